@@ -1,0 +1,12 @@
+import { defineConfig } from "vitest/config"
+
+export default defineConfig(({ mode }) => ({
+  ssr: { resolve: { conditions: ["a2a-ledger-source", "node"] } },
+  test: {
+    include: ["test/**/*.test.ts"],
+    testTimeout: 60_000,
+    hookTimeout: 120_000,
+    // `npm test` spawns the built command; a bare `vitest` spawns the source, so that it needs no build.
+    env: { LEDGER_TEST_BUILT: mode === "built" ? "1" : "" }
+  }
+}))
