@@ -1,0 +1,47 @@
+import type { TaskScope } from "../caller.ts"
+import type { TaskState } from "../protocol/index.ts"
+import { isTask, isWaiting, type TaskFold } from "./fold.ts"
+
+/** Where a log ends. */
+export interface Head {
+  readonly fold: TaskFold
+  /** The last commit's hash; empty before the first. */
+  readonly hash: string
+  /** The size of all commits' bodies. */
+  readonly logBytes: number
+}
+
+/** The small projection that is written with every commit: what lists, claims and appends look at. */
+export interface TaskRow {
+  readonly id: string
+  readonly scope: TaskScope
+  readonly contextId: string
+  readonly state: TaskState
+  /** Epoch milliseconds, like the other times here. */
+  readonly statusAt: number
+  readonly createdAt: number
+  readonly version: number
+  readonly generation: number
+  readonly hash: string
+  /** False for a bare reply, and for an exchange that may yet become one. */
+  readonly listed: boolean
+  /** Who holds the claim. */
+  readonly worker: string | null
+  /** When the turn that waits for a worker was accepted. */
+  readonly waitingSince: number | null
+}
+
+export const rowOf = ({ fold, hash }: Pick<Head, "fold" | "hash">): TaskRow => ({
+  id: fold.view.id,
+  scope: fold.scope,
+  contextId: fold.view.contextId,
+  state: fold.view.status.state,
+  statusAt: Date.parse(fold.view.status.timestamp ?? fold.createdAt),
+  createdAt: Date.parse(fold.createdAt),
+  version: fold.version,
+  generation: fold.generation,
+  hash,
+  listed: isTask(fold),
+  worker: fold.claim?.worker ?? null,
+  waitingSince: fold.turn && isWaiting(fold) ? Date.parse(fold.turn.acceptedAt) : null
+})

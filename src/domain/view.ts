@@ -1,0 +1,125 @@
+/** A task as clients see it, in a form that takes each update in constant time. Server and client share it. */
+import * as HashMap from "effect/HashMap"
+import type * as Schema from "effect/Schema"
+import type { Artifact, Message, Part, StreamResponse, Task, TaskStatus } from "./protocol/index.ts"
+import { extend, toArray, type Trail } from "./trail.ts"
+
+interface GrowingArtifact {
+  readonly order: number
+  readonly details: Omit<Artifact, "parts">
+  readonly parts: Trail<Part>
+}
+
+export interface TaskView {
+  readonly id: string
+  readonly contextId: string
+  readonly status: TaskStatus
+  readonly history: Trail<Message>
+  readonly artifacts: HashMap.HashMap<string, GrowingArtifact>
+  readonly metadata: Schema.JsonObject | undefined
+}
+
+const merge = (older: Schema.JsonObject | undefined, newer: Schema.JsonObject | undefined) =>
+  older && newer ? { ...older, ...newer } : (newer ?? older)
+
+export const emptyView = (id: string, contextId: string): TaskView => ({
+  id,
+  contextId,
+  status: { state: "TASK_STATE_UNSPECIFIED" },
+  history: undefined,
+  artifacts: HashMap.empty(),
+  metadata: undefined
+})
+
+/** A status message joins the history when it is replaced, so that a task shows each message once. */
+export const withStatus = (view: TaskView, status: TaskStatus, metadata?: Schema.JsonObject): TaskView => ({
+  ...view,
+  status,
+  history: view.status.message ? extend(view.history, [view.status.message]) : view.history,
+  metadata: merge(view.metadata, metadata)
+})
+
+export const withMessage = (view: TaskView, message: Message): TaskView => ({
+  ...view,
+  history: extend(view.history, [message])
+})
+
+const growing = (view: TaskView, artifactId: string) => {
+  const found = HashMap.get(view.artifacts, artifactId)
+  return found._tag === "Some" ? found.value : undefined
+}
+
+/** Adds to the artifact with this id or replaces it in place. Appending to an unknown id creates it. */
+export const withArtifact = (view: TaskView, { parts, ...details }: Artifact, append = false): TaskView => {
+  const known = growing(view, details.artifactId)
+  const order = known?.order ?? HashMap.size(view.artifacts)
+  const next: GrowingArtifact =
+    known && append
+      ? {
+          order,
+          details: {
+            ...known.details,
+            ...details,
+            ...(details.metadata && { metadata: merge(known.details.metadata, details.metadata) })
+          },
+          parts: extend(known.parts, parts)
+        }
+      : { order, details, parts: extend(undefined, parts) }
+  return { ...view, artifacts: HashMap.set(view.artifacts, details.artifactId, next) }
+}
+
+const toArtifact = ({ details, parts }: GrowingArtifact): Artifact => ({ ...details, parts: toArray(parts) })
+
+export const hasArtifact = (view: TaskView, artifactId: string) => HashMap.has(view.artifacts, artifactId)
+
+export const artifactOf = (view: TaskView, artifactId: string): Artifact | undefined => {
+  const known = growing(view, artifactId)
+  return known && toArtifact(known)
+}
+
+export interface Trim {
+  readonly historyLength?: number | undefined
+  readonly includeArtifacts?: boolean | undefined
+}
+
+export const toTask = (view: TaskView, { historyLength, includeArtifacts = true }: Trim = {}): Task => {
+  const task: { -readonly [K in keyof Task]: Task[K] } = {
+    id: view.id,
+    contextId: view.contextId,
+    status: view.status
+  }
+  if (includeArtifacts && !HashMap.isEmpty(view.artifacts)) {
+    task.artifacts = HashMap.toValues(view.artifacts)
+      .sort((a, b) => a.order - b.order)
+      .map(toArtifact)
+  }
+  if (view.history && historyLength !== 0) task.history = toArray(view.history, historyLength)
+  if (view.metadata) task.metadata = view.metadata
+  return task
+}
+
+export const viewOf = (task: Task): TaskView =>
+  (task.artifacts ?? []).reduce<TaskView>((view, artifact) => withArtifact(view, artifact), {
+    ...emptyView(task.id, task.contextId),
+    status: task.status,
+    history: extend(undefined, task.history ?? []),
+    metadata: task.metadata
+  })
+
+/** Folds one frame of a stream into the task so far. A bare message belongs to no task and changes nothing. */
+export const applyFrame = (view: TaskView | undefined, frame: StreamResponse): TaskView | undefined => {
+  if (frame.task) return viewOf(frame.task)
+  const update = frame.statusUpdate ?? frame.artifactUpdate
+  if (update === undefined) return view
+  const current = view ?? emptyView(update.taskId, update.contextId)
+  return "status" in update
+    ? withStatus(current, update.status, update.metadata)
+    : withArtifact(current, update.artifact, update.append)
+}
+
+/** The task that a whole stream amounts to. */
+export const foldFrames = (frames: Iterable<StreamResponse>): Task | undefined => {
+  let view: TaskView | undefined
+  for (const frame of frames) view = applyFrame(view, frame)
+  return view && toTask(view)
+}
