@@ -1,0 +1,81 @@
+/** A subscriber is a cursor on the log. It buffers nothing: when it falls behind, it reads the store. */
+import * as Arr from "effect/Array"
+import * as Cause from "effect/Cause"
+import * as Effect from "effect/Effect"
+import type * as Pull from "effect/Pull"
+import * as Stream from "effect/Stream"
+import { type A2AError, Unavailable } from "../domain/errors.ts"
+import { Frame } from "../domain/frame.ts"
+import type { Ledger } from "./ledger.ts"
+import type { OpenTask } from "./log/open-task.ts"
+import { damagedLog, type Page } from "./log/page.ts"
+import { pagesAfter } from "./log/read.ts"
+import { failForCaller, forCaller } from "./store-failure.ts"
+
+export interface FeedStart {
+  /** The snapshot that the stream opens with. */
+  readonly first: Frame
+  /** The log's version at that snapshot. */
+  readonly version: number
+  /** A frame before this generation is history: an old question does not end the stream. */
+  readonly liveFrom: number
+}
+
+export const feed = (ledger: Ledger, task: OpenTask, start: FeedStart): Stream.Stream<Frame, A2AError> => {
+  const { liveFrom } = start
+  // Let go of the snapshot once it is sent: it may be large, and the stream long.
+  let first: Frame | undefined = start.first
+  let { version } = start
+  let { generation, final: ended } = first
+
+  const framesOf = (pages: ReadonlyArray<Page>) => {
+    const frames: Array<Frame> = []
+    for (const page of pages) {
+      version = page.version
+      for (const shared of page.frames(task.fold.view)) {
+        if (ended || shared.generation <= generation) continue
+        const frame =
+          shared.final && shared.generation < liveFrom
+            ? new Frame(shared.generation, shared.response, false)
+            : shared
+        frames.push(frame)
+        generation = frame.generation
+        ended = frame.final
+      }
+    }
+    return frames
+  }
+
+  const readStore = () =>
+    Effect.flatMap(
+      forCaller(Stream.runHead(Stream.chunks(pagesAfter(ledger.store, task.id, version)))),
+      (pages) =>
+        pages._tag === "Some" ? Effect.succeed(pages.value) : failForCaller(damagedLog(task.id, version))
+    )
+
+  const emit = (frames: ReadonlyArray<Frame>) =>
+    Arr.isReadonlyArrayNonEmpty(frames) ? Effect.succeed(frames) : pull
+
+  const pull: Pull.Pull<Arr.NonEmptyReadonlyArray<Frame>, A2AError> = Effect.suspend(() => {
+    if (first) {
+      const opening = [first, ...framesOf(task.recentAfter(version) ?? [])]
+      first = undefined
+      return emit(opening)
+    }
+    if (ended) return Cause.done()
+    if (task.fold.version > version) {
+      const recent = task.recentAfter(version)
+      return recent ? emit(framesOf(recent)) : Effect.flatMap(readStore(), (pages) => emit(framesOf(pages)))
+    }
+    if (ledger.isClosed()) {
+      return Effect.fail(
+        new Unavailable({ message: "This server is stopping. Subscribe to the task again." })
+      )
+    }
+    return Effect.andThen(
+      task.until(() => task.fold.version > version || ledger.isClosed()),
+      pull
+    )
+  })
+  return Stream.fromPull(Effect.succeed(pull))
+}

@@ -1,0 +1,89 @@
+/** A node's way to its tasks' logs: reading them, appending to them and hearing when they grow. */
+import { randomBytes } from "node:crypto"
+import * as Effect from "effect/Effect"
+import * as Latch from "effect/Latch"
+import type * as Scope from "effect/Scope"
+import { sameScope, type TaskScope } from "../domain/caller.ts"
+import { type A2AError, taskNotFound } from "../domain/errors.ts"
+import { isTask, type TaskFold } from "../domain/log/fold.ts"
+import { type StoreError, TaskStore } from "../ports/task-store.ts"
+import type { OpenTask } from "./log/open-task.ts"
+import { OpenTasks } from "./log/open-tasks.ts"
+import type { Submission, Verdict } from "./log/proposal.ts"
+import { restore } from "./log/read.ts"
+import { watchOtherNodes } from "./log/watcher.ts"
+import { makeWriter } from "./log/writer.ts"
+import type { Settings } from "./settings.ts"
+import { forCaller } from "./store-failure.ts"
+
+/** Another scope's task looks like a missing one. */
+export const isVisibleIn = (scope: TaskScope, fold: TaskFold) => isTask(fold) && sameScope(fold.scope, scope)
+
+export const makeLedger = Effect.fnUntraced(function* (settings: Settings) {
+  const store = yield* TaskStore
+  /** New at each start, so that a restarted node never takes itself for the holder of an old claim. */
+  const nodeId = randomBytes(8).toString("hex")
+  const tasks = new OpenTasks(store)
+  const writer = yield* makeWriter(tasks, nodeId, settings.limits.logBytes)
+  const workWaiting = Latch.makeUnsafe(true)
+  yield* watchOtherNodes(tasks, () => workWaiting.openUnsafe())
+  let closed = false
+
+  const hold = (taskId: string): Effect.Effect<OpenTask, never, Scope.Scope> =>
+    Effect.acquireRelease(
+      Effect.sync(() => tasks.hold(taskId)),
+      (task) => Effect.sync(() => tasks.release(task))
+    )
+
+  const open = (taskId: string): Effect.Effect<OpenTask, StoreError, Scope.Scope> =>
+    Effect.tap(hold(taskId), (task) => tasks.refresh(task))
+
+  const openIn = (scope: TaskScope, taskId: string): Effect.Effect<OpenTask, A2AError, Scope.Scope> =>
+    Effect.filterOrFail(forCaller(open(taskId)), (task) => isVisibleIn(scope, task.fold), taskNotFound)
+
+  return {
+    nodeId,
+    store,
+    tasks,
+    /** Opens when some task may be waiting for a worker. */
+    workWaiting,
+    hold,
+    /** The task with all that has been committed so far; at version 0 if there is none. */
+    open,
+    openIn,
+
+    /** Queues a command. It is decided in order with the task's others. */
+    enqueue: writer.submit,
+    submit: (task: OpenTask, submission: Omit<Submission, "settle">) =>
+      Effect.callback<Verdict>((resume) =>
+        writer.submit(task, { ...submission, settle: (verdict) => resume(Effect.succeed(verdict)) })
+      ),
+    /** Waits until nothing is queued. */
+    flushed: writer.idle,
+
+    readIn: (scope: TaskScope, taskId: string): Effect.Effect<TaskFold, A2AError> =>
+      Effect.scoped(Effect.map(openIn(scope, taskId), (task) => task.fold)),
+
+    /** Those of the tasks that are the scope's, in the order asked for, from one read. */
+    readAllIn: Effect.fnUntraced(function* (scope: TaskScope, taskIds: ReadonlyArray<string>) {
+      const folds: Array<TaskFold> = []
+      if (taskIds.length === 0) return folds
+      const stored = yield* store.load(taskIds)
+      for (const taskId of taskIds) {
+        const found = stored.get(taskId)
+        const fold = found && (yield* restore(store, taskId, found)).head.fold
+        if (fold && isVisibleIn(scope, fold)) folds.push(fold)
+      }
+      return folds
+    }),
+
+    /** True once the node has stopped: whoever waits on a task here should go to another node. */
+    isClosed: () => closed,
+    close: () => {
+      closed = true
+      for (const task of tasks.all()) task.signal()
+    }
+  }
+})
+
+export type Ledger = Effect.Success<ReturnType<typeof makeLedger>>

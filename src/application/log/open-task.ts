@@ -1,0 +1,71 @@
+import * as Deferred from "effect/Deferred"
+import * as Effect from "effect/Effect"
+import type { TaskFold } from "../../domain/log/fold.ts"
+import type { Head } from "../../domain/log/row.ts"
+import type { Page } from "./page.ts"
+import { emptyHead, noSnapshot } from "./read.ts"
+
+const recentPages = 16
+const recentBytes = 2 ** 20
+
+/** A task that something on this node is using. It holds committed state only, and is dropped when unused. */
+export class OpenTask {
+  readonly id: string
+  head: Head
+  snapshot = noSnapshot
+  holders = 0
+  /** The latest commits, so that subscribers who keep up never read the store. */
+  #recent: Array<Page> = []
+  #recentBytes = 0
+  #change: Deferred.Deferred<void> | undefined
+
+  constructor(id: string) {
+    this.id = id
+    this.head = emptyHead(id)
+  }
+
+  get fold(): TaskFold {
+    return this.head.fold
+  }
+
+  /** Moves on by `page`, or jumps to a head that was loaded. */
+  advance(head: Head, page?: Page): void {
+    this.head = head
+    if (page === undefined) {
+      this.#recent = []
+      this.#recentBytes = 0
+      return
+    }
+    this.#recent.push(page)
+    this.#recentBytes += page.bytes
+    while (
+      this.#recent.length > recentPages ||
+      (this.#recentBytes > recentBytes && this.#recent.length > 1)
+    ) {
+      this.#recentBytes -= this.#recent.shift()?.bytes ?? 0
+    }
+  }
+
+  /** The pages with the events after `version`, unless they have left memory. */
+  recentAfter(version: number): ReadonlyArray<Page> | undefined {
+    const oldest = this.#recent[0]
+    return oldest && oldest.after <= version
+      ? this.#recent.filter((page) => page.version > version)
+      : undefined
+  }
+
+  /** Waits until `isDone`, which is asked now and at each `signal`. */
+  until(isDone: () => boolean): Effect.Effect<void> {
+    return Effect.suspend(() =>
+      isDone()
+        ? Effect.void
+        : Effect.flatMap(Deferred.await((this.#change ??= Deferred.makeUnsafe())), () => this.until(isDone))
+    )
+  }
+
+  signal(): void {
+    const change = this.#change
+    this.#change = undefined
+    if (change) Deferred.doneUnsafe(change, Effect.void)
+  }
+}

@@ -1,0 +1,142 @@
+/** Turning a task's queued commands into one commit. */
+import * as Data from "effect/Data"
+import * as Result from "effect/Result"
+import { UnsupportedOperation } from "../../domain/errors.ts"
+import { type Command, failureReport } from "../../domain/log/commands.ts"
+import { decide, type Refusal } from "../../domain/log/decide.ts"
+import type { LogEvent } from "../../domain/log/events.ts"
+import { foldEvents, hasEnded, type TaskFold } from "../../domain/log/fold.ts"
+import { type Head, rowOf } from "../../domain/log/row.ts"
+import type { PushRegistration } from "../../ports/push-store.ts"
+import type { Append, IdempotencyKey, StoreError } from "../../ports/task-store.ts"
+import { chainHash, commitBody, snapshotOf } from "./codec.ts"
+import type { OpenTask } from "./open-task.ts"
+import { Page } from "./page.ts"
+
+export class KeyTaken extends Data.TaggedError("KeyTaken") {}
+
+/** The task just before a command's events and just after them. The same fold if there were none. */
+export interface Applied {
+  readonly before: TaskFold
+  readonly after: TaskFold
+}
+
+export type Verdict = Result.Result<Applied, Refusal | KeyTaken | StoreError>
+
+export interface Submission {
+  readonly command: Command
+  /** Stored in the same transaction as the command's events, or not at all. */
+  readonly key?: IdempotencyKey | undefined
+  readonly push?: ((after: TaskFold) => PushRegistration) | undefined
+  /** Called once the outcome is durable. */
+  readonly settle: (verdict: Verdict) => void
+}
+
+export interface Proposal {
+  readonly task: OpenTask
+  readonly decided: ReadonlyArray<{ readonly submission: Submission; readonly verdict: Verdict }>
+  /** Nothing to write if no command made an event. */
+  readonly write: { readonly append: Append; readonly page: Page; readonly head: Head } | undefined
+}
+
+export interface Stamp {
+  readonly id: string
+  readonly millis: number
+  readonly timestamp: string
+}
+
+/** A commit takes no further command once it is this large. */
+const commitBytes = 256 * 1024
+/** A shorter tail folds faster than a snapshot is written. */
+const smallestTail = 16 * 1024
+/** A larger snapshot is mostly a copy of files that the log holds already, and no quicker to read. */
+const largestSnapshot = 2 * 2 ** 20
+
+const wantsSnapshot = ({ snapshot }: OpenTask, { fold, logBytes }: Head) => {
+  const tail = logBytes - snapshot.logBytes
+  if (snapshot.bytes + tail > largestSnapshot) return false
+  return hasEnded(fold) || tail > Math.max(smallestTail, snapshot.bytes)
+}
+
+interface Decided {
+  readonly events: ReadonlyArray<LogEvent>
+  readonly texts: ReadonlyArray<string>
+  readonly bytes: number
+  readonly fold: TaskFold
+}
+
+const decideWithin = (
+  room: number,
+  before: TaskFold,
+  command: Command,
+  now: string
+): Result.Result<Decided, Refusal> =>
+  Result.flatMap(decide(before, command, now), (events) => {
+    const texts = events.map((event) => JSON.stringify(event))
+    const bytes = texts.reduce((sum, text) => sum + Buffer.byteLength(text), 0)
+    const fold = foldEvents(before, events)
+    if (bytes > room && !hasEnded(fold)) {
+      const message = "The task's log has reached its size limit"
+      if (command.type === "Accept") return Result.fail(new UnsupportedOperation({ message }))
+      if (command.type === "Emit") {
+        return decideWithin(
+          room,
+          before,
+          { ...command, emission: failureReport("budget-exhausted", message) },
+          now
+        )
+      }
+    }
+    return Result.succeed({ events, texts, bytes, fold })
+  })
+
+/** Decides commands from the front of `queue`, and removes them from it. */
+export const propose = (
+  task: OpenTask,
+  queue: Array<Submission>,
+  stamp: Stamp,
+  maxLogBytes: number
+): Proposal => {
+  const { head } = task
+  const decided: Array<Proposal["decided"][number]> = []
+  const events: Array<LogEvent> = []
+  const texts: Array<string> = []
+  let fold = head.fold
+  let bytes = 0
+  let key: Append["key"]
+  let push: Append["push"]
+
+  for (const submission of queue) {
+    if (bytes >= commitBytes) break
+    const before = fold
+    const decision = decideWithin(
+      maxLogBytes - head.logBytes - bytes,
+      before,
+      submission.command,
+      stamp.timestamp
+    )
+    decided.push({ submission, verdict: Result.map(decision, ({ fold: after }) => ({ before, after })) })
+    if (Result.isFailure(decision)) continue
+    events.push(...decision.success.events)
+    texts.push(...decision.success.texts)
+    bytes += decision.success.bytes
+    fold = decision.success.fold
+    if (submission.key)
+      key = { ...submission.key, scope: fold.scope, taskId: task.id, createdAt: stamp.millis }
+    if (submission.push) push = submission.push(fold)
+  }
+  queue.splice(0, decided.length)
+  if (events.length === 0) return { task, decided, write: undefined }
+
+  const body = commitBody(stamp.id, stamp.timestamp, texts)
+  const hash = chainHash(head.hash, body)
+  const commit = { after: head.fold.version, version: fold.version, generation: fold.generation, body, hash }
+  const page = new Page(commit, events)
+  const next = { fold, hash, logBytes: head.logBytes + page.bytes }
+  const snapshot = wantsSnapshot(task, next) ? snapshotOf(next) : undefined
+  return {
+    task,
+    decided,
+    write: { append: { commit, row: rowOf(next), snapshot, key, push }, page, head: next }
+  }
+}

@@ -1,0 +1,235 @@
+/**
+ * The one place that appends. Commands queue by task; whatever all tasks have ready is decided and stored in
+ * one transaction, with no timer to wait for. A task has at most one commit under way.
+ */
+import * as Clock from "effect/Clock"
+import * as Effect from "effect/Effect"
+import * as FiberSet from "effect/FiberSet"
+import * as Latch from "effect/Latch"
+import * as Result from "effect/Result"
+import * as Schedule from "effect/Schedule"
+import { isWaiting } from "../../domain/log/fold.ts"
+import { type AppendOutcome, StoreError, TaskStore } from "../../ports/task-store.ts"
+import { Telemetry } from "../../ports/telemetry.ts"
+import { Wakeups } from "../../ports/wakeups.ts"
+import { Tally } from "../tally.ts"
+import type { OpenTask } from "./open-task.ts"
+import type { OpenTasks } from "./open-tasks.ts"
+import { damagedLog } from "./page.ts"
+import { KeyTaken, type Proposal, propose, type Submission, type Verdict } from "./proposal.ts"
+
+type Write = Proposal & { readonly write: NonNullable<Proposal["write"]> }
+
+const hasWrite = (proposal: Proposal): proposal is Write => proposal.write !== undefined
+
+const batchTasks = 512
+const batchBytes = 4 * 2 ** 20
+const retryMillis = 200
+/** How many resends of a commit in doubt a caller is kept waiting for. */
+const resendsBeforeAnswering = 10
+
+/** Callers get a retryable error in an outage. Turns and workers wait it out. */
+const isFromCaller = ({ command }: Submission) => command.type === "Accept" || command.type === "Cancel"
+
+export const makeWriter = Effect.fnUntraced(function* (
+  tasks: OpenTasks,
+  nodeId: string,
+  maxLogBytes: number
+) {
+  const store = yield* TaskStore
+  const wakeups = yield* Wakeups
+  const telemetry = yield* Telemetry
+  const clock = yield* Clock.Clock
+  const fork = yield* FiberSet.makeRuntime()
+  /** Every task with commands queued or a commit under way. */
+  const queues = new Map<OpenTask, Array<Submission>>()
+  /** Those of them without a commit under way, longest waiting first. */
+  const ready = new Set<OpenTask>()
+  const hasReady = Latch.makeUnsafe()
+  const busy = new Tally()
+  let commits = 0
+
+  const markReady = (task: OpenTask) => {
+    ready.add(task)
+    hasReady.openUnsafe()
+  }
+
+  const submit = (task: OpenTask, submission: Submission) => {
+    if (queues.get(task)?.push(submission) !== undefined) return
+    queues.set(task, [submission])
+    tasks.hold(task.id)
+    busy.enter()
+    markReady(task)
+  }
+
+  const queueOf = (task: OpenTask) => queues.get(task) ?? []
+
+  const finish = (task: OpenTask) => {
+    if (queueOf(task).length > 0) return markReady(task)
+    queues.delete(task)
+    tasks.release(task)
+    busy.leave()
+  }
+
+  const proposer = () => {
+    const millis = clock.currentTimeMillisUnsafe()
+    const timestamp = new Date(millis).toISOString()
+    return (task: OpenTask) =>
+      propose(task, queueOf(task), { id: `${nodeId}.${++commits}`, millis, timestamp }, maxLogBytes)
+  }
+
+  const land = ({ task, decided, write }: Proposal) => {
+    if (write) {
+      const { head, page, append } = write
+      if (append.snapshot) task.snapshot = { bytes: append.snapshot.body.length, logBytes: head.logBytes }
+      wakeups.announce({ taskId: task.id, version: head.fold.version, waiting: isWaiting(head.fold) })
+      tasks.advance(task, head, page)
+    }
+    for (const { submission, verdict } of decided) submission.settle(verdict)
+    finish(task)
+  }
+
+  const requeue = ({ task, decided }: Proposal) =>
+    queueOf(task).unshift(...decided.map(({ submission }) => submission))
+
+  const refuse = (
+    task: OpenTask,
+    error: Result.Result.Failure<Verdict>,
+    which: (submission: Submission) => boolean
+  ) => {
+    const queue = queueOf(task)
+    const refused = queue.filter(which)
+    queue.splice(0, queue.length, ...queue.filter((submission) => !which(submission)))
+    for (const submission of refused) submission.settle(Result.fail(error))
+  }
+
+  // Everything queued behind goes too: a turn must not complete with a piece of its output missing.
+  const abandon = (task: OpenTask, error: StoreError) => {
+    refuse(task, error, () => true)
+    finish(task)
+  }
+
+  const waitOutOutage = (error: StoreError) =>
+    Effect.suspend(() => {
+      const unsent = new StoreError({ kind: "unavailable", message: error.message })
+      for (const task of queues.keys()) refuse(task, unsent, isFromCaller)
+      return Effect.sleep(retryMillis)
+    })
+
+  /** Nothing of these tasks was stored, and their commands are queued again. */
+  const failed = (failedTasks: ReadonlyArray<OpenTask>, error: StoreError) =>
+    error.kind === "rejected"
+      ? Effect.sync(() => failedTasks.forEach((task) => abandon(task, error)))
+      : Effect.map(waitOutOutage(error), () => failedTasks.forEach(finish))
+
+  const conclude = (proposal: Write, outcome: AppendOutcome | undefined, resent: boolean) => {
+    if (outcome === "appended") return land(proposal)
+    if (outcome !== "key-taken") return void fork(afterConflict(proposal, resent))
+    requeue(proposal)
+    refuse(proposal.task, new KeyTaken(), ({ key }) => key?.key === proposal.write.append.key?.key)
+    finish(proposal.task)
+  }
+
+  const send = (batch: ReadonlyArray<Write>, resends = 0): Effect.Effect<void> => {
+    const started = clock.monotonicTimeNanosUnsafe()
+    return Effect.matchEffect(store.append(batch.map(({ write }) => write.append)), {
+      onSuccess: (outcomes) =>
+        Effect.sync(() => {
+          telemetry.committed(batch.length, Number(clock.monotonicTimeNanosUnsafe() - started) / 1e6)
+          batch.forEach((proposal, index) => conclude(proposal, outcomes[index], resends > 0))
+        }),
+      onFailure: (error) => afterFailure(batch, error, resends)
+    })
+  }
+
+  const afterFailure = (
+    batch: ReadonlyArray<Write>,
+    error: StoreError,
+    resends: number
+  ): Effect.Effect<void> => {
+    if (error.kind === "rejected" && batch.length > 1) {
+      return Effect.forEach(batch, (proposal) => send([proposal], resends), { discard: true })
+    }
+    if (error.kind !== "in-doubt" && resends === 0) {
+      batch.forEach(requeue)
+      return failed(
+        batch.map(({ task }) => task),
+        error
+      )
+    }
+    if (error.kind === "rejected")
+      return Effect.sync(() => batch.forEach((proposal) => conclude(proposal, "conflict", true)))
+    if (resends === resendsBeforeAnswering) answerInDoubt(batch, error)
+    // The same bytes go again: either they land now, or they conflict with themselves.
+    return Effect.andThen(resends === 0 ? Effect.void : waitOutOutage(error), () => send(batch, resends + 1))
+  }
+
+  const answerInDoubt = (batch: ReadonlyArray<Write>, { message }: StoreError) => {
+    const verdict = Result.fail(new StoreError({ kind: "in-doubt", message }))
+    for (const { submission } of batch.flatMap(({ decided }) => decided)) {
+      if (isFromCaller(submission)) submission.settle(verdict)
+    }
+  }
+
+  const isInLog = ({ task, write: { page } }: Write) =>
+    store.commits(task.id, page.after, 1).pipe(
+      Effect.map(([commit]) => commit?.hash === page.hash),
+      Effect.retry(Schedule.spaced(retryMillis)),
+      Effect.orDie
+    )
+
+  /** Decides again under the task's lock, so that a fast writer elsewhere cannot starve this one. */
+  const afterConflict = Effect.fnUntraced(function* (lost: Write, resent: boolean) {
+    if (resent && (yield* isInLog(lost))) return land(lost)
+    const { task } = lost
+    requeue(lost)
+    const attempt: { proposal?: Proposal } = {}
+    const result = yield* Effect.result(
+      store.exclusively(
+        task.id,
+        Effect.flatMap(tasks.refresh(task), () => {
+          const { write } = (attempt.proposal = proposer()(task))
+          return write ? store.append([write.append]) : Effect.succeed([])
+        })
+      )
+    )
+    const { proposal } = attempt
+    if (proposal && !hasWrite(proposal)) return land(proposal)
+    if (Result.isFailure(result)) {
+      return yield* proposal ? afterFailure([proposal], result.failure, 0) : failed([task], result.failure)
+    }
+    if (proposal && result.success[0] !== "conflict") return conclude(proposal, result.success[0], false)
+    // Nobody else could write, so the task's row disagrees with its log.
+    if (proposal) requeue(proposal)
+    abandon(task, damagedLog(task.id, task.fold.version))
+  })
+
+  const takeBatch = () => {
+    const proposals: Array<Proposal> = []
+    const proposeFor = proposer()
+    let bytes = 0
+    for (const task of ready) {
+      if (proposals.length === batchTasks || bytes >= batchBytes) break
+      ready.delete(task)
+      const proposal = proposeFor(task)
+      proposals.push(proposal)
+      bytes += proposal.write?.page.bytes ?? 0
+    }
+    if (ready.size === 0) hasReady.closeUnsafe()
+    for (const proposal of proposals) if (!hasWrite(proposal)) land(proposal)
+    return proposals.filter(hasWrite)
+  }
+
+  const writeNextBatch = hasReady.await.pipe(
+    // Lets the requests and emissions of this turn of the event loop join in.
+    Effect.andThen(Effect.yieldNow),
+    Effect.flatMap(() => {
+      const batch = takeBatch()
+      return batch.length > 0 ? send(batch) : Effect.void
+    })
+  )
+  for (let lane = 0; lane < store.writers; lane++)
+    fork(Effect.forever(writeNextBatch, { disableYield: true }))
+
+  return { submit, idle: busy.idle }
+})

@@ -1,0 +1,10 @@
+import { type Content, toParts } from "../domain/content.ts"
+import type { Message } from "../domain/protocol/index.ts"
+
+/** A user's message with a fresh id. Give `taskId` to answer a task's question. */
+export const userMessage = (content: Content, details?: Partial<Omit<Message, "parts">>): Message => ({
+  ...details,
+  messageId: details?.messageId ?? crypto.randomUUID(),
+  role: details?.role ?? "ROLE_USER",
+  parts: toParts(content)
+})

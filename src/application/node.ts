@@ -1,0 +1,101 @@
+/** One node of the engine: its ledger, its worker and the use cases over them. One node and many run this. */
+import * as Effect from "effect/Effect"
+import type { StreamingName, UnaryName } from "../domain/operations.ts"
+import type { Agent } from "../ports/agent.ts"
+import { Leases } from "../ports/leases.ts"
+import { Telemetry } from "../ports/telemetry.ts"
+import { makeAccept } from "./accept.ts"
+import type { StreamingUseCase, UnaryUseCase } from "./call.ts"
+import { cancel } from "./cancel.ts"
+import { findWork } from "./claim.ts"
+import { get } from "./get.ts"
+import { holdLease } from "./lease.ts"
+import { makeLedger } from "./ledger.ts"
+import { list } from "./list.ts"
+import { withoutPush } from "./push/push.ts"
+import { makeSend } from "./send.ts"
+import { type NodeOptions, settingsOf } from "./settings.ts"
+import { subscribe } from "./subscribe.ts"
+import { makeWorker } from "./turn/worker.ts"
+
+export type UnaryUseCases = {
+  readonly [Name in Exclude<UnaryName, "GetExtendedAgentCard">]: UnaryUseCase<Name>
+}
+export type StreamingUseCases = { readonly [Name in StreamingName]: StreamingUseCase<Name> }
+
+/** How long the last commits get when a node stops. Past it, its lease runs out as after a crash. */
+const handOverMillis = 3_000
+
+export const makeNode = Effect.fnUntraced(function* <R>(
+  hosted: ReadonlyArray<Agent<R>>,
+  options: NodeOptions
+) {
+  const settings = settingsOf(options)
+  const agents = new Map(hosted.map((agent) => [agent.name, agent]))
+  if (hosted.some((agent) => agents.get(agent.name) !== agent)) {
+    return yield* Effect.die(
+      new Error("Two agents have the same name, and tasks are kept by their agent's name")
+    )
+  }
+  const ledger = yield* makeLedger(settings)
+  const lease = yield* holdLease(ledger.nodeId, settings.leaseMillis)
+  const worker = yield* makeWorker(ledger, agents, settings)
+  if (settings.runsTurns) yield* findWork(ledger, worker, lease, agents)
+  const push = withoutPush
+  const sends = makeSend(ledger, yield* makeAccept(ledger, worker, push, settings))
+
+  const { gauge } = yield* Telemetry
+  if (gauge) {
+    const waiting = Effect.map((yield* Leases).countWaiting, (scopes) =>
+      scopes.reduce((sum, { count }) => sum + count, 0)
+    )
+    yield* gauge("running_turns", Effect.sync(worker.running))
+    yield* gauge(
+      "waiting_turns",
+      Effect.orElseSucceed(waiting, () => Number.NaN)
+    )
+  }
+
+  const within = (millis: number, effect: Effect.Effect<void>) =>
+    Effect.timeoutOption(Effect.interruptible(effect), millis)
+  const shutdown = yield* Effect.cached(
+    Effect.gen(function* () {
+      worker.stopClaiming()
+      yield* within(settings.drainMillis, Effect.andThen(worker.idle, sends.idle))
+      worker.handOverAll()
+      yield* within(
+        handOverMillis,
+        worker.idle.pipe(Effect.andThen(ledger.flushed), Effect.andThen(lease.end))
+      )
+      ledger.close()
+    })
+  )
+  yield* Effect.addFinalizer(() => shutdown)
+
+  const unary: UnaryUseCases = {
+    SendMessage: sends.send,
+    GetTask: get(ledger),
+    ListTasks: list(ledger),
+    CancelTask: cancel(ledger, worker),
+    CreateTaskPushNotificationConfig: push.create,
+    GetTaskPushNotificationConfig: push.get,
+    ListTaskPushNotificationConfigs: push.list,
+    DeleteTaskPushNotificationConfig: push.delete
+  }
+  const streaming: StreamingUseCases = {
+    SendStreamingMessage: sends.sendStreaming,
+    SubscribeToTask: subscribe(ledger)
+  }
+
+  return {
+    settings,
+    ledger,
+    unary,
+    streaming,
+    isReady: () => lease.isConnected() && !worker.isStopping(),
+    /** Stops taking messages, drains, hands over and ends the streams. Closing the scope does this too. */
+    shutdown
+  }
+})
+
+export type Node = Effect.Success<ReturnType<typeof makeNode>>

@@ -1,0 +1,41 @@
+import * as Duration from "effect/Duration"
+import type * as Effect from "effect/Effect"
+import type * as Schema from "effect/Schema"
+import { defaultLimits, type Limits } from "../domain/limits.ts"
+import type { SendMessageRequest } from "../domain/protocol/index.ts"
+import type { A2AError } from "../domain/errors.ts"
+import type { Call } from "./call.ts"
+
+export interface NodeOptions {
+  /** An `api` node runs no turns. A `worker` node runs them as `all` does; it is just not given any bindings. */
+  readonly role?: "all" | "api" | "worker"
+  /** How long a silent worker keeps its tasks. 15 seconds unless given. */
+  readonly lease?: Duration.Input
+  /** How long running turns get to finish when the node stops. 25 seconds unless given. */
+  readonly drain?: Duration.Input
+  readonly limits?: Partial<Limits>
+  /** The service parameters that turns see. They enter the log, so never name one that holds a credential. */
+  readonly keepServiceParameters?: ReadonlyArray<string>
+  /** Adds to `turn.context` on the node that accepts the message. The result enters the log. */
+  readonly enrich?: (request: SendMessageRequest, call: Call) => Effect.Effect<Schema.JsonObject, A2AError>
+}
+
+export interface Settings extends Pick<NodeOptions, "enrich"> {
+  readonly runsTurns: boolean
+  readonly leaseMillis: number
+  readonly drainMillis: number
+  readonly limits: Limits
+  readonly keepServiceParameters: ReadonlyArray<string>
+}
+
+export const settingsOf = (options: NodeOptions): Settings => ({
+  runsTurns: options.role !== "api",
+  leaseMillis: Duration.toMillis(options.lease ?? "15 seconds"),
+  drainMillis: Duration.toMillis(options.drain ?? "25 seconds"),
+  limits: {
+    ...defaultLimits,
+    ...Object.fromEntries(Object.entries(options.limits ?? {}).filter(([, value]) => value !== undefined))
+  },
+  keepServiceParameters: (options.keepServiceParameters ?? []).map((name) => name.toLowerCase()),
+  enrich: options.enrich
+})

@@ -1,0 +1,80 @@
+/** One attempt at a turn, from its claim to its ending. */
+import * as Cause from "effect/Cause"
+import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
+import * as Stream from "effect/Stream"
+import { type Emission, failureReport } from "../../domain/log/commands.ts"
+import type { OpenTurn } from "../../domain/log/fold.ts"
+import { planResumption, type Resumption } from "../../domain/log/resume.ts"
+import type { Agent } from "../../ports/agent.ts"
+import { Telemetry } from "../../ports/telemetry.ts"
+import { CurrentTurn, TurnFailure } from "../../ports/turn.ts"
+import type { Ledger } from "../ledger.ts"
+import type { OpenTask } from "../log/open-task.ts"
+import { pagesAfter } from "../log/read.ts"
+import type { Emitter } from "./emitter.ts"
+import { patiently } from "./related-tasks.ts"
+import { Steps } from "./steps.ts"
+import { makeTurn } from "./turn.ts"
+
+const completed: Emission = { type: "Report", state: "TASK_STATE_COMPLETED" }
+
+/** Reads what earlier attempts did, and takes back what they left unfinished. */
+const resume = Effect.fnUntraced(function* (ledger: Ledger, taskId: string, claim: number, emitter: Emitter) {
+  const pages = yield* patiently(Stream.runCollect(pagesAfter(ledger.store, taskId, 0)))
+  const resumption = planResumption(taskId, pages.flatMap(({ events }) => events).slice(0, claim))
+  for (const update of resumption.resets) yield* emitter.emit({ type: "Write", update })
+  return resumption
+})
+
+export const attempt = <R>(
+  ledger: Ledger,
+  agent: Agent<R>,
+  task: OpenTask,
+  open: OpenTurn,
+  claim: number,
+  emitter: Emitter
+): Effect.Effect<void, never, R> => {
+  const { view } = task.fold
+
+  const run = (resumption: Resumption | undefined) => {
+    const steps = new Steps(emitter, resumption)
+    const turn = makeTurn({ ledger, task, open, start: resumption?.start ?? view, emitter, steps })
+    return Effect.suspend(() => agent.run(turn)).pipe(
+      Effect.provideService(CurrentTurn, turn),
+      Effect.scoped,
+      Effect.andThen(() => steps.restore()),
+      // Ending a turn interrupts it, which is no failure of the turn.
+      Effect.catchCause((cause) =>
+        emitter.isOver && Cause.hasInterruptsOnly(cause) ? Effect.void : Effect.failCause(cause)
+      )
+    )
+  }
+
+  const conclude = (exit: Exit.Exit<void, unknown>) => {
+    if (Exit.isSuccess(exit)) return Effect.sync(() => emitter.end(completed))
+    if (emitter.isOver && Cause.hasInterruptsOnly(exit.cause)) return Effect.void
+    const error = Cause.squash(exit.cause)
+    const declared = error instanceof TurnFailure
+    emitter.end(
+      declared
+        ? failureReport(error.failureClass, error.message)
+        : failureReport("internal", "The agent failed.")
+    )
+    return declared && error.cause === undefined
+      ? Effect.void
+      : Effect.annotateLogs(Effect.logError("The agent failed", exit.cause), "taskId", task.id)
+  }
+
+  return Effect.withFiber((fiber) =>
+    fiber.getRef(Telemetry).observe(
+      {
+        kind: "turn",
+        name: agent.name,
+        parent: open.request.trace,
+        attributes: { taskId: task.id, attempt: open.attempts }
+      },
+      open.starts > 1 ? Effect.flatMap(resume(ledger, task.id, claim, emitter), run) : run(undefined)
+    )
+  ).pipe(Effect.onExit(conclude), Effect.ignoreCause)
+}

@@ -1,0 +1,33 @@
+/** The other tasks that a turn may read: its caller's only. An outage stalls the read, as it stalls appends. */
+import * as Effect from "effect/Effect"
+import * as Schedule from "effect/Schedule"
+import type { TaskFold } from "../../domain/log/fold.ts"
+import { toTask } from "../../domain/view.ts"
+import type { StoreError } from "../../ports/task-store.ts"
+import type { Ledger } from "../ledger.ts"
+
+export const patiently = <A>(read: Effect.Effect<A, StoreError>): Effect.Effect<A> =>
+  Effect.orDie(
+    Effect.retry(read, { while: (error) => error.kind !== "rejected", schedule: Schedule.spaced(200) })
+  )
+
+export const tasksById = (ledger: Ledger, { scope }: TaskFold, taskIds: ReadonlyArray<string>) =>
+  Effect.map(patiently(ledger.readAllIn(scope, [...new Set(taskIds)])), (folds) =>
+    folds.map(({ view }) => toTask(view))
+  )
+
+export const earlierTasks = Effect.fnUntraced(function* (
+  ledger: Ledger,
+  { scope, view, createdAt }: TaskFold,
+  limit: number
+) {
+  const { entries } = yield* patiently(
+    ledger.store.list({ scope, contextId: view.contextId, limit: limit + 1 })
+  )
+  const others = entries.map(({ id }) => id).filter((id) => id !== view.id)
+  const folds = yield* patiently(ledger.readAllIn(scope, others.slice(0, limit).reverse()))
+  return folds
+    .filter((fold) => fold.createdAt <= createdAt)
+    .sort((a, b) => Date.parse(a.createdAt) - Date.parse(b.createdAt))
+    .map((fold) => toTask(fold.view))
+})

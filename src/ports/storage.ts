@@ -1,0 +1,9 @@
+import type { Leases } from "./leases.ts"
+import type { TaskStore } from "./task-store.ts"
+import type { Wakeups } from "./wakeups.ts"
+
+/** What an engine needs of a store. Changing the store is changing the one layer that provides this. */
+export type Storage = TaskStore | Leases | Wakeups
+
+/** What the built-in stores provide: that, and the ports of the features that a store may leave out. */
+export type FullStorage = Storage

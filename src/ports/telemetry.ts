@@ -1,0 +1,28 @@
+/** Where the engine reports what it does. The default does nothing and costs nothing. */
+import * as Context from "effect/Context"
+import type * as Effect from "effect/Effect"
+import type * as Scope from "effect/Scope"
+import type { TraceContext } from "../domain/caller.ts"
+
+export interface Activity {
+  readonly kind: "operation" | "turn" | "step"
+  readonly name: string
+  /** The trace to continue, where it came from another process or from the log. */
+  readonly parent?: TraceContext | undefined
+  readonly attributes: Readonly<Record<string, string | number>>
+}
+
+export type Gauge = "running_turns" | "waiting_turns" | "subscribers" | "push_backlog"
+
+export interface Telemetry {
+  readonly observe: <A, E, R>(activity: Activity, effect: Effect.Effect<A, E, R>) => Effect.Effect<A, E, R>
+  readonly committed: (tasks: number, millis: number) => void
+  /** Reads a figure on demand, for as long as the scope lasts. */
+  readonly gauge:
+    | ((name: Gauge, read: Effect.Effect<number>) => Effect.Effect<void, never, Scope.Scope>)
+    | undefined
+}
+
+export const Telemetry = Context.Reference<Telemetry>("a2a-ledger/Telemetry", {
+  defaultValue: () => ({ observe: (_, effect) => effect, committed: () => {}, gauge: undefined })
+})
