@@ -1,0 +1,41 @@
+import type { TaskScope } from "../../domain/caller.ts"
+import type { TaskRow } from "../../domain/log/row.ts"
+import type { Append, Commit, KeyRecord, Snapshot } from "../../ports/task-store.ts"
+
+export const scopeKey = ({ agent, tenant, owner }: TaskScope) =>
+  `${agent.length}:${tenant.length}:${agent}${tenant}${owner}`
+
+export const keyId = (scope: TaskScope, key: string) => `${key} ${scopeKey(scope)}`
+
+export interface MemoryTask {
+  row: TaskRow
+  readonly commits: Array<Commit>
+  snapshot: Snapshot | undefined
+}
+
+/** What the memory store's ports share. Each change is synchronous, and so atomic. */
+export class Tables {
+  readonly tasks = new Map<string, MemoryTask>()
+  readonly byScope = new Map<string, Set<MemoryTask>>()
+  /** The tasks that are claimed or waiting. */
+  readonly active = new Set<MemoryTask>()
+  readonly keys = new Map<string, KeyRecord>()
+  /** When each worker's lease runs out. */
+  readonly leases = new Map<string, number>()
+  /** Called with each append as part of it. */
+  readonly followers: Array<(append: Append) => void> = []
+
+  put(row: TaskRow): MemoryTask {
+    let task = this.tasks.get(row.id)
+    if (task === undefined) {
+      task = { row, commits: [], snapshot: undefined }
+      this.tasks.set(row.id, task)
+      const scope = scopeKey(row.scope)
+      if (!this.byScope.get(scope)?.add(task)) this.byScope.set(scope, new Set([task]))
+    }
+    task.row = row
+    if (row.worker !== null || row.waitingSince !== null) this.active.add(task)
+    else this.active.delete(task)
+    return task
+  }
+}

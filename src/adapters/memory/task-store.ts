@@ -1,0 +1,109 @@
+import * as Effect from "effect/Effect"
+import type {
+  Append,
+  AppendOutcome,
+  Commit,
+  ListPage,
+  ListPosition,
+  ListQuery,
+  TaskStore
+} from "../../ports/task-store.ts"
+import { keyId, type MemoryTask, scopeKey, type Tables } from "./tables.ts"
+
+const firstAfter = (commits: ReadonlyArray<Commit>, version: number) => {
+  let low = 0
+  for (let high = commits.length; low < high;) {
+    const middle = (low + high) >>> 1
+    if ((commits[middle]?.version ?? Infinity) > version) high = middle
+    else low = middle + 1
+  }
+  return low
+}
+
+const newestFirst = (a: ListPosition, b: ListPosition) =>
+  b.statusAt - a.statusAt || (a.id < b.id ? 1 : a.id > b.id ? -1 : 0)
+
+export const makeTaskStore = (tables: Tables): TaskStore["Service"] => {
+  /** Tasks inside `exclusively`, with the fiber that is. */
+  const locks = new Map<string, number>()
+
+  const appendOne = (append: Append, fiberId: number): AppendOutcome => {
+    const { commit, row, snapshot, key } = append
+    if ((locks.get(row.id) ?? fiberId) !== fiberId) return "conflict"
+    if ((tables.tasks.get(row.id)?.row.version ?? 0) !== commit.after) return "conflict"
+    if (key && tables.keys.has(keyId(key.scope, key.key))) return "key-taken"
+    if (key) tables.keys.set(keyId(key.scope, key.key), key)
+    const task = tables.put(row)
+    task.commits.push(commit)
+    if (snapshot) task.snapshot = snapshot
+    for (const follower of tables.followers) follower(append)
+    return "appended"
+  }
+
+  const exclusively: TaskStore["Service"]["exclusively"] = (taskId, effect) =>
+    Effect.withFiber((fiber) => {
+      if (locks.has(taskId)) return Effect.andThen(Effect.yieldNow, exclusively(taskId, effect))
+      locks.set(taskId, fiber.id)
+      return Effect.ensuring(
+        effect,
+        Effect.sync(() => locks.delete(taskId))
+      )
+    })
+
+  const existing = <A>(taskIds: ReadonlyArray<string>, read: (task: MemoryTask) => A) =>
+    Effect.sync(() => {
+      const found = new Map<string, A>()
+      for (const taskId of taskIds) {
+        const task = tables.tasks.get(taskId)
+        if (task) found.set(taskId, read(task))
+      }
+      return found
+    })
+
+  const list = ({
+    scope,
+    contextId,
+    state,
+    statusAtOrAfter = -Infinity,
+    after,
+    limit
+  }: ListQuery): ListPage => {
+    const candidates: Array<ListPosition> = []
+    let total = 0
+    for (const { row } of tables.byScope.get(scopeKey(scope)) ?? []) {
+      if (!row.listed || row.statusAt < statusAtOrAfter) continue
+      if ((contextId ?? row.contextId) !== row.contextId || (state ?? row.state) !== row.state) continue
+      total++
+      if (after === undefined || newestFirst(after, row) < 0) candidates.push(row)
+    }
+    // Tasks come nearly in order already, which the sort takes in linear time.
+    return {
+      entries: candidates
+        .sort(newestFirst)
+        .slice(0, limit)
+        .map(({ id, statusAt }) => ({ id, statusAt })),
+      total
+    }
+  }
+
+  return {
+    writers: 1,
+    append: (appends) =>
+      Effect.withFiberSucceed((fiber) => appends.map((append) => appendOne(append, fiber.id))),
+    exclusively,
+    load: (taskIds) =>
+      existing(taskIds, ({ snapshot, commits }) => ({
+        snapshot,
+        tail: commits.slice(firstAfter(commits, snapshot?.version ?? 0))
+      })),
+    commits: (taskId, afterVersion, limit) =>
+      Effect.sync(() => {
+        const commits = tables.tasks.get(taskId)?.commits ?? []
+        const start = firstAfter(commits, afterVersion)
+        return commits.slice(start, start + limit)
+      }),
+    versions: (taskIds) => existing(taskIds, ({ row }) => row.version),
+    list: (query) => Effect.sync(() => list(query)),
+    findKey: (scope, key) => Effect.sync(() => tables.keys.get(keyId(scope, key)))
+  }
+}

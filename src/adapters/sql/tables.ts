@@ -1,0 +1,146 @@
+/** The tables of the log and its projections. docs/log-format.md describes them for people. */
+import { hash } from "node:crypto"
+import type { TaskScope } from "../../domain/caller.ts"
+import type { TaskRow } from "../../domain/log/row.ts"
+import type { Commit, KeyRecord } from "../../ports/task-store.ts"
+import type { Table, Value } from "./dialect.ts"
+
+export const taskTables = (prefix: string) =>
+  ({
+    tasks: {
+      name: `${prefix}tasks`,
+      columns: {
+        id: "id",
+        scope: "id",
+        agent: "id",
+        tenant: "id",
+        owner: "id",
+        context_id: "id",
+        created_at: "int",
+        state: "id",
+        status_at: "int",
+        version: "int",
+        generation: "int",
+        hash: "id",
+        listed: "int",
+        worker: "id?",
+        waiting_since: "int?"
+      },
+      primaryKey: ["id"],
+      indexes: {
+        by_status: { columns: ["scope", "listed", "status_at", "id", "state"] },
+        by_context: { columns: ["context_id", "scope"] },
+        by_worker: { columns: ["worker"], onlyWith: "worker" },
+        waiting: { columns: ["waiting_since"], onlyWith: "waiting_since" }
+      }
+    },
+    commits: {
+      name: `${prefix}commits`,
+      columns: {
+        task_id: "id",
+        version: "int",
+        after_version: "int",
+        generation: "int",
+        hash: "id",
+        body: "text"
+      },
+      primaryKey: ["task_id", "version"]
+    },
+    snapshots: {
+      name: `${prefix}snapshots`,
+      columns: { task_id: "id", version: "int", body: "text" },
+      primaryKey: ["task_id"]
+    },
+    keys: {
+      name: `${prefix}keys`,
+      columns: {
+        idempotency_key: "id",
+        scope: "id",
+        agent: "id",
+        tenant: "id",
+        owner: "id",
+        fingerprint: "id",
+        task_id: "id",
+        created_at: "int"
+      },
+      primaryKey: ["idempotency_key", "scope"],
+      indexes: { by_age: { columns: ["created_at"] } }
+    },
+    workers: { name: `${prefix}workers`, columns: { id: "id", expires_at: "int" }, primaryKey: ["id"] }
+  }) satisfies Record<string, Table>
+
+const digests = new WeakMap<TaskScope, string>()
+
+/** One short column stands for agent, tenant and owner in indexes, which could not hold all three on MySQL. */
+export const scopeDigest = (scope: TaskScope): string => {
+  let digest = digests.get(scope)
+  if (digest === undefined) {
+    digest = hash("sha256", JSON.stringify([scope.agent, scope.tenant, scope.owner]), "base64url").slice(
+      0,
+      22
+    )
+    digests.set(scope, digest)
+  }
+  return digest
+}
+
+const scopeValues = (scope: TaskScope) => [scopeDigest(scope), scope.agent, scope.tenant, scope.owner]
+
+export const taskValues = (row: TaskRow): Array<Value> => [
+  row.id,
+  ...scopeValues(row.scope),
+  row.contextId,
+  row.createdAt,
+  row.state,
+  row.statusAt,
+  row.version,
+  row.generation,
+  row.hash,
+  row.listed ? 1 : 0,
+  row.worker,
+  row.waitingSince
+]
+
+/** The columns of a task's row that a later commit can change. */
+export const changingTaskColumns = [
+  "state",
+  "status_at",
+  "version",
+  "generation",
+  "hash",
+  "listed",
+  "worker",
+  "waiting_since"
+]
+
+export const commitValues = (
+  taskId: string,
+  { version, after, generation, hash, body }: Commit
+): Array<Value> => [taskId, version, after, generation, hash, body]
+
+export const keyValues = ({ key, scope, fingerprint, taskId, createdAt }: KeyRecord): Array<Value> => [
+  key,
+  ...scopeValues(scope),
+  fingerprint,
+  taskId,
+  createdAt
+]
+
+/** Drivers give a 64-bit integer in any of these forms. */
+export type Int = number | bigint | string
+
+export interface CommitColumns {
+  readonly after_version: Int
+  readonly version: Int
+  readonly generation: Int
+  readonly hash: string
+  readonly body: string
+}
+
+export const commitOf = (row: CommitColumns): Commit => ({
+  after: Number(row.after_version),
+  version: Number(row.version),
+  generation: Number(row.generation),
+  hash: row.hash,
+  body: row.body
+})

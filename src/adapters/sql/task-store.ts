@@ -1,0 +1,114 @@
+import * as Effect from "effect/Effect"
+import type { Commit, ListQuery, Snapshot, TaskStore } from "../../ports/task-store.ts"
+import { type AppendFollower, makeAppend } from "./append.ts"
+import type { Database } from "./database.ts"
+import { type CommitColumns, commitOf, type Int, scopeDigest, taskTables } from "./tables.ts"
+
+export const makeTaskStore = (
+  db: Database,
+  followers: ReadonlyArray<AppendFollower>
+): TaskStore["Service"] => {
+  const { sql, dialect } = db
+  const tables = taskTables(db.prefix)
+  const tasks = db.from(tables.tasks)
+  const commits = db.from(tables.commits)
+  const snapshots = db.from(tables.snapshots)
+
+  // One statement, so that snapshot and tail are of one instant. A snapshot is the row without a hash.
+  const load = (taskIds: ReadonlyArray<string>) =>
+    sql<CommitColumns & { task_id: string }>`
+      SELECT task_id, version, 0 AS after_version, 0 AS generation, '' AS hash, body
+      FROM ${snapshots} WHERE ${db.among("task_id", taskIds)}
+      UNION ALL
+      SELECT c.task_id, c.version, c.after_version, c.generation, c.hash, c.body
+      FROM ${tasks} t
+      LEFT JOIN ${snapshots} s ON s.task_id = t.id
+      JOIN ${commits} c ON c.task_id = t.id AND c.version > COALESCE(s.version, 0)
+      WHERE ${db.among("t.id", taskIds)}`.pipe(
+      Effect.map((rows) => {
+        const stored = new Map<string, { snapshot: Snapshot | undefined; tail: Array<Commit> }>()
+        for (const row of rows) {
+          const task = stored.get(row.task_id) ?? { snapshot: undefined, tail: [] }
+          stored.set(row.task_id, task)
+          if (row.hash === "") task.snapshot = { version: Number(row.version), body: row.body }
+          else task.tail.push(commitOf(row))
+        }
+        for (const { tail } of stored.values()) tail.sort((a, b) => a.version - b.version)
+        return stored
+      })
+    )
+
+  const list = Effect.fnUntraced(function* ({
+    scope,
+    contextId,
+    state,
+    statusAtOrAfter,
+    after,
+    limit
+  }: ListQuery) {
+    const filters = sql.and([
+      sql`scope = ${scopeDigest(scope)}`,
+      // The sum keeps a planner from walking the whole scope in order when one context is asked for.
+      contextId === undefined ? sql`listed = 1` : sql`listed + 0 = 1 AND context_id = ${contextId}`,
+      ...(state === undefined ? [] : [sql`state = ${state}`]),
+      ...(statusAtOrAfter === undefined ? [] : [sql`status_at >= ${statusAtOrAfter}`])
+    ])
+    const behind = after
+      ? sql`AND status_at <= ${after.statusAt} AND (status_at < ${after.statusAt} OR id < ${after.id})`
+      : sql.literal("")
+    const rows = yield* sql<{ id: string; status_at: Int }>`
+      SELECT id, status_at FROM ${tasks} WHERE ${filters} ${behind}
+      ORDER BY status_at DESC, id DESC ${db.limit(limit)}`
+    const isWhole = after === undefined && rows.length < limit
+    const [counted] = isWhole
+      ? [{ total: rows.length }]
+      : yield* sql<{ total: Int }>`SELECT COUNT(*) AS total FROM ${tasks} WHERE ${filters}`
+    return {
+      entries: rows.map(({ id, status_at }) => ({ id, statusAt: Number(status_at) })),
+      total: Number(counted?.total)
+    }
+  })
+
+  return {
+    writers: dialect.writers,
+    append: makeAppend(db, followers),
+    exclusively: (taskId, effect) =>
+      db.transaction(
+        Effect.andThen(
+          sql`SELECT id FROM ${tasks} WHERE id = ${taskId} ${sql.literal(dialect.forUpdate)}`,
+          effect
+        )
+      ),
+    load: (taskIds) => db.run(load(taskIds)),
+    commits: (taskId, afterVersion, limit) =>
+      db
+        .run(sql<CommitColumns>`
+        SELECT after_version, version, generation, hash, body FROM ${commits}
+        WHERE task_id = ${taskId} AND version > ${afterVersion} ORDER BY version ${db.limit(limit)}`)
+        .pipe(Effect.map((rows) => rows.map(commitOf))),
+    versions: (taskIds) =>
+      db
+        .run(
+          sql<{ id: string; version: Int }>`SELECT id, version FROM ${tasks} WHERE ${db.among("id", taskIds)}`
+        )
+        .pipe(Effect.map((rows) => new Map(rows.map(({ id, version }) => [id, Number(version)])))),
+    list: (query) => db.run(list(query)),
+    findKey: (scope, key) =>
+      db
+        .run(sql<{ fingerprint: string; task_id: string; created_at: Int }>`
+        SELECT fingerprint, task_id, created_at FROM ${db.from(tables.keys)}
+        WHERE idempotency_key = ${key} AND scope = ${scopeDigest(scope)}`)
+        .pipe(
+          Effect.map(
+            ([row]) =>
+              row && {
+                scope,
+                key,
+                fingerprint: row.fingerprint,
+                taskId: row.task_id,
+                createdAt: Number(row.created_at)
+              }
+          )
+        )
+  }
+}

@@ -1,0 +1,74 @@
+/** The `a2a-ledger` command. Only the commands' definitions load here; each loads its own work when it runs. */
+import * as NodeRuntime from "@effect/platform-node/NodeRuntime"
+import * as NodeServices from "@effect/platform-node/NodeServices"
+import * as Cause from "effect/Cause"
+import * as CliError from "effect/cli/CliError"
+import * as CliOutput from "effect/cli/CliOutput"
+import * as Command from "effect/cli/Command"
+import * as Console from "effect/Console"
+import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
+import * as References from "effect/References"
+import manifest from "a2a-ledger/package.json" with { type: "json" }
+import * as audit from "./audit/commands.ts"
+import * as client from "./client/commands.ts"
+import { CommandFailure } from "./failure.ts"
+import * as inspect from "./inspect.ts"
+import * as mcp from "./mcp.ts"
+import * as purge from "./purge.ts"
+import * as push from "./push.ts"
+import * as serve from "./serve.ts"
+
+const root = Command.make("a2a-ledger").pipe(
+  Command.withDescription("Serve, call and audit durable A2A agents"),
+  Command.withSubcommands([
+    ...serve.commands,
+    ...client.commands,
+    ...mcp.commands,
+    ...audit.commands,
+    ...inspect.commands,
+    ...purge.commands,
+    ...push.commands
+  ])
+)
+
+// A message may quote a peer or a file, so it gets no way to move the cursor.
+const oneLine = (message: string) => `a2a-ledger: ${message.replace(/[\s\p{Cc}]+/gu, " ").trim()}`
+
+const report = (error: { readonly message: string }) => {
+  if (CliError.isCliError(error) && error._tag === "ShowHelp")
+    return Effect.succeed(error.errors.length > 0 ? 2 : 0)
+  const exitCode = error instanceof CommandFailure ? (error.exitCode ?? 1) : 1
+  return Effect.as(error.message === "" ? Effect.void : Console.error(oneLine(error.message)), exitCode)
+}
+
+const program = Effect.gen(function* () {
+  const standard = yield* CliOutput.Presenter
+  const terse: typeof standard = {
+    present: (event) =>
+      event._tag === "InvalidInvocation"
+        ? Console.error(oneLine(`${event.errors[0]?.message} (see ${event.commandPath.join(" ")} --help)`))
+        : standard.present(event)
+  }
+  process.exitCode = yield* Command.run(root, { version: manifest.version }).pipe(
+    Effect.provideService(CliOutput.Presenter, terse),
+    Effect.matchEffect({ onSuccess: () => Effect.succeed(0), onFailure: report })
+  )
+})
+
+NodeRuntime.runMain(
+  program.pipe(Effect.provideService(References.LogToStderr, true), Effect.provide(NodeServices.layer)),
+  {
+    // A signal is how a server is asked to stop, and it has drained by now.
+    teardown: (exit, onExit) =>
+      onExit(
+        Exit.isSuccess(exit)
+          ? 0
+          : Cause.hasInterruptsOnly(exit.cause)
+            ? process.argv[2] === "serve"
+              ? 0
+              : 130
+            : 1
+      )
+  }
+)

@@ -1,0 +1,22 @@
+import * as Argument from "effect/cli/Argument"
+import * as Command from "effect/cli/Command"
+import * as Effect from "effect/Effect"
+import { serveFlags } from "./serve-flags.ts"
+
+const serve = Command.make(
+  "serve",
+  {
+    module: Argument.String("module").pipe(
+      Argument.withDescription("A module whose default export is an agent"),
+      Argument.optional
+    ),
+    ...serveFlags
+  },
+  (input) =>
+    Effect.flatMap(
+      Effect.promise(() => import("./run-server.ts")),
+      ({ runServer }) => runServer(input.module, input)
+    )
+).pipe(Command.withDescription("Serve an agent"))
+
+export const commands = [serve] as const

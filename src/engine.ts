@@ -1,0 +1,42 @@
+/** The engine as a Layer: an agent and a store in, a service out. */
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import { makeNode } from "./application/node.ts"
+import type { NodeOptions } from "./application/settings.ts"
+import type { Agent } from "./ports/agent.ts"
+import type { Storage } from "./ports/storage.ts"
+import type { StoreError } from "./ports/task-store.ts"
+import { Gateway } from "./transports/gateway.ts"
+import { type InProcess, inProcess } from "./transports/in-process.ts"
+import { makeGateway } from "./transports/pipeline.ts"
+
+export interface EngineOptions<R = never> extends NodeOptions {
+  /** Tenants that have an agent of their own. All others get the main agent. */
+  readonly tenants?: Readonly<Record<string, Agent<R>>>
+}
+
+export class Engine extends Context.Service<
+  Engine,
+  InProcess & {
+    /** Stops taking messages, drains, hands over and ends the streams. Releasing the layer does this too. */
+    readonly shutdown: Effect.Effect<void>
+  }
+>()("a2a-ledger/Engine") {
+  /** Needs a store's layer and whatever services the agents use. `Gateway` is what bindings are mounted on. */
+  static layer<R = never, TenantR = never>(
+    agent: Agent<R>,
+    options: EngineOptions<TenantR> = {}
+  ): Layer.Layer<Engine | Gateway, StoreError, Storage | R | TenantR> {
+    return Layer.effectContext(
+      Effect.gen(function* () {
+        const tenants = new Map(Object.entries(options.tenants ?? {}))
+        const node = yield* makeNode<R | TenantR>([agent, ...tenants.values()], options)
+        const gateway = makeGateway(node, { agent, tenants })
+        return Context.make(Gateway, gateway).pipe(
+          Context.add(Engine, { ...inProcess(gateway), shutdown: node.shutdown })
+        )
+      })
+    )
+  }
+}

@@ -1,0 +1,55 @@
+/** The SQLite store: `a2a-ledger/sqlite`. */
+import { existsSync } from "node:fs"
+import * as SqliteClient from "@effect/sql-sqlite-node/SqliteClient"
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import { SqlClient } from "effect/sql/SqlClient"
+import { describe } from "./adapters/sql/database.ts"
+import { inspect, refusal } from "./adapters/sql/migrations.ts"
+import { sqlite } from "./adapters/sql/sqlite.ts"
+import { databaseOf, makeSqlStore, type SqlStoreOptions } from "./adapters/sql/store.ts"
+import type { FullStorage } from "./ports/storage.ts"
+import type { StoreError } from "./ports/task-store.ts"
+import { layerPolling } from "./ports/wakeups.ts"
+
+export interface SqliteOptions extends SqlStoreOptions {
+  readonly filename: string
+}
+
+/** The store on an app's own SQLite `SqlClient`, beside the app's tables and under its pragmas. */
+export const layerFromClient = (
+  options: SqlStoreOptions = {}
+): Layer.Layer<FullStorage, StoreError, SqlClient> =>
+  Layer.merge(Layer.effectContext(makeSqlStore(sqlite, options)), layerPolling())
+
+// Opening for writing switches a file to WAL, so it is first looked at through a read-only connection.
+const vetFile = (options: SqliteOptions) => {
+  if (!existsSync(options.filename)) {
+    return (options.access ?? "create") === "create"
+      ? Effect.void
+      : Effect.fail(refusal("there is no such file"))
+  }
+  return Effect.flatMap(databaseOf(sqlite, options), inspect).pipe(
+    Effect.flatMap((found) =>
+      found === "foreign" ? refusal("it is some other program's database") : Effect.void
+    ),
+    Effect.provide(SqliteClient.layer({ filename: options.filename, readonly: true }))
+  )
+}
+
+// FULL syncs the write-ahead log at every commit.
+const pragmas = Layer.effectDiscard(SqlClient.use((sql) => sql`PRAGMA synchronous = FULL`))
+
+/** The store in a file of its own, which is created if it is missing. */
+export const layer = (options: SqliteOptions): Layer.Layer<FullStorage, StoreError> =>
+  layerFromClient(options).pipe(
+    Layer.provide(pragmas),
+    Layer.provide(SqliteClient.layer({ filename: options.filename, readonly: options.access === "read" })),
+    Layer.provide(Layer.effectDiscard(Effect.suspend(() => vetFile(options)))),
+    Layer.catch((error) => {
+      const why = error._tag === "SqlError" ? describe(error) : error.message
+      return Layer.effectContext<FullStorage, StoreError, never>(
+        Effect.fail(refusal(`Cannot use ${options.filename}: ${why}`))
+      )
+    })
+  )

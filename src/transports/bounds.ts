@@ -1,0 +1,61 @@
+/** The limits on a request's shape. */
+import { invalidField, type InvalidParams } from "../domain/errors.ts"
+import type { Limits } from "../domain/limits.ts"
+import type { Message } from "../domain/protocol/index.ts"
+
+const isDeeperThan = (value: unknown, depth: number): boolean => {
+  if (typeof value !== "object" || value === null) return false
+  if (depth === 0) return true
+  return (Array.isArray(value) ? value : Object.values(value)).some((inner) => isDeeperThan(inner, depth - 1))
+}
+
+const field = (value: unknown, name: string): unknown =>
+  typeof value === "object" && value !== null ? Reflect.get(value, name) : undefined
+
+/** Looked at before decoding, whose time and stack would grow with these. */
+export const oversized = (
+  params: unknown,
+  { jsonDepth, partsPerMessage }: Limits
+): InvalidParams | undefined => {
+  const parts = field(field(params, "message"), "parts")
+  if (Array.isArray(parts) && parts.length > partsPerMessage) {
+    return invalidField("message.parts", `Expected at most ${partsPerMessage} parts`)
+  }
+  return isDeeperThan(params, jsonDepth)
+    ? invalidField("params", `Expected JSON nested at most ${jsonDepth} deep`)
+    : undefined
+}
+
+interface WithIds {
+  readonly tenant?: string
+  readonly id?: string
+  readonly taskId?: string
+  readonly contextId?: string
+  readonly message?: Message
+  readonly configuration?: { readonly taskPushNotificationConfig?: { readonly id?: string } }
+}
+
+export const overlongId = (
+  { tenant, id, taskId, contextId, message, configuration }: WithIds,
+  { idLength }: Limits
+): InvalidParams | undefined => {
+  const check = (name: string, value: string | undefined) =>
+    value !== undefined &&
+    value.length > idLength &&
+    (value.length > 2 * idLength || Array.from(value).length > idLength)
+      ? invalidField(name, `Expected at most ${idLength} characters`)
+      : undefined
+  return (
+    check("tenant", tenant) ??
+    check("id", id) ??
+    check("taskId", taskId) ??
+    check("contextId", contextId) ??
+    check("message.messageId", message?.messageId) ??
+    check("message.taskId", message?.taskId) ??
+    check("message.contextId", message?.contextId) ??
+    check("configuration.taskPushNotificationConfig.id", configuration?.taskPushNotificationConfig?.id) ??
+    message?.referenceTaskIds
+      ?.map((reference, index) => check(`message.referenceTaskIds[${index}]`, reference))
+      .find(Boolean)
+  )
+}

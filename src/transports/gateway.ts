@@ -1,0 +1,60 @@
+/** What a binding calls. A binding adds framing and its error shape; all else happens behind this. */
+import * as Context from "effect/Context"
+import type * as Effect from "effect/Effect"
+import type * as Scope from "effect/Scope"
+import type * as Stream from "effect/Stream"
+import type { Caller, ProtocolVersion, ServiceParameters } from "../domain/caller.ts"
+import type { A2AError } from "../domain/errors.ts"
+import type { Frame } from "../domain/frame.ts"
+import type { Limits } from "../domain/limits.ts"
+import type { ResponseOf, StreamingName, UnaryName } from "../domain/operations.ts"
+import type { AgentCard, AgentInterface } from "../domain/protocol/index.ts"
+import type { Binding } from "./operations.ts"
+
+/** What a binding knows of a call besides its operation and parameters. */
+export interface Incoming {
+  readonly binding: Binding | "in-process"
+  /** The version on the wire. Parameters and results are 1.0 either way: the binding translates. */
+  readonly version: ProtocolVersion
+  /** Credentials, `a2a-extensions`, `last-event-id`, `idempotency-key`, `traceparent` and the rest. */
+  readonly serviceParameters: ServiceParameters
+  /** Set where the caller is known already; otherwise the service parameters are authenticated. */
+  readonly caller?: Caller | undefined
+  /** The interfaces as this caller reaches them, for the extended card. */
+  readonly interfaces?: (() => ReadonlyArray<AgentInterface>) | undefined
+}
+
+export interface Answer<A> {
+  readonly value: A
+  /** The extensions that were activated, for the binding to echo. */
+  readonly extensions: ReadonlyArray<string>
+}
+
+export class Gateway extends Context.Service<
+  Gateway,
+  {
+    readonly limits: Limits
+    /** Whether callers have to sign in. */
+    readonly authenticates: boolean
+    /** The tenants that have an agent of their own. */
+    readonly tenants: ReadonlyArray<string>
+    /** False while the node is stopping or cannot reach its store. */
+    readonly isReady: () => boolean
+    /** For bindings that sign a caller in before they have a call, or once for many calls. */
+    readonly authenticate: (serviceParameters: ServiceParameters) => Effect.Effect<Caller, A2AError>
+    /** The public, unsigned 1.0 card of a tenant's agent, listing these interfaces. */
+    readonly card: (tenant: string, interfaces: ReadonlyArray<AgentInterface>) => AgentCard
+    /** Takes undecoded 1.0 parameters. Never dies: a defect is logged and becomes `InternalError`. */
+    readonly unary: <Name extends UnaryName>(
+      operation: Name,
+      params: unknown,
+      incoming: Incoming
+    ) => Effect.Effect<Answer<ResponseOf<Name>>, A2AError>
+    /** Fails before there is a stream where it can. The stream is pull-based and lives as long as the scope. */
+    readonly stream: (
+      operation: StreamingName,
+      params: unknown,
+      incoming: Incoming
+    ) => Effect.Effect<Answer<Stream.Stream<Frame, A2AError>>, A2AError, Scope.Scope>
+  }
+>()("a2a-ledger/Gateway") {}

@@ -1,0 +1,54 @@
+/** JSON-RPC 2.0's framing, as HTTP and WebSocket both carry it. */
+import * as Predicate from "effect/Predicate"
+import * as Result from "effect/Result"
+import { type A2AError, InvalidRequest, ParseError } from "../../domain/errors.ts"
+import { detailsOf, errorCodes } from "../errors.ts"
+
+export type RpcId = string | number | null
+
+export interface RpcRequest {
+  readonly id: RpcId
+  readonly method: string
+  readonly params: unknown
+  /** The whole object, for members that a binding adds. */
+  readonly envelope: Readonly<Record<string, unknown>>
+}
+
+export interface RpcFault {
+  readonly id: RpcId
+  readonly error: A2AError
+}
+
+export const parseJson = (text: string): Result.Result<unknown, ParseError> =>
+  Result.try({
+    try: (): unknown => JSON.parse(text),
+    catch: (cause) =>
+      new ParseError({ message: `The request is not JSON: ${cause instanceof Error ? cause.message : ""}` })
+  })
+
+export const readRequest = (text: string): Result.Result<RpcRequest, RpcFault> => {
+  const parsed = parseJson(text)
+  if (Result.isFailure(parsed)) return Result.fail({ id: null, error: parsed.failure })
+  const invalid = (id: RpcId, message: string) => Result.fail({ id, error: new InvalidRequest({ message }) })
+  const envelope = parsed.success
+  if (!Predicate.isObject(envelope)) return invalid(null, "Expected one JSON-RPC request object")
+  const { jsonrpc, id = null, method, params } = envelope
+  if (id !== null && typeof id !== "string" && typeof id !== "number")
+    return invalid(null, "id: Expected a string or a number")
+  if (jsonrpc !== "2.0") return invalid(id, 'jsonrpc: Expected "2.0"')
+  if (typeof method !== "string") return invalid(id, "method: Expected a string")
+  return Result.succeed({ id, method, params, envelope })
+}
+
+/** Wraps results that are JSON text already, so that a shared frame is not serialised again. */
+export const resultWriter = (id: RpcId) => {
+  const head = `{"jsonrpc":"2.0","id":${JSON.stringify(id)},"result":`
+  return (json: string) => `${head}${json}}`
+}
+
+export const writeError = (id: RpcId, error: A2AError) =>
+  JSON.stringify({
+    jsonrpc: "2.0",
+    id,
+    error: { code: errorCodes[error._tag].jsonRpc, message: error.message, data: detailsOf(error) }
+  })
