@@ -1,0 +1,73 @@
+/** How a client reaches an agent. A transport frames calls and no more: it never retries, resumes or times out. */
+import * as Data from "effect/Data"
+import type * as Effect from "effect/Effect"
+import type * as Scope from "effect/Scope"
+import type * as Stream from "effect/Stream"
+import type { ProtocolVersion } from "../domain/caller.ts"
+import type { A2AError } from "../domain/errors.ts"
+import type { RequestOf, ResponseOf, StreamingName, UnaryName } from "../domain/operations.ts"
+import type { StreamResponse } from "../domain/protocol/index.ts"
+
+/** The call did not get an A2A answer. An error that the agent itself sent is an `A2AError`. */
+export class TransportError extends Data.TaggedError("TransportError")<{
+  /**
+   * - `unreachable`: no connection was made, so the agent has not seen the request.
+   * - `disconnected`: the connection broke or a stream stopped short; the agent may have seen the request.
+   * - `timeout`: the caller's time limit passed.
+   * - `bad-response`: what came back is not A2A.
+   * - `too-large`: a response or event is over `maxResponseBytes`.
+   */
+  readonly reason: "unreachable" | "disconnected" | "timeout" | "bad-response" | "too-large"
+  readonly message: string
+  readonly cause?: unknown
+}> {}
+
+export type CallError = A2AError | TransportError
+
+export interface TransportCall {
+  /**
+   * By lower-case name: credentials, `a2a-extensions`, `last-event-id`, `traceparent` and the rest.
+   * The transport adds the version, and spells `a2a-extensions` as that version does.
+   */
+  readonly serviceParameters: Readonly<Record<string, string>>
+  /** API keys that the card wants in the URL. Bindings that have no URL ignore them. */
+  readonly query?: Readonly<Record<string, string>> | undefined
+}
+
+export interface StreamItem {
+  readonly response: StreamResponse
+  /** What to send as `last-event-id` in order to go on after this item, if the agent gave it. */
+  readonly position?: string | undefined
+}
+
+/** Requests and results are 1.0 values, whatever is on the wire; results are validated. Interrupting aborts. */
+export interface ClientTransport {
+  readonly unary: <Name extends UnaryName>(
+    operation: Name,
+    request: RequestOf<Name>,
+    call: TransportCall
+  ) => Effect.Effect<ResponseOf<Name>, CallError>
+  /** Ends when the agent closes it. The client judges whether that was too early. */
+  readonly stream: <Name extends StreamingName>(
+    operation: Name,
+    request: RequestOf<Name>,
+    call: TransportCall
+  ) => Stream.Stream<StreamItem, CallError>
+}
+
+/** One interface of a card. */
+export interface Endpoint {
+  /** As the card has it. */
+  readonly url: string
+  readonly version: ProtocolVersion
+  /** Bounds one response, or one event of a stream. */
+  readonly maxResponseBytes: number
+}
+
+export interface ClientBinding {
+  /** The `protocolBinding` of the interfaces that it can call. */
+  readonly protocolBinding: string
+  readonly versions: ReadonlyArray<ProtocolVersion>
+  /** Connects on the first call, and again after a break. Closing the scope releases the connections. */
+  readonly open: (endpoint: Endpoint) => Effect.Effect<ClientTransport, TransportError, Scope.Scope>
+}
