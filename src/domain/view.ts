@@ -4,9 +4,11 @@ import type * as Schema from "effect/Schema"
 import type { Artifact, Message, Part, StreamResponse, Task, TaskStatus } from "./protocol/index.ts"
 import { extend, toArray, type Trail } from "./trail.ts"
 
+type Details = Omit<Artifact, "parts">
+
 interface GrowingArtifact {
   readonly order: number
-  readonly details: Omit<Artifact, "parts">
+  readonly details: Details
   readonly parts: Trail<Part>
 }
 
@@ -49,21 +51,24 @@ const growing = (view: TaskView, artifactId: string) => {
   return found._tag === "Some" ? found.value : undefined
 }
 
+const amend = (known: Details, { name, description, metadata, extensions }: Details): Details =>
+  (name ?? description ?? metadata ?? extensions)
+    ? {
+        artifactId: known.artifactId,
+        name: name ?? known.name,
+        description: description ?? known.description,
+        metadata: merge(known.metadata, metadata),
+        extensions: extensions ?? known.extensions
+      }
+    : known
+
 /** Adds to the artifact with this id or replaces it in place. Appending to an unknown id creates it. */
 export const withArtifact = (view: TaskView, { parts, ...details }: Artifact, append = false): TaskView => {
   const known = growing(view, details.artifactId)
   const order = known?.order ?? HashMap.size(view.artifacts)
   const next: GrowingArtifact =
     known && append
-      ? {
-          order,
-          details: {
-            ...known.details,
-            ...details,
-            ...(details.metadata && { metadata: merge(known.details.metadata, details.metadata) })
-          },
-          parts: extend(known.parts, parts)
-        }
+      ? { order, details: amend(known.details, details), parts: extend(known.parts, parts) }
       : { order, details, parts: extend(undefined, parts) }
   return { ...view, artifacts: HashMap.set(view.artifacts, details.artifactId, next) }
 }

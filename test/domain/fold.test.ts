@@ -1,0 +1,178 @@
+import { Result } from "effect"
+import { describe, expect, it } from "vitest"
+import { readCommitBody, readSnapshot, snapshotOf, commitBody } from "../../src/application/log/codec.ts"
+import { decide } from "../../src/domain/log/decide.ts"
+import { evolve, foldEvents, hasEnded, initial, toJson } from "../../src/domain/log/fold.ts"
+import { responseOf, snapshotFrame } from "../../src/domain/log/frames.ts"
+import { foldFrames, toTask } from "../../src/domain/view.ts"
+import { seeded, seeds } from "../support/random.ts"
+
+const scope = { agent: "a", tenant: "", owner: "" }
+const policy = { onCrash: "resume", resumeVersion: undefined, maxAttempts: 3 }
+const states = [
+  "WORKING",
+  "WORKING",
+  "WORKING",
+  "INPUT_REQUIRED",
+  "INPUT_REQUIRED",
+  "AUTH_REQUIRED",
+  "COMPLETED",
+  "FAILED"
+]
+
+/** Any command, sensible or not: `decide` is what keeps the log legal. */
+const anyCommand = (random, fold) => {
+  const parts = [{ text: `p${random.below(100)}` }]
+  const claim = random.chance(0.9) ? (fold.claim?.id ?? 0) : random.below(5)
+  const metadata = random.chance(0.3) ? { [`k${random.below(3)}`]: random.below(9) } : undefined
+  const emit = (emission) => ({ type: "Emit", claim, emission })
+  const write = () =>
+    emit({
+      type: "Write",
+      update: {
+        artifact: { artifactId: random.pick(["x", "y"]), parts, metadata },
+        append: random.chance(0.7)
+      }
+    })
+  const accept = (opening) => ({
+    type: "Accept",
+    scope,
+    message: { messageId: "m", role: "ROLE_USER", parts },
+    request: {},
+    opening
+  })
+  if (fold.version === 0) return accept({ contextId: "c", mayReply: random.chance(0.2) })
+  return random.pick([
+    write,
+    write,
+    write,
+    write,
+    () => accept(undefined),
+    () => accept(undefined),
+    () => ({ type: "Claim", worker: "w", policy }),
+    () => ({ type: "Claim", worker: "v", policy }),
+    () => ({ type: "Release", claim, reason: random.pick(["crash", "handover"]), policy }),
+    () => emit({ type: "RecordStep", step: { name: "s", value: 1, millis: 0 } }),
+    () =>
+      emit({
+        type: "Report",
+        state: `TASK_STATE_${random.pick(states)}`,
+        message: random.chance(0.5) ? { parts } : undefined,
+        metadata,
+        park: random.chance(0.5)
+      }),
+    () => (random.chance(0.2) ? { type: "Cancel" } : write()),
+    () => (random.chance(0.2) ? emit({ type: "Reply", message: { parts } }) : write())
+  ])()
+}
+
+const play = (seed) => {
+  const random = seeded(seed)
+  const events = []
+  const folds = [initial("t")]
+  const steps = []
+  for (let tick = 0; tick < 60; tick++) {
+    const before = folds.at(-1)
+    const command = anyCommand(random, before)
+    const decided = Result.getOrElse(decide(before, command, new Date(tick).toISOString()), () => [])
+    steps.push({ before, command, decided })
+    for (const event of decided) {
+      events.push(event)
+      folds.push(evolve(folds.at(-1), event))
+    }
+  }
+  return { events, folds, steps, last: folds.at(-1) }
+}
+
+const histories = seeds(300).map((seed) => ({ seed, ...play(seed) }))
+const plain = (value) => JSON.parse(JSON.stringify(value))
+
+describe("for any sequence of commands", () => {
+  it("the sequences reach every event and every way to end", () => {
+    expect(new Set(histories.flatMap(({ events }) => events.map(({ type }) => type))).size).toBe(7)
+    expect(histories.filter(({ last }) => hasEnded(last)).length).toBeGreaterThan(100)
+    expect(histories.filter(({ events }) => events.length > 25).length).toBeGreaterThan(30)
+  })
+
+  it("a stored snapshot plus the stored tail equals the full fold", () => {
+    for (const { seed, events, folds, last } of histories) {
+      const stored = readCommitBody(
+        commitBody(
+          "id",
+          "at",
+          events.map((event) => JSON.stringify(event))
+        )
+      ).events
+      for (const fold of folds.slice(1)) {
+        const restored = readSnapshot(snapshotOf({ fold, hash: "", logBytes: 0 })).fold
+        expect(plain(toJson(foldEvents(restored, stored.slice(fold.version)))), `seed ${seed}`).toEqual(
+          plain(toJson(last))
+        )
+      }
+    }
+  })
+
+  it("a terminal state is final", () => {
+    for (const { seed, steps } of histories) {
+      expect(
+        steps.filter(({ before }) => hasEnded(before)).flatMap(({ decided }) => decided),
+        `seed ${seed}`
+      ).toEqual([])
+    }
+  })
+
+  it("only the holder of the claim writes", () => {
+    for (const { seed, steps } of histories) {
+      const stale = steps.filter(
+        ({ before, command }) => command.type === "Emit" && command.claim !== before.claim?.id
+      )
+      expect(
+        stale.flatMap(({ decided }) => decided),
+        `seed ${seed}`
+      ).toEqual([])
+    }
+  })
+
+  it("folding the frames from any point gives the task, one frame for each generation", () => {
+    for (const { seed, events, folds, last } of histories.filter(({ last }) => !last.reply)) {
+      const { history: _, ...task } = toTask(last.view)
+      for (const fold of folds.slice(1)) {
+        const tail = events.slice(fold.version).flatMap((event) => responseOf(last.view, event) ?? [])
+        expect(tail.length, `seed ${seed}`).toBe(last.generation - fold.generation)
+        const { history: _, ...folded } = foldFrames(plain([snapshotFrame(fold).response, ...tail]))
+        expect(folded, `seed ${seed}`).toEqual(task)
+      }
+    }
+  })
+
+  it("each message is in the task once", () => {
+    for (const { seed, events, last } of histories) {
+      const { history, status } = toTask(last.view)
+      const said = events.flatMap((event) =>
+        event.type === "MessageAccepted" ? event.message : (event.status?.message ?? [])
+      )
+      expect([...history, ...(status.message ? [status.message] : [])], `seed ${seed}`).toEqual(said)
+    }
+  })
+})
+
+it("an artifact is appended to, merges its metadata, and is replaced in its place", () => {
+  const update = (artifactId, text, append, metadata) => ({
+    artifactUpdate: {
+      taskId: "t",
+      contextId: "c",
+      artifact: { artifactId, parts: [{ text }], metadata },
+      append
+    }
+  })
+  const frames = [update("a", "A", true, { x: 1 }), update("b", "-", false), update("a", "B", true, { y: 2 })]
+  expect(foldFrames(frames).artifacts[0]).toEqual({
+    artifactId: "a",
+    parts: [{ text: "A" }, { text: "B" }],
+    metadata: { x: 1, y: 2 }
+  })
+  expect(foldFrames([...frames, update("a", "C", false)]).artifacts).toEqual([
+    { artifactId: "a", parts: [{ text: "C" }] },
+    { artifactId: "b", parts: [{ text: "-" }] }
+  ])
+})
