@@ -21,7 +21,7 @@ import { unsupportedPart } from "./media-types.ts"
 import type { Push } from "./push/push.ts"
 import { makeQueueLimit } from "./queue-limit.ts"
 import type { Settings } from "./settings.ts"
-import { forCaller } from "./store-failure.ts"
+import { failForCaller, forCaller } from "./store-failure.ts"
 import type { Worker } from "./turn/worker.ts"
 import { appliedForCaller } from "./verdict.ts"
 
@@ -115,7 +115,9 @@ export const makeAccept = Effect.fnUntraced(function* (
     call: Call,
     refusal: A2AError
   ) {
-    const first = yield* Effect.mapError(ledger.store.findKey(call.scope, key), () => refusal)
+    const first = yield* Effect.catch(ledger.store.findKey(call.scope, key), (error) =>
+      refusal._tag === "Unavailable" ? Effect.fail(refusal) : failForCaller(error)
+    )
     if (first === undefined) return yield* refusal
     if (first.fingerprint !== fingerprint)
       return yield* invalidField(keyField, "Was used before with another message")

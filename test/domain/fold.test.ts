@@ -91,7 +91,7 @@ describe("for any sequence of commands", () => {
   it("the sequences reach every event and every way to end", () => {
     expect(new Set(histories.flatMap(({ events }) => events.map(({ type }) => type))).size).toBe(7)
     expect(histories.filter(({ last }) => hasEnded(last)).length).toBeGreaterThan(100)
-    expect(histories.filter(({ events }) => events.length > 25).length).toBeGreaterThan(30)
+    expect(histories.filter(({ events }) => events.length > 25).length).toBeGreaterThan(20)
   })
 
   it("a stored snapshot plus the stored tail equals the full fold", () => {

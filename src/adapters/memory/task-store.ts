@@ -1,4 +1,5 @@
 import * as Effect from "effect/Effect"
+import * as Latch from "effect/Latch"
 import type {
   Append,
   AppendOutcome,
@@ -25,11 +26,11 @@ const newestFirst = (a: ListPosition, b: ListPosition) =>
 
 export const makeTaskStore = (tables: Tables): TaskStore["Service"] => {
   /** Tasks inside `exclusively`, with the fiber that is. */
-  const locks = new Map<string, number>()
+  const locks = new Map<string, { readonly fiberId: number; readonly released: Latch.Latch }>()
 
   const appendOne = (append: Append, fiberId: number): AppendOutcome => {
     const { commit, row, snapshot, key } = append
-    if ((locks.get(row.id) ?? fiberId) !== fiberId) return "conflict"
+    if ((locks.get(row.id)?.fiberId ?? fiberId) !== fiberId) return "conflict"
     if ((tables.tasks.get(row.id)?.row.version ?? 0) !== commit.after) return "conflict"
     if (key && tables.keys.has(keyId(key.scope, key.key))) return "key-taken"
     if (key) tables.keys.set(keyId(key.scope, key.key), key)
@@ -42,11 +43,16 @@ export const makeTaskStore = (tables: Tables): TaskStore["Service"] => {
 
   const exclusively: TaskStore["Service"]["exclusively"] = (taskId, effect) =>
     Effect.withFiber((fiber) => {
-      if (locks.has(taskId)) return Effect.andThen(Effect.yieldNow, exclusively(taskId, effect))
-      locks.set(taskId, fiber.id)
+      const held = locks.get(taskId)
+      if (held) return Effect.andThen(held.released.await, exclusively(taskId, effect))
+      const released = Latch.makeUnsafe()
+      locks.set(taskId, { fiberId: fiber.id, released })
       return Effect.ensuring(
         effect,
-        Effect.sync(() => locks.delete(taskId))
+        Effect.andThen(
+          Effect.sync(() => locks.delete(taskId)),
+          released.open
+        )
       )
     })
 

@@ -52,14 +52,14 @@ const isDraft = (say: Say): say is MessageDraft => Predicate.hasProperty(say, "p
 
 export const draftOf = (say: Say): MessageDraft => {
   const draft = isDraft(say) ? say : { parts: toParts(say) }
-  const { parts, metadata, extensions, referenceTaskIds } = checkMessage({
+  const { role: _, ...checked } = checkMessage({
     ...draft,
     messageId: draft.messageId ?? "unset",
     role: "ROLE_AGENT",
     parts: detach(draft.parts),
     metadata: asLogged(draft.metadata)
   })
-  return { messageId: draft.messageId, parts, metadata, extensions, referenceTaskIds }
+  return { ...checked, messageId: draft.messageId }
 }
 
 const survivesJson = (value: unknown) =>
