@@ -1,0 +1,67 @@
+/** Protocol 0.3 as a pure translation to and from 1.0, for servers and clients alike. */
+import * as Predicate from "effect/Predicate"
+import type { A2AError } from "../../domain/errors.ts"
+import type { Frame } from "../../domain/frame.ts"
+import type { OperationName, RequestOf, ResponseOf } from "../../domain/operations.ts"
+import type { Task } from "../../domain/protocol/index.ts"
+import { explain, grpcRenamings, jsonRpcRenamings, type Renamings, restRenamings } from "./errors.ts"
+import { grpcTranslations, jsonRpcTranslations, restTranslations, type Translations } from "./operations.ts"
+import type { Form } from "./spelling.ts"
+import { writerOf } from "./write.ts"
+
+export { hybridCard, readCard, writeCard } from "./card.ts"
+export { readRestError, writeRestError } from "./errors.ts"
+export { extensionsHeader, methods, routesOf, rpcs } from "./names.ts"
+
+/**
+ * How one version is spoken on one binding. Reading never fails: it gives undecoded 1.0, whose decoder finds
+ * what is wrong. Writing gives JSON in which a field that is `undefined` is to be left out.
+ */
+export interface Dialect {
+  readonly readRequest: (operation: OperationName, params: unknown) => unknown
+  /** Renames the fields in a refusal of what `readRequest` gave. */
+  readonly explain: (operation: OperationName, error: A2AError) => A2AError
+  readonly writeResponse: <Name extends OperationName>(operation: Name, response: ResponseOf<Name>) => unknown
+  readonly writeFrame: (frame: Frame) => unknown
+  /** `writeFrame` as JSON text. */
+  readonly frameJson: (frame: Frame) => string
+  readonly writeRequest: <Name extends OperationName>(operation: Name, request: RequestOf<Name>) => unknown
+  /** Reads a result, or one item of a stream. */
+  readonly readResponse: (operation: OperationName, result: unknown) => unknown
+}
+
+const dialect = (form: Form, translations: Translations, renamings: Renamings): Dialect => {
+  const { event } = writerOf(form)
+  const writeFrame = ({ response, final }: Frame) => event(response, final)
+  return {
+    readRequest: (operation, params) => translations[operation].request.read(params ?? {}),
+    explain: (operation, error) => explain(renamings(operation), error),
+    writeResponse: (operation, response) => translations[operation].response.write(response),
+    writeFrame,
+    frameJson: (frame) => JSON.stringify(writeFrame(frame)),
+    writeRequest: (operation, request) => translations[operation].request.write(request),
+    readResponse: (operation, result) => translations[operation].response.read(result)
+  }
+}
+
+export const jsonRpc = dialect("schema", jsonRpcTranslations, jsonRpcRenamings)
+export const rest = dialect("proto", restTranslations, restRenamings)
+export const grpc = dialect("proto", grpcTranslations, grpcRenamings)
+
+/** 1.0 itself, so that a binding picks a dialect once and then has one path. */
+export const untranslated: Dialect = {
+  readRequest: (_, params) => params,
+  explain: (_, error) => error,
+  writeResponse: (_, response) => response,
+  writeFrame: ({ response }) => response,
+  frameJson: ({ json }) => json,
+  writeRequest: (_, request) => request,
+  readResponse: (_, result) => result
+}
+
+/** A 0.3 webhook is sent the whole task each time. */
+export const writeNotification = (task: Task): unknown => jsonRpc.writeResponse("GetTask", task)
+
+/** A webhook's body in either version, as an undecoded `StreamResponse`. */
+export const readNotification = (body: unknown): unknown =>
+  Predicate.hasProperty(body, "kind") ? jsonRpc.readResponse("SubscribeToTask", body) : body
