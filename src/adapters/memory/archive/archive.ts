@@ -1,0 +1,87 @@
+import * as Effect from "effect/Effect"
+import type { TaskRow } from "../../../domain/log/row.ts"
+import type { Archive, BrowseQuery, IdRange, LogTip, Restoration } from "../../../ports/archive.ts"
+import type { Commit } from "../../../ports/task-store.ts"
+import { keyId, type Tables } from "../tables.ts"
+import { inOrder } from "./in-order.ts"
+
+const tasksPerScan = 1024
+
+const isWithin = ({ after, before }: IdRange, id: string) =>
+  id > after && (before === undefined || id < before)
+
+const matches = ({ state, agent, tenant, contextId, idPrefix = "", before }: BrowseQuery, row: TaskRow) =>
+  row.id.startsWith(idPrefix) &&
+  (before === undefined || row.id < before) &&
+  (state ?? row.state) === row.state &&
+  (agent ?? row.scope.agent) === row.scope.agent &&
+  (tenant ?? row.scope.tenant) === row.scope.tenant &&
+  (contextId ?? row.contextId) === row.contextId
+
+export const makeArchive = (tables: Tables): Archive["Service"] => {
+  /** The logs of tasks that are being imported, which the engine must not see until they are whole. */
+  const rowless = new Map<string, Array<Commit>>()
+  const tasksAfter = inOrder(tables.tasks)
+  const keysAfter = inOrder(tables.keys)
+  const logOf = (taskId: string) => tables.tasks.get(taskId)?.commits ?? rowless.get(taskId) ?? []
+  const rows = () => Array.from(tables.tasks.values(), ({ row }) => row)
+
+  const restore = ({ taskId, logEnd, commits, row, snapshot }: Restoration) => {
+    if ((logOf(taskId).at(-1)?.version ?? 0) !== logEnd) return false
+    const log = logOf(taskId)
+    for (const commit of commits) log.push(commit)
+    if (row === undefined) {
+      rowless.set(taskId, log)
+      return true
+    }
+    const task = tables.put(row)
+    if (task.commits !== log) for (const commit of log) task.commits.push(commit)
+    task.snapshot = snapshot
+    rowless.delete(taskId)
+    return true
+  }
+
+  return {
+    scan: (range) =>
+      Effect.sync(() =>
+        tasksAfter(range.after, tasksPerScan)
+          .filter(({ row }) => isWithin(range, row.id))
+          .map(({ row, snapshot, commits }) => ({ taskId: row.id, row, snapshot, commits: [...commits] }))
+      ),
+    count: (range) => Effect.sync(() => rows().filter(({ id }) => isWithin(range, id)).length),
+    outline: (taskId) =>
+      Effect.sync(() => {
+        const last = logOf(taskId).at(-1)
+        const task = tables.tasks.get(taskId)
+        return last && { row: task?.row, snapshot: task?.snapshot, logEnd: last.version }
+      }),
+    tips: (taskIds) =>
+      Effect.sync(() => {
+        const tips = new Map<string, LogTip>()
+        for (const taskId of taskIds) {
+          const last = logOf(taskId).at(-1)
+          if (last)
+            tips.set(taskId, { version: last.version, hash: last.hash, hasRow: tables.tasks.has(taskId) })
+        }
+        return tips
+      }),
+    restore: (restorations) => Effect.sync(() => restorations.map(restore)),
+    browse: (query) =>
+      Effect.sync(() =>
+        rows()
+          .filter((row) => matches(query, row))
+          .sort((a, b) => (a.id < b.id ? 1 : -1))
+          .slice(0, query.limit)
+      ),
+    keys: (after, limit) => Effect.sync(() => keysAfter(after ? keyId(after.scope, after.key) : "", limit)),
+    restoreKeys: (records) =>
+      Effect.sync(() =>
+        records.map((record) => {
+          const id = keyId(record.scope, record.key)
+          const holder = tables.keys.get(id)
+          if (holder === undefined) tables.keys.set(id, record)
+          return holder
+        })
+      )
+  }
+}

@@ -1,0 +1,84 @@
+import * as Effect from "effect/Effect"
+import type { Archive, Restoration } from "../../../ports/archive.ts"
+import type { Database } from "../database.ts"
+import type { Table } from "../dialect.ts"
+import { commitValues, type Int, taskTables, taskValues } from "../tables.ts"
+
+const idsOf = (restorations: ReadonlyArray<Restoration>) => restorations.map(({ taskId }) => taskId)
+
+export const makeRestore = (db: Database): Pick<Archive["Service"], "tips" | "restore"> => {
+  const { sql } = db
+  const { tasks, commits, snapshots } = taskTables(db.prefix)
+
+  const tips = (taskIds: ReadonlyArray<string>) =>
+    sql<{ task_id: string; version: Int; hash: string; row_id: string | null }>`
+      SELECT c.task_id, c.version, c.hash, t.id AS row_id
+      FROM (
+        SELECT task_id, MAX(version) AS version FROM ${db.from(commits)}
+        WHERE ${db.among("task_id", taskIds)} GROUP BY task_id
+      ) ends
+      JOIN ${db.from(commits)} c ON c.task_id = ends.task_id AND c.version = ends.version
+      LEFT JOIN ${db.from(tasks)} t ON t.id = ends.task_id`.pipe(
+      Effect.map(
+        (rows) =>
+          new Map(
+            rows.map(({ task_id, version, hash, row_id }) => [
+              task_id,
+              { version: Number(version), hash, hasRow: row_id !== null }
+            ])
+          )
+      )
+    )
+
+  const remove = (table: Table, column: string, from: ReadonlyArray<Restoration>) =>
+    from.length === 0
+      ? Effect.void
+      : sql`DELETE FROM ${db.from(table)} WHERE ${db.among(column, idsOf(from))}`
+
+  const restore = Effect.fnUntraced(function* (restorations: ReadonlyArray<Restoration>) {
+    // Appends and purges take the same locks, so a log that has a row stands still from here on.
+    yield* sql`SELECT id FROM ${db.from(tasks)} WHERE ${db.among("id", idsOf(restorations))}
+      ORDER BY id ${sql.literal(db.dialect.forUpdate)}`
+    const ends = yield* tips(idsOf(restorations))
+    const outcomes = restorations.map(({ taskId, logEnd }) => (ends.get(taskId)?.version ?? 0) === logEnd)
+    const accepted = restorations.filter((_, index) => outcomes[index])
+    yield* remove(
+      tasks,
+      "id",
+      accepted.filter(({ row }) => row === undefined)
+    )
+    yield* remove(
+      snapshots,
+      "task_id",
+      accepted.filter(({ snapshot }) => snapshot === undefined)
+    )
+    yield* db.dialect.insert(sql, [
+      {
+        table: tasks,
+        rows: accepted.flatMap(({ row }) => (row ? [taskValues(row)] : [])),
+        overwrite: Object.keys(tasks.columns).filter((column) => column !== "id")
+      },
+      {
+        table: commits,
+        rows: accepted.flatMap(({ taskId, commits }) => commits.map((commit) => commitValues(taskId, commit)))
+      },
+      {
+        table: snapshots,
+        rows: accepted.flatMap(({ taskId, snapshot }) =>
+          snapshot ? [[taskId, snapshot.version, snapshot.body]] : []
+        ),
+        overwrite: ["version", "body"]
+      }
+    ])
+    return outcomes
+  })
+
+  return {
+    tips: (taskIds) => db.run(tips(taskIds)),
+    restore: (restorations) =>
+      db.transaction(
+        Effect.suspend(() => restore(restorations)),
+        10
+      )
+  }
+}
