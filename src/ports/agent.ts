@@ -1,6 +1,7 @@
 /** The one way in for an agent. Adapters for other kinds of agent produce this. */
 import type * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
+import type * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
 import type { Caller } from "../domain/caller.ts"
 import type { AgentCard, AgentExtension, AgentProvider, AgentSkill, Task } from "../domain/protocol/index.ts"
@@ -10,6 +11,8 @@ export interface CanceledTask {
   readonly task: Task
   readonly tenant: string
   readonly owner: string
+  /** The steps that the task's turns recorded, oldest first: what they started is what there is to clean up. */
+  readonly steps: Effect.Effect<ReadonlyArray<{ readonly name: string; readonly value?: Schema.Json }>>
 }
 
 /** What an agent says of itself. The card is derived from this and from what is mounted. */

@@ -1,9 +1,9 @@
 /** The binding with no wire: an Effect app calls the engine directly, under the same rules as any client. */
 import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
+import { sendRequestOf } from "../application/message.ts"
 import { anonymous, type Caller, type ServiceParameters } from "../domain/caller.ts"
 import type { Content } from "../domain/content.ts"
-import { userMessage } from "../application/message.ts"
 import type { A2AError } from "../domain/errors.ts"
 import type { RequestOf, ResponseOf, StreamingName, UnaryName } from "../domain/operations.ts"
 import type { SendMessageRequest, StreamResponse } from "../domain/protocol/index.ts"
@@ -28,9 +28,6 @@ const incomingOf = ({ caller = anonymous, serviceParameters = {} }: InProcessOpt
     Object.entries(serviceParameters).map(([name, value]) => [name.toLowerCase(), value])
   )
 })
-
-const sendRequestOf = (input: SendMessageRequest | Content): SendMessageRequest =>
-  typeof input === "object" && "message" in input ? input : { message: userMessage(input) }
 
 export const inProcess = (gateway: Gateway["Service"]) => {
   const unary =

@@ -2,7 +2,6 @@
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
-import * as Stream from "effect/Stream"
 import { type Emission, failureReport } from "../../domain/log/commands.ts"
 import type { OpenTurn } from "../../domain/log/fold.ts"
 import { planResumption, type Resumption } from "../../domain/log/resume.ts"
@@ -11,9 +10,8 @@ import { Telemetry } from "../../ports/telemetry.ts"
 import { CurrentTurn, TurnFailure } from "../../ports/turn.ts"
 import type { Ledger } from "../ledger.ts"
 import type { OpenTask } from "../log/open-task.ts"
-import { pagesAfter } from "../log/read.ts"
 import type { Emitter } from "./emitter.ts"
-import { patiently } from "./related-tasks.ts"
+import { eventsOf } from "./reads.ts"
 import { Steps } from "./steps.ts"
 import { makeTurn } from "./turn.ts"
 
@@ -21,8 +19,7 @@ const completed: Emission = { type: "Report", state: "TASK_STATE_COMPLETED" }
 
 /** Reads what earlier attempts did, and takes back what they left unfinished. */
 const resume = Effect.fnUntraced(function* (ledger: Ledger, taskId: string, claim: number, emitter: Emitter) {
-  const pages = yield* patiently(Stream.runCollect(pagesAfter(ledger.store, taskId, 0)))
-  const resumption = planResumption(taskId, pages.flatMap(({ events }) => events).slice(0, claim))
+  const resumption = planResumption(taskId, (yield* eventsOf(ledger, taskId)).slice(0, claim))
   for (const update of resumption.resets) yield* emitter.emit({ type: "Write", update })
   return resumption
 })
@@ -45,8 +42,9 @@ export const attempt = <R>(
       Effect.scoped,
       Effect.andThen(() => steps.restore()),
       // Ending a turn interrupts it, which is no failure of the turn.
-      Effect.catchCause((cause) =>
-        emitter.isOver && Cause.hasInterruptsOnly(cause) ? Effect.void : Effect.failCause(cause)
+      Effect.catchCauseIf(
+        (cause) => emitter.isOver && Cause.hasInterruptsOnly(cause),
+        () => Effect.void
       )
     )
   }

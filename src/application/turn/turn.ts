@@ -11,7 +11,7 @@ import type { Ledger } from "../ledger.ts"
 import type { OpenTask } from "../log/open-task.ts"
 import type { Emitter } from "./emitter.ts"
 import { draftOf, metadataOf, updateOf } from "./output.ts"
-import { earlierTasks, tasksById } from "./related-tasks.ts"
+import { earlierTasks, tasksById } from "./reads.ts"
 import { EnclosingSteps, type Steps } from "./steps.ts"
 
 export interface TurnParts {

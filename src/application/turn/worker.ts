@@ -17,6 +17,7 @@ import type { Settings } from "../settings.ts"
 import { Tally } from "../tally.ts"
 import { attempt } from "./attempt.ts"
 import { Emitter } from "./emitter.ts"
+import { eventsOf } from "./reads.ts"
 
 interface Run {
   readonly task: OpenTask
@@ -122,10 +123,15 @@ export const makeWorker = Effect.fnUntraced(function* <R>(
   const cleanUpCanceled = ({ view, scope }: TaskFold, stopped: Effect.Effect<unknown> = Effect.void) => {
     const onCancel = agents.get(scope.agent)?.onCancel
     if (onCancel === undefined) return
+    const steps = Effect.map(eventsOf(ledger, view.id), (events) =>
+      events.filter((event) => event.type === "StepRecorded")
+    )
     cleanUps.enter()
     fork(
       stopped.pipe(
-        Effect.andThen(() => onCancel({ task: toTask(view), tenant: scope.tenant, owner: scope.owner })),
+        Effect.andThen(() =>
+          onCancel({ task: toTask(view), tenant: scope.tenant, owner: scope.owner, steps })
+        ),
         Effect.catchCause((cause) =>
           Effect.annotateLogs(Effect.logError("onCancel failed", cause), "taskId", view.id)
         ),

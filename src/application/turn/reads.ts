@@ -1,14 +1,21 @@
-/** The other tasks that a turn may read: its caller's only. An outage stalls the read, as it stalls appends. */
+/** What a turn reads from the store: its own log and its caller's other tasks. An outage stalls the read, as it stalls appends. */
 import * as Effect from "effect/Effect"
 import * as Schedule from "effect/Schedule"
+import * as Stream from "effect/Stream"
 import type { TaskFold } from "../../domain/log/fold.ts"
 import { toTask } from "../../domain/view.ts"
 import type { StoreError } from "../../ports/task-store.ts"
 import type { Ledger } from "../ledger.ts"
+import { pagesAfter } from "../log/read.ts"
 
-export const patiently = <A>(read: Effect.Effect<A, StoreError>): Effect.Effect<A> =>
+const patiently = <A>(read: Effect.Effect<A, StoreError>): Effect.Effect<A> =>
   Effect.orDie(
     Effect.retry(read, { while: (error) => error.kind !== "rejected", schedule: Schedule.spaced(200) })
+  )
+
+export const eventsOf = (ledger: Ledger, taskId: string) =>
+  Effect.map(patiently(Stream.runCollect(pagesAfter(ledger.store, taskId, 0))), (pages) =>
+    pages.flatMap(({ events }) => events)
   )
 
 export const tasksById = (ledger: Ledger, { scope }: TaskFold, taskIds: ReadonlyArray<string>) =>
