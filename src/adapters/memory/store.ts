@@ -3,19 +3,26 @@ import * as Clock from "effect/Clock"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
+import { Archive } from "../../ports/archive.ts"
+import { ConsumerStore } from "../../ports/consumer-store.ts"
 import { Leases } from "../../ports/leases.ts"
 import type { FullStorage } from "../../ports/storage.ts"
 import { TaskStore } from "../../ports/task-store.ts"
 import { layerPolling } from "../../ports/wakeups.ts"
+import { makeArchive } from "./archive/archive.ts"
+import { makeConsumerStore } from "./archive/consumers.ts"
 import { makeLeases } from "./leases.ts"
 import { Tables } from "./tables.ts"
 import { makeTaskStore } from "./task-store.ts"
 
 export const layer: Layer.Layer<FullStorage> = Layer.effectContext(
   Effect.gen(function* () {
+    const clock = yield* Clock.Clock
     const tables = new Tables()
     return Context.make(TaskStore, makeTaskStore(tables)).pipe(
-      Context.add(Leases, makeLeases(tables, yield* Clock.Clock))
+      Context.add(Leases, makeLeases(tables, clock)),
+      Context.add(Archive, makeArchive(tables)),
+      Context.add(ConsumerStore, makeConsumerStore(tables, clock))
     )
   })
 ).pipe(Layer.merge(layerPolling()))

@@ -13,6 +13,15 @@ export interface MemoryTask {
   snapshot: Snapshot | undefined
 }
 
+export interface MemoryConsumer {
+  readonly holder: string
+  readonly heldUntil: number
+  /** The versions of the cursors that are not finished. */
+  readonly open: Map<string, number>
+  /** By the task itself, so that a purge leaves nothing here. */
+  readonly finished: WeakSet<MemoryTask>
+}
+
 /** What the memory store's ports share. Each change is synchronous, and so atomic. */
 export class Tables {
   readonly tasks = new Map<string, MemoryTask>()
@@ -22,6 +31,7 @@ export class Tables {
   readonly keys = new Map<string, KeyRecord>()
   /** When each worker's lease runs out. */
   readonly leases = new Map<string, number>()
+  readonly consumers = new Map<string, MemoryConsumer>()
   /** Called with each append as part of it. */
   readonly followers: Array<(append: Append) => void> = []
 

@@ -12,6 +12,7 @@ import type { Append, IdempotencyKey, StoreError } from "../../ports/task-store.
 import { chainHash, commitBody, snapshotOf } from "./codec.ts"
 import type { OpenTask } from "./open-task.ts"
 import { Page } from "./page.ts"
+import { wantsSnapshot } from "./snapshot-policy.ts"
 
 export class KeyTaken extends Data.TaggedError("KeyTaken") {}
 
@@ -47,16 +48,6 @@ export interface Stamp {
 
 /** A commit takes no further command once it is this large. */
 const commitBytes = 256 * 1024
-/** A shorter tail folds faster than a snapshot is written. */
-const smallestTail = 16 * 1024
-/** A larger snapshot is mostly a copy of files that the log holds already, and no quicker to read. */
-const largestSnapshot = 2 * 2 ** 20
-
-const wantsSnapshot = ({ snapshot }: OpenTask, { fold, logBytes }: Head) => {
-  const tail = logBytes - snapshot.logBytes
-  if (snapshot.bytes + tail > largestSnapshot) return false
-  return hasEnded(fold) || tail > Math.max(smallestTail, snapshot.bytes)
-}
 
 interface Decided {
   readonly events: ReadonlyArray<LogEvent>
@@ -133,7 +124,7 @@ export const propose = (
   const commit = { after: head.fold.version, version: fold.version, generation: fold.generation, body, hash }
   const page = new Page(commit, events)
   const next = { fold, hash, logBytes: head.logBytes + page.bytes }
-  const snapshot = wantsSnapshot(task, next) ? snapshotOf(next) : undefined
+  const snapshot = wantsSnapshot(task.snapshot, next) ? snapshotOf(next) : undefined
   return {
     task,
     decided,
