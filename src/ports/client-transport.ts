@@ -40,6 +40,12 @@ export interface StreamItem {
   readonly position?: string | undefined
 }
 
+/** What a client's streams deliver. */
+export interface TaskEvent extends StreamResponse {
+  /** Give it as `after` to subscribe from here, in this process or another. */
+  readonly position?: string | undefined
+}
+
 /** Requests and results are 1.0 values, whatever is on the wire; results are validated. Interrupting aborts. */
 export interface ClientTransport {
   readonly unary: <Name extends UnaryName>(

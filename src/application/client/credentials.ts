@@ -1,0 +1,128 @@
+/** Signs calls in, in the first way that the card accepts and the user has secrets for. */
+import * as Effect from "effect/Effect"
+import * as Base64 from "effect/encoding/Base64"
+import * as Semaphore from "effect/Semaphore"
+import * as Stream from "effect/Stream"
+import type { AgentCard, SecurityScheme } from "../../domain/protocol/index.ts"
+import type { CallError, ClientTransport, TransportCall } from "../../ports/client-transport.ts"
+import { type Awaitable, awaited } from "./awaitable.ts"
+
+export interface CredentialRequest {
+  /** The scheme's name on the card. */
+  readonly name: string
+  readonly scheme: SecurityScheme
+  readonly scopes: ReadonlyArray<string>
+  /** The agent has refused the secret that was given last. */
+  readonly refresh: boolean
+}
+
+/** Secrets by scheme name, or a function that finds them: an API key, a token, or `user:password` for Basic. */
+export type Credentials =
+  | Readonly<Record<string, string | undefined>>
+  | ((request: CredentialRequest) => Awaitable<string | undefined>)
+
+interface Proof {
+  readonly headers: Record<string, string>
+  readonly query: Record<string, string>
+}
+
+const present = ({ headers, query }: Proof, scheme: SecurityScheme, secret: string) => {
+  const { apiKeySecurityScheme: key, httpAuthSecurityScheme: http } = scheme
+  if (key?.location === "query") query[key.name] = secret
+  else if (key?.location === "cookie")
+    headers.cookie = `${headers.cookie ? `${headers.cookie}; ` : ""}${key.name}=${secret}`
+  else if (key) headers[key.name.toLowerCase()] = secret
+  else if (http?.scheme.toLowerCase() === "basic") headers.authorization = `Basic ${Base64.encode(secret)}`
+  else
+    headers.authorization = `${http && http.scheme.toLowerCase() !== "bearer" ? http.scheme : "Bearer"} ${secret}`
+}
+
+/** Each alternative names the schemes that it needs together. A card that lists none accepts any one scheme. */
+const alternativesOf = ({ securityRequirements, securitySchemes = {} }: AgentCard) =>
+  securityRequirements
+    ?.map(({ schemes }) => Object.entries(schemes).map(([name, { list = [] }]) => ({ name, scopes: list })))
+    .filter((needs) => needs.length > 0) ?? Object.keys(securitySchemes).map((name) => [{ name, scopes: [] }])
+
+const prove = Effect.fnUntraced(function* (card: AgentCard, credentials: Credentials, refresh: boolean) {
+  const secrets = typeof credentials === "function" ? undefined : new Map(Object.entries(credentials))
+  alternatives: for (const needs of alternativesOf(card)) {
+    const proof: Proof = { headers: {}, query: {} }
+    for (const { name, scopes } of needs) {
+      const scheme = card.securitySchemes?.[name]
+      if (scheme === undefined) continue alternatives
+      // A client certificate is shown by the connection.
+      if (scheme.mtlsSecurityScheme && needs.length > 1) continue
+      const secret =
+        typeof credentials === "function"
+          ? yield* awaited(() => credentials({ name, scheme, scopes, refresh }))
+          : secrets?.get(name)
+      if (!secret || scheme.mtlsSecurityScheme) continue alternatives
+      present(proof, scheme, secret)
+    }
+    return proof
+  }
+  return { headers: {}, query: {} } satisfies Proof
+})
+
+export const withCredentials = (
+  transport: ClientTransport,
+  card: AgentCard,
+  credentials: Credentials
+): ClientTransport => {
+  const lock = Semaphore.makeUnsafe(1)
+  let current: Proof | undefined
+
+  /** Calls that were refused together share one refresh. */
+  const proofOtherThan = (refused: Proof | undefined) =>
+    lock.withPermit(
+      Effect.suspend(() =>
+        current && current !== refused
+          ? Effect.succeed(current)
+          : Effect.map(prove(card, credentials, refused !== undefined), (proof) => (current = proof))
+      )
+    )
+  const proof = Effect.suspend(() => (current ? Effect.succeed(current) : proofOtherThan(undefined)))
+
+  const renewed = (refused: Proof, refusal: CallError) =>
+    Effect.filterOrFail(
+      proofOtherThan(refused),
+      (next) => JSON.stringify(next) !== JSON.stringify(refused),
+      () => refusal
+    )
+
+  const signed = ({ serviceParameters }: TransportCall, { headers, query }: Proof): TransportCall => ({
+    serviceParameters: { ...headers, ...serviceParameters },
+    query
+  })
+
+  return {
+    unary: (operation, request, call) => {
+      const attempt = (shown: Proof) => transport.unary(operation, request, signed(call, shown))
+      return Effect.flatMap(proof, (shown) =>
+        Effect.catchTag(attempt(shown), "Unauthenticated", (refusal) =>
+          Effect.flatMap(renewed(shown, refusal), attempt)
+        )
+      )
+    },
+    stream: (operation, request, call) => {
+      const attempt = (shown: Proof) => transport.stream(operation, request, signed(call, shown))
+      return Stream.unwrap(
+        Effect.map(proof, (shown) => {
+          let begun = false
+          // Once it has begun, its request must not be made again: it counts as cut, and so is resumed.
+          return attempt(shown).pipe(
+            Stream.mapArray((items) => {
+              begun = true
+              return items
+            }),
+            Stream.catchTag("Unauthenticated", (refusal) =>
+              Stream.unwrap(
+                Effect.map(renewed(shown, refusal), (next) => (begun ? Stream.empty : attempt(next)))
+              )
+            )
+          )
+        })
+      )
+    }
+  }
+}

@@ -1,0 +1,44 @@
+/** What to make of a failed call or an unfinished task. */
+import * as Data from "effect/Data"
+import { type FailureClass, failureClassOf } from "../../domain/extensions.ts"
+import { isInterrupted, type Task } from "../../domain/protocol/index.ts"
+import type { CallError } from "../../ports/client-transport.ts"
+import type { CardNotVerified } from "../signing/errors.ts"
+
+/** There is no card, or none that this client can use as it was asked to. */
+export class CardError extends Data.TaggedError("CardError")<{
+  readonly reason: "bad-url" | "not-found" | "malformed" | "no-interface" | "foreign-origin"
+  readonly message: string
+}> {}
+
+export type ClientError = CallError | CardError | CardNotVerified
+
+const errorClasses: Partial<Record<ClientError["_tag"], FailureClass>> = {
+  CardNotVerified: "policy-refusal",
+  Unavailable: "transient",
+  RateLimited: "transient",
+  Unauthenticated: "policy-refusal",
+  Forbidden: "policy-refusal",
+  InternalError: "internal",
+  InvalidAgentResponse: "internal"
+}
+
+/** The class of an error, or of a task that failed or was rejected. */
+export const classify = (outcome: ClientError | Task): FailureClass | undefined => {
+  if (!("_tag" in outcome)) return failureClassOf(outcome.status)
+  if (outcome._tag !== "TransportError") return errorClasses[outcome._tag] ?? "invalid-request"
+  return outcome.reason === "bad-response" || outcome.reason === "too-large" ? "internal" : "transient"
+}
+
+/** The same request may well succeed later. */
+export const isRetryable = (outcome: ClientError | Task) => classify(outcome) === "transient"
+
+/** It will go no further until someone answers, signs in, permits it or raises a budget. */
+export const needsPerson = (outcome: ClientError | Task) => {
+  const failureClass = classify(outcome)
+  return (
+    failureClass === "policy-refusal" ||
+    failureClass === "budget-exhausted" ||
+    (!("_tag" in outcome) && isInterrupted(outcome.status.state))
+  )
+}

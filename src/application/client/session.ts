@@ -1,0 +1,125 @@
+/** Makes single calls: adds the tenant, service parameters and keys, and retries what is safe to repeat. */
+import * as Effect from "effect/Effect"
+import * as Stream from "effect/Stream"
+import type { ServiceParameters } from "../../domain/caller.ts"
+import { idempotency } from "../../domain/extensions.ts"
+import type { RequestOf, StreamingName, UnaryName } from "../../domain/operations.ts"
+import type { AgentCard, AgentInterface, SendMessageRequest } from "../../domain/protocol/index.ts"
+import type { ClientTransport, TransportCall } from "../../ports/client-transport.ts"
+import { CurrentTurn } from "../../ports/turn.ts"
+import type { CallOptions, SessionOptions } from "./options.ts"
+import { inheritedExtensions, inheritedHeaders, traceOf, withInheritedMetadata } from "./propagation.ts"
+import { timedOut, within, withRetries } from "./retry.ts"
+
+export const declares = ({ capabilities }: AgentCard, extension: { readonly uri: string }) =>
+  capabilities.extensions?.some(({ uri }) => uri === extension.uri) ?? false
+
+/** Later ones win, whatever the case of their names. */
+export const mergeParameters = (...layers: ReadonlyArray<object | undefined>) => {
+  const merged: Record<string, string> = {}
+  for (const layer of layers) {
+    if (layer === undefined) continue
+    for (const [name, value] of Object.entries(layer)) {
+      if (typeof value === "string") merged[name.toLowerCase()] = value
+    }
+  }
+  return merged
+}
+
+/** One call of the user's, for which the transport may be called many times. */
+export class Call {
+  readonly serviceParameters: Readonly<Record<string, string>>
+  readonly retry: CallOptions["retry"]
+  readonly #session: Session
+  readonly #options: CallOptions
+
+  constructor(session: Session, options: CallOptions, trace: object | undefined) {
+    const { propagate, headers, extensions = [], retry } = session.options
+    const { turn } = options
+    const inherits = turn && propagate
+    const inherited = inherits && inheritedHeaders(turn, propagate)
+    const parameters = mergeParameters(inherited, trace, headers, options.serviceParameters)
+    const asked = inherits ? [...extensions, ...inheritedExtensions(turn, propagate)] : extensions
+    if (asked.length > 0) {
+      const named = parameters["a2a-extensions"]?.split(/\s*,\s*/) ?? []
+      parameters["a2a-extensions"] = [...new Set([...named, ...asked])].join(", ")
+    }
+    this.serviceParameters = parameters
+    this.retry = options.retry ? { ...retry, ...options.retry } : retry
+    this.#session = session
+    this.#options = options
+  }
+
+  /** The request as it is sent, each time, and whether it may be sent again. */
+  outgoing(given: SendMessageRequest): { readonly request: SendMessageRequest; readonly keyed: boolean } {
+    const { idempotent, options } = this.#session
+    const { turn, idempotencyKey } = this.#options
+    const request = turn && options.propagate ? withInheritedMetadata(given, turn, options.propagate) : given
+    if (!idempotent && idempotencyKey === undefined) return { request, keyed: false }
+    if (this.serviceParameters["idempotency-key"] !== undefined) return { request, keyed: true }
+    const { message } = request
+    const key = idempotencyKey ?? message.metadata?.[idempotency.metadataKey] ?? crypto.randomUUID()
+    const metadata = { ...message.metadata, [idempotency.metadataKey]: key }
+    return { request: { ...request, message: { ...message, metadata } }, keyed: true }
+  }
+
+  once<Name extends UnaryName>(operation: Name, request: RequestOf<Name>) {
+    return this.#session.transport.unary(operation, this.#addressed(request), this.#with())
+  }
+
+  persistently<Name extends UnaryName>(operation: Name, request: RequestOf<Name>) {
+    return withRetries(this.once(operation, request), this.retry)
+  }
+
+  open<Name extends StreamingName>(operation: Name, request: RequestOf<Name>, extra?: ServiceParameters) {
+    return this.#session.transport.stream(operation, this.#addressed(request), this.#with(extra))
+  }
+
+  #with(extra?: ServiceParameters): TransportCall {
+    return {
+      serviceParameters: extra
+        ? mergeParameters({ ...this.serviceParameters, ...extra })
+        : this.serviceParameters
+    }
+  }
+
+  #addressed<Request extends object>(request: Request): Request {
+    const { tenant } = this.#session
+    return tenant && !("tenant" in request && request.tenant) ? { ...request, tenant } : request
+  }
+}
+
+export class Session {
+  readonly transport: ClientTransport
+  readonly options: SessionOptions
+  readonly tenant: string | undefined
+  readonly idempotent: boolean
+
+  constructor(transport: ClientTransport, card: AgentCard, chosen: AgentInterface, options: SessionOptions) {
+    this.transport = transport
+    this.options = options
+    this.tenant = options.tenant ?? chosen.tenant
+    this.idempotent = options.idempotent ?? declares(card, idempotency)
+  }
+
+  effect<A, E>(what: string, options: CallOptions | undefined, run: (call: Call) => Effect.Effect<A, E>) {
+    return within(Effect.flatMap(this.#begin(options), run), what, options?.timeout ?? this.options.timeout)
+  }
+
+  stream<A, E>(what: string, options: CallOptions | undefined, run: (call: Call) => Stream.Stream<A, E>) {
+    const events = Stream.unwrap(Effect.map(this.#begin(options), run))
+    const limit = options?.timeout ?? this.options.timeout
+    if (limit === undefined) return events
+    return Stream.interruptWhen(
+      events,
+      Effect.andThen(Effect.sleep(limit), () => timedOut(what, limit))
+    )
+  }
+
+  #begin(options: CallOptions | undefined) {
+    return Effect.withFiber((fiber) => {
+      const turn = options?.turn ?? fiber.getRef(CurrentTurn)
+      return Effect.succeed(new Call(this, { ...options, turn }, traceOf(fiber.cache.span, turn)))
+    })
+  }
+}

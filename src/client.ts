@@ -1,0 +1,35 @@
+/** `a2a-ledger/client`: calls any A2A agent, from Node or a browser. It loads none of the server's code. */
+import type { Client as Operations } from "./application/client/client.ts"
+import { card, make } from "./transports/client/connect.ts"
+
+export type Client = Operations
+
+/** The client as Effects and Streams. `connect` gives the same as Promises and AsyncIterables. */
+export const Client = { make, card }
+
+export type { SubscribeOptions, WatchOptions } from "./application/client/client.ts"
+export type { CredentialRequest, Credentials } from "./application/client/credentials.ts"
+export {
+  CardError,
+  classify,
+  type ClientError,
+  isRetryable,
+  needsPerson
+} from "./application/client/failures.ts"
+export type { CallOptions, RetryOptions } from "./application/client/options.ts"
+export type { Propagation } from "./application/client/propagation.ts"
+export { TaskTracker } from "./application/client/tracker.ts"
+export { userMessage } from "./application/message.ts"
+export { CardNotVerified } from "./application/signing/errors.ts"
+export type { TrustedKeys } from "./application/signing/verify.ts"
+export { type Content, dataPart, filePart, textOf, textPart } from "./domain/content.ts"
+export * from "./domain/errors.ts"
+export type { FailureClass } from "./domain/extensions.ts"
+export type { OperationName, RequestOf, ResponseOf, StreamingName, UnaryName } from "./domain/operations.ts"
+export * from "./domain/protocol/index.ts"
+export { foldFrames } from "./domain/view.ts"
+export * from "./ports/client-transport.ts"
+export type { CardCache } from "./transports/client/card-cache.ts"
+export type { AgentSource, ClientOptions } from "./transports/client/connect.ts"
+export type { ClientInterceptor, InterceptedCall, Interception } from "./transports/client/interceptors.ts"
+export { type Abortable, connect, fetchCard, type PromiseClient } from "./transports/client/promise.ts"

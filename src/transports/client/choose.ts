@@ -1,0 +1,73 @@
+/** Which of a card's interfaces to call, and whether the user's secrets may go there. */
+import * as Result from "effect/Result"
+import { CardError } from "../../application/client/failures.ts"
+import type { ProtocolVersion } from "../../domain/caller.ts"
+import type { AgentCard, AgentInterface } from "../../domain/protocol/index.ts"
+import type { ClientBinding } from "../../ports/client-transport.ts"
+import { type Binding, bindingNames } from "../operations.ts"
+
+export interface Wishes {
+  /** A built-in binding's name, or any `protocolBinding`. Unless given, the first on the card that can be called. */
+  readonly binding?: Binding | (string & {}) | undefined
+  readonly version?: ProtocolVersion | undefined
+  readonly tenant?: string | undefined
+}
+
+export interface Choice {
+  readonly chosen: AgentInterface
+  readonly binding: ClientBinding
+  readonly version: ProtocolVersion
+}
+
+const aliases = new Map<string, string>(Object.entries(bindingNames))
+const same = (a: string, b: string) => a.toLowerCase() === b.toLowerCase()
+
+/** 1.0 before 0.3, and within a version in the card's order. */
+export const choose = (
+  { name, supportedInterfaces }: AgentCard,
+  bindings: ReadonlyArray<ClientBinding>,
+  { binding: wished, version: only, tenant }: Wishes
+): Result.Result<Choice, CardError> => {
+  const wanted = wished && (aliases.get(wished) ?? wished)
+  for (const version of ["1.0", "0.3"] as const) {
+    // 0.3 has no tenants: the call would go to the default one.
+    if ((only && only !== version) || (tenant && version === "0.3")) continue
+    for (const chosen of supportedInterfaces) {
+      const { protocolBinding, protocolVersion } = chosen
+      if (protocolVersion.split(".", 2).join(".") !== version || (wanted && !same(wanted, protocolBinding)))
+        continue
+      const binding = bindings.find(
+        (one) => same(one.protocolBinding, protocolBinding) && one.versions.includes(version)
+      )
+      if (binding) return Result.succeed({ chosen, binding, version })
+    }
+  }
+  const sought = [wished, only, tenant && "tenant-aware"].filter(Boolean).join(" ") || "usable"
+  const offered = supportedInterfaces.map((one) => `${one.protocolBinding} ${one.protocolVersion}`).join(", ")
+  const message = `${name} has no ${sought} interface that this client can call. It offers: ${offered || "none"}`
+  return Result.fail(new CardError({ reason: "no-interface", message }))
+}
+
+/** WebSocket shares its origin with HTTP, and a bare gRPC address is plain text. */
+const locationOf = (url: string) =>
+  URL.parse(url.includes("://") ? url.replace(/^(ws|grpc)/i, "http") : `http://${url}`)
+
+/** A card could name anyone's URL. gRPC has a port of its own, so asking for it is asking for the card's host. */
+export const checkOrigin = (
+  { url, protocolBinding }: AgentInterface,
+  source: string,
+  trustedOrigins: ReadonlyArray<string>,
+  { binding }: Wishes
+): Result.Result<void, CardError> => {
+  const [target, home] = [locationOf(url), new URL(source)]
+  const isAskedFor =
+    binding !== undefined &&
+    same(protocolBinding, bindingNames.grpc) &&
+    target?.hostname === home.hostname &&
+    (target.protocol === "https:" || home.protocol === "http:")
+  const isTrusted =
+    target !== null && [source, ...trustedOrigins].some((one) => locationOf(one)?.origin === target.origin)
+  if (isAskedFor || isTrusted) return Result.void
+  const message = `The card at ${home.origin} sends calls to ${target?.origin ?? url}. Headers and credentials go to another origin only if it is named as trusted.`
+  return Result.fail(new CardError({ reason: "foreign-origin", message }))
+}

@@ -1,0 +1,67 @@
+/** From a URL or a card to a client. */
+import * as Effect from "effect/Effect"
+import type * as Scope from "effect/Scope"
+import * as Platform from "#client-platform"
+import { type Client, makeClient } from "../../application/client/client.ts"
+import { type Credentials, withCredentials } from "../../application/client/credentials.ts"
+import type { ClientError } from "../../application/client/failures.ts"
+import type { SessionOptions } from "../../application/client/options.ts"
+import { mergeParameters } from "../../application/client/session.ts"
+import type { AgentCard } from "../../domain/protocol/index.ts"
+import type { ClientBinding } from "../../ports/client-transport.ts"
+import { type Fetch, fetchSender } from "../http/client-fetch.ts"
+import { jsonRpcBinding } from "../jsonrpc/client.ts"
+import { restBinding } from "../rest/client.ts"
+import { checkOrigin, choose, type Wishes } from "./choose.ts"
+import { discover, type DiscoveryOptions, readCard } from "./discovery.ts"
+import { type ClientInterceptor, withInterceptor } from "./interceptors.ts"
+
+export interface ClientOptions extends SessionOptions, DiscoveryOptions, Wishes {
+  readonly credentials?: Credentials | undefined
+  /** Where `headers` and `credentials` may go, besides the origin that the card was asked of. */
+  readonly trustedOrigins?: ReadonlyArray<string> | undefined
+  /** The first is outermost. */
+  readonly interceptors?: ReadonlyArray<ClientInterceptor> | undefined
+  /** Bindings of your own, which take the place of built-in ones of the same name. */
+  readonly bindings?: ReadonlyArray<ClientBinding> | undefined
+  /** Makes the HTTP requests, in place of `node:http` or the browser's `fetch`. */
+  readonly fetch?: Fetch | undefined
+  /** Bounds one response or event. 64 MiB unless given. */
+  readonly maxResponseBytes?: number | undefined
+}
+
+/** A URL of the agent or of its card, or the card itself in either version. */
+export type AgentSource = string | URL | object
+
+const isUrl = (source: AgentSource) => typeof source === "string" || source instanceof URL
+
+const senderOf = ({ fetch }: ClientOptions) => (fetch ? fetchSender(fetch) : Platform.sender)
+
+export const card = (
+  source: AgentSource,
+  options: ClientOptions = {}
+): Effect.Effect<AgentCard, ClientError> =>
+  isUrl(source) ? discover(senderOf(options), source, options) : readCard(source, options)
+
+/** The client holds its connections for as long as the scope lasts. */
+export const make = Effect.fnUntraced(function* (
+  source: AgentSource,
+  options: ClientOptions = {}
+): Effect.fn.Return<Client, ClientError, Scope.Scope> {
+  const { credentials, interceptors = [], trustedOrigins = [], maxResponseBytes = 64 * 1024 * 1024 } = options
+  const found = yield* card(source, options)
+  const sender = senderOf(options)
+  const bindings = [
+    ...(options.bindings ?? []),
+    jsonRpcBinding(sender),
+    restBinding(sender),
+    ...Platform.bindings
+  ]
+  const { chosen, binding, version } = yield* Effect.fromResult(choose(found, bindings, options))
+  if (isUrl(source) && (credentials || Object.keys(mergeParameters(options.headers)).length > 0)) {
+    yield* Effect.fromResult(checkOrigin(chosen, String(source), trustedOrigins, options))
+  }
+  const wire = yield* binding.open({ url: chosen.url, version, maxResponseBytes })
+  const signedIn = credentials ? withCredentials(wire, found, credentials) : wire
+  return makeClient(interceptors.reduceRight(withInterceptor, signedIn), found, chosen, options)
+})

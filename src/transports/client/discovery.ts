@@ -1,0 +1,116 @@
+/** Finds an agent's card from whichever of its URLs a user has. */
+import * as Clock from "effect/Clock"
+import * as Effect from "effect/Effect"
+import * as Predicate from "effect/Predicate"
+import * as Result from "effect/Result"
+import { CardError } from "../../application/client/failures.ts"
+import type { SessionOptions } from "../../application/client/options.ts"
+import { within, withRetries } from "../../application/client/retry.ts"
+import { mergeParameters } from "../../application/client/session.ts"
+import type { TrustedKeys } from "../../application/signing/verify.ts"
+import type { ProtocolVersion } from "../../domain/caller.ts"
+import { decoder } from "../../domain/decode.ts"
+import { AgentCard } from "../../domain/protocol/index.ts"
+import { excerpt, jsonOf, telling, unexpected } from "../http/client-errors.ts"
+import { followingRedirects, type HttpSender, readText, shown } from "../http/client-sender.ts"
+import * as V03 from "../v03/index.ts"
+import { type CardCache, remember, sharedCardCache } from "./card-cache.ts"
+
+export interface DiscoveryOptions extends Pick<SessionOptions, "headers" | "timeout" | "retry"> {
+  /** Speak only this version. Unless given, 1.0 where the card has it. */
+  readonly version?: ProtocolVersion | undefined
+  /** Accept only a card that one of these keys has signed: a JWK set, or the URL of one. */
+  readonly trustedKeys?: TrustedKeys | undefined
+  /** One for the whole process unless given. */
+  readonly cardCache?: CardCache | undefined
+}
+
+const wellKnown = "/.well-known/agent-card.json"
+const largestCard = 4 * 1024 * 1024
+
+const decodeCard = decoder(AgentCard, "card")
+
+/** A card's JSON, of either version, as far as the trusted keys vouch for it. */
+export const readCard = Effect.fnUntraced(function* (json: unknown, { trustedKeys }: DiscoveryOptions) {
+  const vouched =
+    trustedKeys === undefined
+      ? json
+      : yield* Effect.flatMap(
+          Effect.promise(() => import("../../application/signing/verify.ts")),
+          ({ verifyCard }) => verifyCard(json, trustedKeys)
+        )
+  const card = decodeCard(V03.readCard(vouched))
+  if (Result.isSuccess(card)) return card.success
+  return yield* new CardError({
+    reason: "malformed",
+    message: `The agent card is malformed: ${card.failure.message}`
+  })
+})
+
+/** Under the URL's path, at the URL itself, then at its origin. */
+const placesToLook = (url: URL) => {
+  if (url.pathname.endsWith(".json")) return [url.href]
+  const path = url.pathname.replace(/\/+$/, "")
+  const underPath = new URL(url)
+  underPath.pathname = path + wellKnown
+  return path === "" ? [underPath.href] : [underPath.href, url.href, new URL(wellKnown, url).href]
+}
+
+const looksLikeCard = (json: unknown) =>
+  Predicate.isObject(json) && "name" in json && ("capabilities" in json || "skills" in json)
+
+const fetchCard = Effect.fnUntraced(function* (sender: HttpSender, url: URL, options: DiscoveryOptions) {
+  const { version = "1.0", cardCache = sharedCardCache } = options
+  const plain = { accept: "application/json", "a2a-version": version }
+  const headers = mergeParameters(plain, options.headers)
+  const send = followingRedirects(sender, plain)
+  // A card may differ from one caller to the next.
+  const key = JSON.stringify([url.href, headers])
+  const cached = cardCache.get(key)
+  const now = yield* Clock.currentTimeMillis
+  if (cached && cached.freshUntil > now) return cached.json
+
+  const misses: Array<string> = []
+  for (const place of placesToLook(url)) {
+    const conditions = cached?.url === place ? cached.conditions : undefined
+    const response = yield* send({ method: "GET", url: place, headers: { ...headers, ...conditions } })
+    const { status } = response
+    const isGuess = !new URL(place).pathname.endsWith(".json")
+    if (isGuess && response.header("content-type")?.includes("event-stream")) {
+      response.close()
+      continue
+    }
+    const text = yield* readText(response, largestCard)
+    const json = status === 304 ? cached?.json : status === 200 ? jsonOf(text) : undefined
+    if (isGuess ? looksLikeCard(json) : json !== undefined) {
+      remember(cardCache, key, { url: place, json }, response, now)
+      return json
+    }
+    // Going on from a card that is there but cannot be had might find another agent's at the origin.
+    if (!isGuess && (telling(status) || status >= 500))
+      return yield* unexpected(place, response, text, "agent card")
+    if (!isGuess && status === 200 && text.trimStart().startsWith("{")) {
+      return yield* new CardError({
+        reason: "malformed",
+        message: `The agent card at ${shown(place)} is not valid JSON`
+      })
+    }
+    misses.push(`${shown(place)} answered HTTP ${status}${status === 200 ? ` with ${excerpt(text)}` : ""}`)
+  }
+  return yield* new CardError({ reason: "not-found", message: `Found no agent card: ${misses.join("; ")}` })
+})
+
+export const discover = Effect.fnUntraced(function* (
+  sender: HttpSender,
+  given: string | URL,
+  options: DiscoveryOptions
+) {
+  const url = URL.parse(String(given))
+  if (url === null || !/^https?:$/.test(url.protocol)) {
+    const message = `Expected a URL that starts with http:// or https://, not "${shown(String(given))}"`
+    return yield* new CardError({ reason: "bad-url", message })
+  }
+  const fetched = withRetries(fetchCard(sender, url, options), options.retry)
+  const card = Effect.flatMap(fetched, (json) => readCard(json, options))
+  return yield* within(card, `Fetching the card of ${shown(url.href)}`, options.timeout ?? "30 seconds")
+})

@@ -1,0 +1,94 @@
+/** The same client for code that does not use Effect. It rejects with the same typed errors. */
+import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
+import * as Scope from "effect/Scope"
+import * as Stream from "effect/Stream"
+import type { Client } from "../../application/client/client.ts"
+import type { AgentCard } from "../../domain/protocol/index.ts"
+import { type AgentSource, card, type ClientOptions, make } from "./connect.ts"
+
+export interface Abortable {
+  /** Aborts the call, which then rejects with the signal's reason. It does not cancel the task. */
+  readonly signal?: AbortSignal | undefined
+}
+
+const abortion = (signal: AbortSignal) =>
+  Effect.callback<never, unknown>((resume) => {
+    const fail = () => resume(Effect.fail(signal.reason))
+    signal.addEventListener("abort", fail)
+    return Effect.sync(() => signal.removeEventListener("abort", fail))
+  })
+
+const run = <A>(effect: Effect.Effect<A, unknown>, signal: AbortSignal | undefined): Promise<A> => {
+  if (signal === undefined) return Effect.runPromise(effect)
+  return signal.aborted
+    ? Promise.reject(signal.reason)
+    : Effect.runPromise(Effect.raceFirst(abortion(signal), effect))
+}
+
+const promising =
+  <Request, Options, A>(method: (input: Request, options?: Options) => Effect.Effect<A, unknown>) =>
+  (input: Request, options?: Options & Abortable) =>
+    run(method(input, options), options?.signal)
+
+const iterating =
+  <Request, Options, A>(method: (input: Request, options?: Options) => Stream.Stream<A, unknown>) =>
+  (input: Request, options?: Options & Abortable): AsyncIterable<A> => {
+    const signal = options?.signal
+    const events = method(input, options)
+    if (signal === undefined) return Stream.toAsyncIterable(events)
+    return Stream.toAsyncIterable(
+      Stream.suspend(() =>
+        signal.aborted ? Stream.fail(signal.reason) : Stream.interruptWhen(events, abortion(signal))
+      )
+    )
+  }
+
+const promiseClient = (client: Client, close: () => Promise<void>) => {
+  const [list, extendedCard] = [promising(client.list), promising(client.extendedCard)]
+  return {
+    get card() {
+      return client.card
+    },
+    interface: client.interface,
+    idempotent: client.idempotent,
+    /** The same client as Effects and Streams. */
+    effect: client,
+    send: promising(client.send),
+    start: promising(client.start),
+    stream: iterating(client.stream),
+    subscribe: iterating(client.subscribe),
+    watch: iterating(client.watch),
+    get: promising(client.get),
+    list: (...[request, options]: Partial<Parameters<typeof list>>) => list(request, options),
+    cancel: promising(client.cancel),
+    createPushConfig: promising(client.createPushConfig),
+    getPushConfig: promising(client.getPushConfig),
+    listPushConfigs: promising(client.listPushConfigs),
+    deletePushConfig: promising(client.deletePushConfig),
+    extendedCard: (...[request, options]: Partial<Parameters<typeof extendedCard>>) =>
+      extendedCard(request, options),
+    /** Releases a gRPC channel or a WebSocket. The HTTP bindings hold nothing that keeps a process alive. */
+    close,
+    [Symbol.asyncDispose]: close
+  }
+}
+
+export type PromiseClient = ReturnType<typeof promiseClient>
+
+export const connect = (
+  source: AgentSource,
+  options: ClientOptions & Abortable = {}
+): Promise<PromiseClient> => {
+  const scope = Scope.makeUnsafe()
+  const close = Scope.close(scope, Exit.void)
+  const connected = make(source, options).pipe(
+    Scope.provide(scope),
+    Effect.onError(() => close),
+    Effect.map((client) => promiseClient(client, () => Effect.runPromise(close)))
+  )
+  return run(connected, options.signal)
+}
+
+export const fetchCard = (source: AgentSource, options: ClientOptions & Abortable = {}): Promise<AgentCard> =>
+  run(card(source, options), options.signal)

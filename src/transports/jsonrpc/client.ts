@@ -1,0 +1,49 @@
+/** The client's side of JSON-RPC over HTTP (A2A 1.0 §9). */
+import * as Predicate from "effect/Predicate"
+import * as Result from "effect/Result"
+import { UnsupportedOperation } from "../../domain/errors.ts"
+import type { Endpoint } from "../../ports/client-transport.ts"
+import type { WireError } from "../errors.ts"
+import { badResponse } from "../http/client-errors.ts"
+import { type HttpSender, shown } from "../http/client-sender.ts"
+import { type Framing, httpBinding } from "../http/client.ts"
+import { bindingNames } from "../operations.ts"
+import * as V03 from "../v03/index.ts"
+
+/** The error in a JSON-RPC response, if it holds one. */
+export const rpcErrorIn = (response: unknown): WireError | undefined => {
+  const error = Predicate.isObject(response) && response.error
+  if (!Predicate.isObject(error) || typeof error.code !== "number") return undefined
+  const message = typeof error.message === "string" ? error.message : `JSON-RPC error ${error.code}`
+  return { message, jsonRpc: error.code, details: error.data }
+}
+
+const framing = ({ url, version }: Endpoint): Framing => {
+  const dialect = version === "0.3" ? V03.jsonRpc : V03.untranslated
+  let calls = 0
+  return (operation, request) => {
+    const method = version === "0.3" ? V03.methods[operation] : operation
+    if (method === undefined) {
+      return Result.fail(new UnsupportedOperation({ message: `A2A 0.3 has no ${operation} on JSON-RPC` }))
+    }
+    const id = ++calls
+    return Result.succeed({
+      method: "POST",
+      url,
+      body: JSON.stringify({ jsonrpc: "2.0", id, method, params: dialect.writeRequest(operation, request) }),
+      errorIn: rpcErrorIn,
+      resultIn: (response) => {
+        if (!Predicate.isObject(response) || !("jsonrpc" in response)) {
+          return Result.fail(badResponse(`${shown(url)} sent JSON that is not a JSON-RPC response`))
+        }
+        if (response.id !== id) {
+          const other = JSON.stringify(response.id ?? null).slice(0, 50)
+          return Result.fail(badResponse(`${shown(url)} answered request id ${id} with the id ${other}`))
+        }
+        return Result.succeed(dialect.readResponse(operation, response.result ?? {}))
+      }
+    })
+  }
+}
+
+export const jsonRpcBinding = (sender: HttpSender) => httpBinding(bindingNames.jsonrpc, sender, framing)
