@@ -4,10 +4,10 @@ import * as SqliteClient from "@effect/sql-sqlite-node/SqliteClient"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import { SqlClient } from "effect/sql/SqlClient"
-import { describe } from "./adapters/sql/database.ts"
-import { inspect, refusal } from "./adapters/sql/migrations.ts"
+import { refusal } from "./adapters/sql/failures.ts"
+import { inspect } from "./adapters/sql/migrations.ts"
 import { sqlite } from "./adapters/sql/sqlite.ts"
-import { databaseOf, makeSqlStore, type SqlStoreOptions } from "./adapters/sql/store.ts"
+import { databaseOf, makeSqlStore, orCannotUse, type SqlStoreOptions } from "./adapters/sql/store.ts"
 import type { FullStorage } from "./ports/storage.ts"
 import type { StoreError } from "./ports/task-store.ts"
 import { layerPolling } from "./ports/wakeups.ts"
@@ -46,10 +46,5 @@ export const layer = (options: SqliteOptions): Layer.Layer<FullStorage, StoreErr
     Layer.provide(pragmas),
     Layer.provide(SqliteClient.layer({ filename: options.filename, readonly: options.access === "read" })),
     Layer.provide(Layer.effectDiscard(Effect.suspend(() => vetFile(options)))),
-    Layer.catch((error) => {
-      const why = error._tag === "SqlError" ? describe(error) : error.message
-      return Layer.effectContext<FullStorage, StoreError, never>(
-        Effect.fail(refusal(`Cannot use ${options.filename}: ${why}`))
-      )
-    })
+    orCannotUse(options.filename)
   )

@@ -2,65 +2,68 @@
 import * as Effect from "effect/Effect"
 import type { SqlError } from "effect/sql/SqlError"
 import type { Append, AppendOutcome, TaskStore } from "../../ports/task-store.ts"
+import { makeCommitRows } from "./commit-rows.ts"
 import type { Database } from "./database.ts"
-import {
-  changingTaskColumns,
-  commitValues,
-  type Int,
-  keyValues,
-  scopeDigest,
-  taskTables,
-  taskValues
-} from "./tables.ts"
+import type { Insert } from "./dialect.ts"
+import { changingTaskColumns, type Int, keyValues, scopeDigest, taskTables, taskValues } from "./tables.ts"
 
-/** Writes that belong to appends and go in their transaction, after them. The tasks' rows are locked by then. */
-export type AppendFollower = (appended: ReadonlyArray<Append>) => Effect.Effect<void, SqlError>
+/**
+ * Writes that belong to appends and go in their transaction, after them. The tasks' rows are locked by then.
+ * `undefined` if there are none, which can spare the transaction; so this may be asked more than once.
+ */
+export type AppendFollower = (appended: ReadonlyArray<Append>) => Effect.Effect<void, SqlError> | undefined
+
+const idsOf = (appends: ReadonlyArray<Append>) => appends.map(({ row }) => row.id)
+const keysOf = (appends: ReadonlyArray<Append>) => appends.flatMap(({ key }) => key ?? [])
+const opensTask = ({ commit }: Append) => commit.after === 0
 
 export const makeAppend = (
   db: Database,
   followers: ReadonlyArray<AppendFollower>
 ): TaskStore["Service"]["append"] => {
   const { sql, dialect } = db
-  const { tasks, commits, snapshots, keys } = taskTables(db.prefix)
+  const { tasks, snapshots, keys } = taskTables(db.prefix)
+  const commitRows = makeCommitRows(db)
+  // Every transaction locks tasks, and then inserts keys, in order, so that two cannot wait for each other.
+  const lockInOrder = sql.literal(`ORDER BY id ${dialect.forUpdate}`)
 
-  // Every transaction locks in the order of ids, so that two cannot wait for each other.
-  const lockVersions = (appends: ReadonlyArray<Append>) =>
-    sql<{ id: string; version: Int }>`
-      SELECT id, version FROM ${db.from(tasks)} WHERE ${db.among(
-        "id",
-        appends.map(({ row }) => row.id)
-      )}
-      ORDER BY id ${sql.literal(dialect.forUpdate)}`.pipe(
-      Effect.map((rows) => new Map(rows.map(({ id, version }) => [id, Number(version)])))
-    )
+  const rowsWithKeysOf = (appends: ReadonlyArray<Append>) =>
+    sql<{ idempotency_key: string; scope: string }>`
+      SELECT idempotency_key, scope FROM ${db.from(keys)} WHERE ${db.among(
+        "idempotency_key",
+        keysOf(appends).map(({ key }) => key)
+      )}`
 
-  // A key that another node is inserting right now is not seen here: it fails the insert, and the transaction runs again.
-  const takenKeys = (appends: ReadonlyArray<Append>) => {
-    const wanted = appends.flatMap(({ key }) => (key ? [key.key] : []))
-    if (wanted.length === 0) return Effect.succeed(new Set<string>())
-    return sql<{ idempotency_key: string; scope: string }>`
-      SELECT idempotency_key, scope FROM ${db.from(keys)} WHERE ${db.among("idempotency_key", wanted)}`.pipe(
-      Effect.map((rows) => new Set(rows.map((row) => row.scope + row.idempotency_key)))
-    )
-  }
+  // A new task or key has no row to lock. If another node is inserting the same one, this insert loses a race.
+  const insertsOf = (appends: ReadonlyArray<Append>): Array<Insert> => [
+    { table: tasks, rows: appends.filter(opensTask).map(({ row }) => taskValues(row)) },
+    {
+      table: tasks,
+      rows: appends.filter((append) => !opensTask(append)).map(({ row }) => taskValues(row)),
+      overwrite: changingTaskColumns
+    },
+    ...commitRows.inserts(appends.map(({ row, commit }) => ({ taskId: row.id, commit }))),
+    {
+      table: snapshots,
+      rows: appends.flatMap(({ row, snapshot }) =>
+        snapshot ? [[row.id, snapshot.version, snapshot.body]] : []
+      ),
+      overwrite: ["version", "body"]
+    },
+    {
+      table: keys,
+      rows: keysOf(appends)
+        .sort((a, b) => (a.key < b.key ? -1 : 1))
+        .map(keyValues)
+    }
+  ]
 
-  const insert = (appended: ReadonlyArray<Append>) =>
-    dialect.insert(sql, [
-      { table: tasks, rows: appended.map(({ row }) => taskValues(row)), overwrite: changingTaskColumns },
-      { table: commits, rows: appended.map(({ row, commit }) => commitValues(row.id, commit)) },
-      {
-        table: snapshots,
-        rows: appended.flatMap(({ row, snapshot }) =>
-          snapshot ? [[row.id, snapshot.version, snapshot.body]] : []
-        ),
-        overwrite: ["version", "body"]
-      },
-      { table: keys, rows: appended.flatMap(({ key }) => (key ? [keyValues(key)] : [])) }
-    ])
-
-  const appendAll = Effect.fnUntraced(function* (appends: ReadonlyArray<Append>) {
-    const versions = yield* lockVersions(appends)
-    const taken = yield* takenKeys(appends)
+  const appendEach = Effect.fnUntraced(function* (appends: ReadonlyArray<Append>) {
+    const locked = yield* sql<{ id: string; version: Int }>`
+      SELECT id, version FROM ${db.from(tasks)} WHERE ${db.among("id", idsOf(appends))} ${lockInOrder}`
+    const versions = new Map(locked.map(({ id, version }) => [id, Number(version)]))
+    const keyRows = appends.some(({ key }) => key) ? yield* rowsWithKeysOf(appends) : []
+    const taken = new Set(keyRows.map((row) => row.scope + row.idempotency_key))
     const outcomes = appends.map(({ row, commit, key }): AppendOutcome => {
       if ((versions.get(row.id) ?? 0) !== commit.after) return "conflict"
       if (key === undefined) return "appended"
@@ -71,14 +74,36 @@ export const makeAppend = (
     })
     const appended = appends.filter((_, index) => outcomes[index] === "appended")
     if (appended.length === 0) return outcomes
-    yield* insert(appended)
-    for (const follower of followers) yield* follower(appended)
+    yield* dialect.insert(sql, insertsOf(appended))
+    for (const follower of followers) yield* follower(appended) ?? Effect.void
     return outcomes
   })
 
-  return (appends) =>
+  const carefully = (appends: ReadonlyArray<Append>) =>
     db.transaction(
-      Effect.suspend(() => appendAll(appends)),
+      Effect.suspend(() => appendEach(appends)),
       10
     )
+
+  const { insertIf } = dialect
+  if (insertIf === undefined) return carefully
+
+  const noneConflicts = (appends: ReadonlyArray<Append>) => {
+    const continuing = appends.filter((append) => !opensTask(append))
+    const expected = continuing.map(({ row, commit }) => `${commit.after} ${row.id}`)
+    return sql`NOT EXISTS (${rowsWithKeysOf(appends)}) AND ${continuing.length} = (SELECT COUNT(*) FROM (
+      SELECT id FROM ${db.from(tasks)}
+      WHERE ${db.among("id", idsOf(continuing))} AND ${db.among("version || ' ' || id", expected)} ${lockInOrder}
+    ) locked)`
+  }
+
+  // Nearly every group is free of conflicts, and then one round trip does.
+  return (appends) =>
+    Effect.suspend(() => {
+      if (followers.some((follower) => follower(appends))) return carefully(appends)
+      return Effect.flatMap(
+        db.atOnce(insertIf(sql, db.timeLimits(), noneConflicts(appends), insertsOf(appends))),
+        (isStored) => (isStored ? Effect.succeed(appends.map(() => "appended")) : carefully(appends))
+      )
+    })
 }

@@ -1,58 +1,103 @@
-/** A SQL client with its dialect, and the one way in which its failures become a store's. */
+/** A SQL client with its dialect, and the ways to run statements on it: each bounded in time, and failing as a store. */
 import * as Cause from "effect/Cause"
+import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
-import * as Option from "effect/Option"
 import type { SqlClient } from "effect/sql/SqlClient"
-import { isSqlError, type SqlError } from "effect/sql/SqlError"
+import type { SqlError } from "effect/sql/SqlError"
 import type { Fragment } from "effect/sql/Statement"
 import { StoreError } from "../../ports/task-store.ts"
-import type { Dialect, Table } from "./dialect.ts"
+import { onOneConnection } from "./connection.ts"
+import type { Dialect, Table, TimeLimits } from "./dialect.ts"
+import { describe, lostARace, storeErrorOf } from "./failures.ts"
 
-/** The driver's own words, which say more than the wrapper's. */
-export const describe = ({ message, reason: { cause } }: SqlError) =>
-  (cause instanceof Error && cause.message) || message
+type Statements<A> = Effect.Effect<A, SqlError | StoreError>
 
-const lostARace = ({ reason: { _tag } }: SqlError) =>
-  _tag === "DeadlockError" || _tag === "SerializationError" || _tag === "UniqueViolation"
+/** Set inside a store's own transactions, to tell them from an app's on the same client. */
+const TransactionOwner = Context.Reference<SqlClient | undefined>("a2a-ledger/TransactionOwner", {
+  defaultValue: () => undefined
+})
 
-export const makeDatabase = (client: SqlClient, dialect: Dialect, prefix: string) => {
+/** A waiter outlasts a frozen holder, and both are done before the holder's lease runs out. */
+const limitsWithin = (leaseMillis: number): TimeLimits => ({
+  idleMillis: Math.ceil(leaseMillis / 2),
+  lockMillis: Math.ceil(leaseMillis * 0.75)
+})
+
+export const makeDatabase = (client: SqlClient, dialect: Dialect, prefix: string, timeoutMillis = 10_000) => {
   const sql = client.withoutTransforms()
+  const withoutAppTransaction = Context.omit(sql.transactionService)
+  let shortestLease = 8_000
 
-  const failure = (error: SqlError, wasCommitting: boolean) =>
-    new StoreError({
-      kind: wasCommitting ? "in-doubt" : dialect.isTransient(error) ? "unavailable" : "rejected",
-      message: describe(error),
-      cause: error
-    })
-
-  // The client dies when a rollback fails, as one does on a broken connection.
-  const classify = <A>(effect: Effect.Effect<A, SqlError | StoreError>, wasCommitting = () => false) =>
-    Effect.catchCause(Effect.withTracerEnabled(effect, false), (cause) => {
-      const error = Cause.squash(cause)
-      if (isSqlError(error)) return Effect.fail(failure(error, wasCommitting()))
-      if (error instanceof StoreError) return Effect.fail(error)
-      return Cause.hasInterruptsOnly(cause)
+  const classify = <A>(statements: Statements<A>, isCommitting = () => false) =>
+    Effect.catchCause(statements, (cause) =>
+      Cause.hasInterruptsOnly(cause)
         ? Effect.interrupt
-        : Effect.fail(new StoreError({ kind: "rejected", message: String(error), cause: error }))
-    })
+        : Effect.fail(storeErrorOf(dialect, Cause.squash(cause), isCommitting()))
+    )
 
-  /** `races`: how often to start again after losing to a concurrent transaction. */
-  const transaction = <A>(
-    body: Effect.Effect<A, SqlError | StoreError>,
-    races = 0
-  ): Effect.Effect<A, StoreError> =>
-    Effect.flatMap(Effect.serviceOption(sql.transactionService), (outer) => {
-      if (Option.isSome(outer)) return classify(body)
-      let committing = false
-      const once = sql.withTransaction(Effect.tap(body, () => Effect.sync(() => (committing = true))))
+  // Not `Effect.timeout`: that would wait for the driver to cancel the statement, on a server that does not answer.
+  const inTime = <A>(statements: Statements<A>, isCommitting = () => false) =>
+    Effect.contextWith((context: Context.Context<never>) =>
+      Effect.callback<A, StoreError>((resume) => {
+        const fiber = Effect.runForkWith(withoutAppTransaction(context))(
+          Effect.withTracerEnabled(classify(statements, isCommitting), false)
+        )
+        const timer = setTimeout(() => {
+          const message = `no answer from the database in ${timeoutMillis} ms`
+          resume(Effect.fail(new StoreError({ kind: isCommitting() ? "in-doubt" : "unavailable", message })))
+          fiber.interruptUnsafe()
+        }, timeoutMillis)
+        fiber.addObserver((exit) => {
+          clearTimeout(timer)
+          resume(exit)
+        })
+        return Effect.sync(() => fiber.interruptUnsafe())
+      })
+    )
+
+  const ifInTransaction = <A>(inside: () => Statements<A>, outside: () => Effect.Effect<A, StoreError>) =>
+    Effect.withFiber((fiber) => {
+      if (fiber.getRef(TransactionOwner) !== sql) return outside()
+      // Only whoever began the transaction can start it again.
       return classify(
-        Effect.retry(once, {
-          times: races,
-          while: (error) => !committing && isSqlError(error) && lostARace(error)
-        }),
-        () => committing
+        Effect.catchIf(inside(), lostARace, (cause) =>
+          Effect.fail(new StoreError({ kind: "unavailable", message: describe(cause), cause }))
+        )
       )
     })
+
+  /** Joins a transaction of this store's. `races`: how often to start again after losing to a concurrent one. */
+  const transaction = <A>(body: Statements<A>, races = 0): Effect.Effect<A, StoreError> =>
+    ifInTransaction(
+      () => body,
+      () => {
+        let isCommitting = false
+        const once = Effect.suspend(() => {
+          isCommitting = false
+          const owned = Effect.provideService(body, TransactionOwner, sql)
+          return dialect.transaction(
+            sql,
+            limitsWithin(shortestLease),
+            Effect.tap(owned, () => Effect.sync(() => (isCommitting = true)))
+          )
+        })
+        return inTime(Effect.retry(once, { times: races, while: lostARace }), () => isCommitting)
+      }
+    )
+
+  /** Tries one statement that commits by itself. False, with nothing written, after a lost race or in a transaction. */
+  const atOnce = (statement: Effect.Effect<boolean, SqlError>) =>
+    ifInTransaction(
+      () => Effect.succeed(false),
+      () => {
+        let wasSent = false
+        const send = Effect.suspend(() => {
+          wasSent = true
+          return Effect.catchIf(statement, lostARace, () => Effect.succeed(false))
+        })
+        return inTime(onOneConnection(sql, send), () => wasSent)
+      }
+    )
 
   return {
     sql,
@@ -60,10 +105,20 @@ export const makeDatabase = (client: SqlClient, dialect: Dialect, prefix: string
     prefix,
     from: (table: Table): Fragment => sql.literal(table.name),
     among: (column: string, values: ReadonlyArray<string>) => dialect.among(sql, column, values),
-    limit: (count: number): Fragment => sql`LIMIT ${count}`,
+    // As text, since MySQL's driver sends every number as a double, which LIMIT refuses.
+    limit: (count: number): Fragment => sql`LIMIT ${String(count)}`,
+    timeLimits: () => limitsWithin(shortestLease),
+    keepLimitsWithin: (leaseMillis: number) => {
+      shortestLease = Math.min(shortestLease, leaseMillis)
+    },
     /** For a read, or a write that is harmless to repeat. */
-    run: <A>(statements: Effect.Effect<A, SqlError>): Effect.Effect<A, StoreError> => classify(statements),
-    transaction
+    run: <A>(statements: Statements<A>): Effect.Effect<A, StoreError> =>
+      ifInTransaction(
+        () => statements,
+        () => inTime(statements)
+      ),
+    transaction,
+    atOnce
   }
 }
 

@@ -4,8 +4,13 @@ import type { SqlClient } from "effect/sql/SqlClient"
 import type { SqlError } from "effect/sql/SqlError"
 import type { Fragment } from "effect/sql/Statement"
 
-/** `id` is short text that is compared byte for byte; `text` may be as large as a request; `int` has 64 bits. */
-export type ColumnType = "id" | "text" | "int"
+/**
+ * - `id`: short text from anyone, compared byte for byte. An index holds up to three, of 255 characters each.
+ * - `code`: the same, but of our own making and at most 64 characters: a digest or a state.
+ * - `text`: as long as the dialect's `longestText`.
+ * - `int`: 64 bits.
+ */
+export type ColumnType = "id" | "code" | "text" | "int"
 
 export type Value = string | number | null
 
@@ -31,18 +36,47 @@ export interface Insert {
   readonly overwrite?: ReadonlyArray<string>
 }
 
+/** What the database itself enforces on a transaction, so that a frozen node cannot hold others up. */
+export interface TimeLimits {
+  /** How long its client may stay silent. */
+  readonly idleMillis: number
+  /** How long it waits for a lock. */
+  readonly lockMillis: number
+}
+
 export interface Dialect {
   /** How many write transactions are worth running at once. */
   readonly writers: number
-  /** The statements that create a table and its indexes. */
+  /** The bytes of the longest value that can be written and read back. */
+  readonly longestText: number
+  /** The statements that create a table and its indexes, unless they exist. */
   readonly create: (table: Table) => ReadonlyArray<string>
+  /** A statement that makes transactions take turns at creating tables, where they must. */
+  readonly schemaLock?: string
   readonly tableNames: (sql: SqlClient) => Effect.Effect<ReadonlyArray<string>, SqlError>
+  /** Each statement of `body` sees all that was committed before it. */
+  readonly transaction: <A, E>(
+    sql: SqlClient,
+    limits: TimeLimits,
+    body: Effect.Effect<A, E>
+  ) => Effect.Effect<A, E | SqlError>
   /** Runs the inserts, inside a transaction, in as few round trips as the database allows. */
   readonly insert: (sql: SqlClient, inserts: ReadonlyArray<Insert>) => Effect.Effect<void, SqlError>
+  /** Runs all the inserts if `condition` holds, else none, and tells which: one statement, needing no transaction. */
+  readonly insertIf?: (
+    sql: SqlClient,
+    limits: TimeLimits,
+    condition: Fragment,
+    inserts: ReadonlyArray<Insert>
+  ) => Effect.Effect<boolean, SqlError>
+  /** What makes an INSERT overwrite these columns where the primary key exists. */
+  readonly overwriting: (table: Table, columns: ReadonlyArray<string>) => string
   /** `column IN (values)`, for any number of values. */
   readonly among: (sql: SqlClient, column: string, values: ReadonlyArray<string>) => Fragment
-  /** What makes a SELECT lock its rows. */
+  /** What makes a SELECT lock its rows. Empty where a transaction has the whole database to itself. */
   readonly forUpdate: string
+  /** The same, leaving out the rows that another transaction has locked. */
+  readonly skipLocked: string
   /** The database's clock, in epoch milliseconds. */
   readonly now: string
   /** Whether the same statement may succeed later. */

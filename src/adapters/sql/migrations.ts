@@ -1,35 +1,33 @@
 /** Bringing a database to this release's schema, or refusing it untouched. */
 import * as Effect from "effect/Effect"
-import * as Migrator from "effect/sql/Migrator"
-import { SqlClient } from "effect/sql/SqlClient"
-import { StoreError } from "../../ports/task-store.ts"
 import type { Database } from "./database.ts"
+import type { Table } from "./dialect.ts"
+import { refusal } from "./failures.ts"
 import { allTables } from "./ports.ts"
+import type { Int } from "./tables.ts"
 
 const schemaVersion = 1
 
-const migrations = ({ sql, dialect, prefix }: Database) => ({
-  "1_create_tables": Effect.forEach(allTables(prefix).flatMap(dialect.create), (text) => sql.unsafe(text), {
-    discard: true
-  })
+const migrationsTable = (prefix: string): Table => ({
+  name: `${prefix}migrations`,
+  columns: { migration_id: "int" },
+  primaryKey: ["migration_id"]
 })
-
-export const refusal = (message: string) => new StoreError({ kind: "rejected", message })
 
 /** `foreign`: it has tables, none of them ours. Fails for a database that this release must not use. */
 export const inspect = Effect.fnUntraced(function* (db: Database) {
-  const { sql, prefix } = db
-  const names = yield* db.run(db.dialect.tableNames(sql))
-  if (!names.includes(`${prefix}migrations`)) {
-    const clash = allTables(prefix).find(({ name }) => names.includes(name))
+  const migrations = migrationsTable(db.prefix)
+  const tables = allTables(db.prefix)
+  const tableNames = db.run(db.dialect.tableNames(db.sql))
+  const names = yield* tableNames
+  if (!names.includes(migrations.name)) {
+    const clash = tables.find(({ name }) => names.includes(name))
     if (clash)
       return yield* refusal(`its table ${clash.name} belongs to something else: choose another table prefix`)
     return names.length === 0 ? "empty" : "foreign"
   }
   const [row] = yield* db.run(
-    sql<{
-      latest: number | null
-    }>`SELECT MAX(migration_id) AS latest FROM ${sql.literal(`${prefix}migrations`)}`
+    db.sql<{ latest: Int | null }>`SELECT MAX(migration_id) AS latest FROM ${db.from(migrations)}`
   )
   const version = Number(row?.latest ?? 0)
   if (version > schemaVersion) {
@@ -37,11 +35,29 @@ export const inspect = Effect.fnUntraced(function* (db: Database) {
       `it has format ${version}, and this release reads up to ${schemaVersion}: upgrade a2a-ledger`
     )
   }
-  return version === schemaVersion ? "current" : "outdated"
+  if (version < schemaVersion) return "outdated"
+  // Another node may have finished since the first look.
+  const namesNow = yield* tableNames
+  const lost = tables.find(({ name }) => !namesNow.includes(name))
+  return lost ? yield* refusal(`its table ${lost.name} is missing: restore it from a backup`) : "current"
 })
 
-export const migrate = (db: Database) =>
-  Migrator.make({})({ loader: Migrator.fromRecord(migrations(db)), table: `${db.prefix}migrations` }).pipe(
-    Effect.provideService(SqlClient, db.sql),
-    Effect.mapError((error) => refusal(`its tables could not be created: ${error.message}`))
-  )
+/**
+ * MySQL commits each CREATE by itself. So the table that marks the others as ours comes first and its row last,
+ * and every statement can be repeated: by a node that starts at the same time, or after a crash halfway.
+ */
+export const migrate = (db: Database) => {
+  const { sql, dialect, prefix } = db
+  const migrations = migrationsTable(prefix)
+  const statements = [
+    ...(dialect.schemaLock ? [dialect.schemaLock] : []),
+    ...[migrations, ...allTables(prefix)].flatMap(dialect.create),
+    `INSERT INTO ${migrations.name} VALUES (${schemaVersion}) ${dialect.overwriting(migrations, migrations.primaryKey)}`
+  ]
+  return db
+    .transaction(
+      Effect.forEach(statements, (text) => sql.unsafe(text).unprepared, { discard: true }),
+      3
+    )
+    .pipe(Effect.mapError((error) => refusal(`its tables could not be created: ${error.message}`)))
+}

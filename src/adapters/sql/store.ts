@@ -1,9 +1,13 @@
 /** Opening the store on any SQL database. */
+import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
 import { SqlClient } from "effect/sql/SqlClient"
+import { StoreError } from "../../ports/task-store.ts"
 import { makeDatabase } from "./database.ts"
 import type { Dialect } from "./dialect.ts"
-import { inspect, migrate, refusal } from "./migrations.ts"
+import { describe, refusal } from "./failures.ts"
+import { inspect, migrate } from "./migrations.ts"
 import { portsOf } from "./ports.ts"
 
 export interface SqlStoreOptions {
@@ -11,23 +15,50 @@ export interface SqlStoreOptions {
   readonly tablePrefix?: string | undefined
   /** `create`, the default, makes and migrates the tables. The others need them as they are; `read` never writes. */
   readonly access?: "create" | "write" | "read" | undefined
+  /** How long a query or transaction may take before the database counts as unavailable. 10 seconds unless given. */
+  readonly queryTimeout?: Duration.Input | undefined
 }
+
+/** A timer fires at once for any longer delay. */
+const longestTimer = 2 ** 31 - 1
 
 export const databaseOf = Effect.fnUntraced(function* (
   dialect: Dialect,
-  { tablePrefix = "a2a_" }: SqlStoreOptions
+  { tablePrefix = "a2a_", queryTimeout = "10 seconds" }: SqlStoreOptions
 ) {
   if (!/^[a-z_][a-z0-9_]{0,29}$/.test(tablePrefix)) {
     return yield* refusal("a table prefix is up to 30 lower-case letters, digits and underscores")
   }
-  return makeDatabase(yield* SqlClient, dialect, tablePrefix)
+  const timeoutMillis = Math.min(Duration.toMillis(queryTimeout), longestTimer)
+  return makeDatabase(yield* SqlClient, dialect, tablePrefix, timeoutMillis)
 })
 
-export const makeSqlStore = Effect.fnUntraced(function* (dialect: Dialect, options: SqlStoreOptions) {
+/** The database, with this release's tables in it. */
+export const openDatabase = Effect.fnUntraced(function* (dialect: Dialect, options: SqlStoreOptions) {
   const db = yield* databaseOf(dialect, options)
   if ((yield* inspect(db)) !== "current") {
     if ((options.access ?? "create") !== "create") return yield* refusal("it holds no a2a-ledger tables")
     yield* migrate(db)
   }
-  return portsOf(db)
+  return db
 })
+
+export const makeSqlStore = (dialect: Dialect, options: SqlStoreOptions) =>
+  Effect.map(openDatabase(dialect, options), portsOf)
+
+/** Whatever stops a store from opening becomes one line. It has no cause, which might hold the password. */
+export const orCannotUse =
+  (database: string) =>
+  <A, E, R>(layer: Layer.Layer<A, E, R>): Layer.Layer<A, StoreError, R> =>
+    Layer.effectContext(
+      Layer.build(layer).pipe(
+        Effect.catchDefect((defect) => Effect.fail(refusal(describe(defect)))),
+        Effect.mapError(
+          (error) =>
+            new StoreError({
+              kind: error instanceof StoreError ? error.kind : "unavailable",
+              message: `Cannot use ${database}: ${describe(error)}`
+            })
+        )
+      )
+    )

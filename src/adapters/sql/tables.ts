@@ -2,6 +2,7 @@
 import { hash } from "node:crypto"
 import type { TaskScope } from "../../domain/caller.ts"
 import type { TaskRow } from "../../domain/log/row.ts"
+import { isTerminal } from "../../domain/protocol/index.ts"
 import type { Commit, KeyRecord } from "../../ports/task-store.ts"
 import type { Table, Value } from "./dialect.ts"
 
@@ -11,27 +12,31 @@ export const taskTables = (prefix: string) =>
       name: `${prefix}tasks`,
       columns: {
         id: "id",
-        scope: "id",
+        scope: "code",
         agent: "id",
         tenant: "id",
         owner: "id",
         context_id: "id",
         created_at: "int",
-        state: "id",
+        state: "code",
         status_at: "int",
         version: "int",
         generation: "int",
-        hash: "id",
+        hash: "code",
         listed: "int",
         worker: "id?",
-        waiting_since: "int?"
+        waiting_since: "int?",
+        ended_at: "int?",
+        offered_to: "code?",
+        offered_until: "int?"
       },
       primaryKey: ["id"],
       indexes: {
         by_status: { columns: ["scope", "listed", "status_at", "id", "state"] },
         by_context: { columns: ["context_id", "scope"] },
         by_worker: { columns: ["worker"], onlyWith: "worker" },
-        waiting: { columns: ["waiting_since"], onlyWith: "waiting_since" }
+        waiting: { columns: ["waiting_since", "id"], onlyWith: "waiting_since" },
+        by_end: { columns: ["ended_at", "id"], onlyWith: "ended_at" }
       }
     },
     commits: {
@@ -41,10 +46,15 @@ export const taskTables = (prefix: string) =>
         version: "int",
         after_version: "int",
         generation: "int",
-        hash: "id",
-        body: "text"
+        hash: "code",
+        body: "text?"
       },
       primaryKey: ["task_id", "version"]
+    },
+    pieces: {
+      name: `${prefix}commit_pieces`,
+      columns: { task_id: "id", version: "int", piece: "int", body: "text" },
+      primaryKey: ["task_id", "version", "piece"]
     },
     snapshots: {
       name: `${prefix}snapshots`,
@@ -55,11 +65,11 @@ export const taskTables = (prefix: string) =>
       name: `${prefix}keys`,
       columns: {
         idempotency_key: "id",
-        scope: "id",
+        scope: "code",
         agent: "id",
         tenant: "id",
         owner: "id",
-        fingerprint: "id",
+        fingerprint: "code",
         task_id: "id",
         created_at: "int"
       },
@@ -98,7 +108,10 @@ export const taskValues = (row: TaskRow): Array<Value> => [
   row.hash,
   row.listed ? 1 : 0,
   row.worker,
-  row.waitingSince
+  row.waitingSince,
+  isTerminal(row.state) ? row.statusAt : null,
+  null,
+  null
 ]
 
 /** The columns of a task's row that a later commit can change. */
@@ -110,12 +123,15 @@ export const changingTaskColumns = [
   "hash",
   "listed",
   "worker",
-  "waiting_since"
+  "waiting_since",
+  "ended_at",
+  "offered_to",
+  "offered_until"
 ]
 
 export const commitValues = (
   taskId: string,
-  { version, after, generation, hash, body }: Commit
+  { version, after, generation, hash, body }: Omit<Commit, "body"> & { readonly body: string | null }
 ): Array<Value> => [taskId, version, after, generation, hash, body]
 
 export const keyValues = ({ key, scope, fingerprint, taskId, createdAt }: KeyRecord): Array<Value> => [
@@ -128,19 +144,3 @@ export const keyValues = ({ key, scope, fingerprint, taskId, createdAt }: KeyRec
 
 /** Drivers give a 64-bit integer in any of these forms. */
 export type Int = number | bigint | string
-
-export interface CommitColumns {
-  readonly after_version: Int
-  readonly version: Int
-  readonly generation: Int
-  readonly hash: string
-  readonly body: string
-}
-
-export const commitOf = (row: CommitColumns): Commit => ({
-  after: Number(row.after_version),
-  version: Number(row.version),
-  generation: Number(row.generation),
-  hash: row.hash,
-  body: row.body
-})

@@ -1,8 +1,9 @@
 import * as Effect from "effect/Effect"
 import type { Commit, ListQuery, Snapshot, TaskStore } from "../../ports/task-store.ts"
 import { type AppendFollower, makeAppend } from "./append.ts"
+import { type CommitColumns, makeCommitRows } from "./commit-rows.ts"
 import type { Database } from "./database.ts"
-import { type CommitColumns, commitOf, type Int, scopeDigest, taskTables } from "./tables.ts"
+import { type Int, scopeDigest, taskTables } from "./tables.ts"
 
 export const makeTaskStore = (
   db: Database,
@@ -13,10 +14,11 @@ export const makeTaskStore = (
   const tasks = db.from(tables.tasks)
   const commits = db.from(tables.commits)
   const snapshots = db.from(tables.snapshots)
+  const commitRows = makeCommitRows(db)
 
   // One statement, so that snapshot and tail are of one instant. A snapshot is the row without a hash.
   const load = (taskIds: ReadonlyArray<string>) =>
-    sql<CommitColumns & { task_id: string }>`
+    sql<CommitColumns>`
       SELECT task_id, version, 0 AS after_version, 0 AS generation, '' AS hash, body
       FROM ${snapshots} WHERE ${db.among("task_id", taskIds)}
       UNION ALL
@@ -25,13 +27,14 @@ export const makeTaskStore = (
       LEFT JOIN ${snapshots} s ON s.task_id = t.id
       JOIN ${commits} c ON c.task_id = t.id AND c.version > COALESCE(s.version, 0)
       WHERE ${db.among("t.id", taskIds)}`.pipe(
+      Effect.flatMap(commitRows.read),
       Effect.map((rows) => {
         const stored = new Map<string, { snapshot: Snapshot | undefined; tail: Array<Commit> }>()
-        for (const row of rows) {
-          const task = stored.get(row.task_id) ?? { snapshot: undefined, tail: [] }
-          stored.set(row.task_id, task)
-          if (row.hash === "") task.snapshot = { version: Number(row.version), body: row.body }
-          else task.tail.push(commitOf(row))
+        for (const { taskId, commit } of rows) {
+          const task = stored.get(taskId) ?? { snapshot: undefined, tail: [] }
+          stored.set(taskId, task)
+          if (commit.hash === "") task.snapshot = { version: commit.version, body: commit.body }
+          else task.tail.push(commit)
         }
         for (const { tail } of stored.values()) tail.sort((a, b) => a.version - b.version)
         return stored
@@ -81,11 +84,13 @@ export const makeTaskStore = (
       ),
     load: (taskIds) => db.run(load(taskIds)),
     commits: (taskId, afterVersion, limit) =>
-      db
-        .run(sql<CommitColumns>`
-        SELECT after_version, version, generation, hash, body FROM ${commits}
-        WHERE task_id = ${taskId} AND version > ${afterVersion} ORDER BY version ${db.limit(limit)}`)
-        .pipe(Effect.map((rows) => rows.map(commitOf))),
+      sql<CommitColumns>`
+        SELECT task_id, after_version, version, generation, hash, body FROM ${commits}
+        WHERE task_id = ${taskId} AND version > ${afterVersion} ORDER BY version ${db.limit(limit)}`.pipe(
+        Effect.flatMap(commitRows.read),
+        Effect.map((rows) => rows.map(({ commit }) => commit)),
+        db.run
+      ),
     versions: (taskIds) =>
       db
         .run(

@@ -1,0 +1,34 @@
+/** The pieces of SQL that more than one dialect spells the same way. */
+import type { ColumnType, Table } from "./dialect.ts"
+
+export const columnsOf = ({ columns }: Table) =>
+  Object.entries(columns).map(([name, declared]) => ({
+    name,
+    type: (["id", "code", "text"] as const).find((type) => declared.startsWith(type)) ?? ("int" as const),
+    isNullable: declared.endsWith("?")
+  }))
+
+/** `extras` are further definitions, such as inline indexes. */
+export const createTable = (
+  table: Table,
+  typeOf: (type: ColumnType, column: string) => string,
+  extras: ReadonlyArray<string> = []
+) => {
+  const definitions = [
+    ...columnsOf(table).map(
+      ({ name, type, isNullable }) => `${name} ${typeOf(type, name)}${isNullable ? "" : " NOT NULL"}`
+    ),
+    `PRIMARY KEY (${table.primaryKey.join(", ")})`,
+    ...extras
+  ]
+  return `CREATE TABLE IF NOT EXISTS ${table.name} (${definitions.join(", ")})`
+}
+
+export const createIndexes = ({ name, indexes = {} }: Table) =>
+  Object.entries(indexes).map(
+    ([index, { columns, onlyWith }]) =>
+      `CREATE INDEX IF NOT EXISTS ${name}_${index} ON ${name} (${columns.join(", ")})${onlyWith ? ` WHERE ${onlyWith} IS NOT NULL` : ""}`
+  )
+
+export const onConflictUpdate = ({ primaryKey }: Table, columns: ReadonlyArray<string>) =>
+  `ON CONFLICT (${primaryKey.join()}) DO UPDATE SET ${columns.map((name) => `${name} = excluded.${name}`).join()}`

@@ -1,0 +1,77 @@
+/** Commits as rows. A body too long for one value is null in its row, and kept in pieces beside it. */
+import * as Effect from "effect/Effect"
+import type { Commit } from "../../ports/task-store.ts"
+import type { Database } from "./database.ts"
+import type { Insert, Value } from "./dialect.ts"
+import { commitValues, type Int, taskTables } from "./tables.ts"
+
+export interface CommitColumns {
+  readonly task_id: string
+  readonly after_version: Int
+  readonly version: Int
+  readonly generation: Int
+  readonly hash: string
+  readonly body: string | null
+}
+
+interface TaskCommit {
+  readonly taskId: string
+  readonly commit: Commit
+}
+
+const split = (text: string, bytes: number) => {
+  const buffer = new Uint8Array(bytes)
+  const pieces: Array<string> = []
+  for (let start = 0; start < text.length;) {
+    const { read } = new TextEncoder().encodeInto(text.slice(start), buffer)
+    pieces.push(text.slice(start, (start += read)))
+  }
+  return pieces
+}
+
+const withBody = (row: CommitColumns, body: string): TaskCommit => ({
+  taskId: row.task_id,
+  commit: {
+    after: Number(row.after_version),
+    version: Number(row.version),
+    generation: Number(row.generation),
+    hash: row.hash,
+    body
+  }
+})
+
+export const makeCommitRows = (db: Database) => {
+  const { commits, pieces } = taskTables(db.prefix)
+  const { longestText } = db.dialect
+
+  const inserts = (added: ReadonlyArray<TaskCommit>): Array<Insert> => {
+    const pieceRows: Array<Array<Value>> = []
+    const commitRows = added.map(({ taskId, commit }) => {
+      if (Buffer.byteLength(commit.body) <= longestText) return commitValues(taskId, commit)
+      pieceRows.push(
+        ...split(commit.body, longestText).map((text, piece) => [taskId, commit.version, piece, text])
+      )
+      return commitValues(taskId, { ...commit, body: null })
+    })
+    return [
+      { table: commits, rows: commitRows },
+      { table: pieces, rows: pieceRows }
+    ]
+  }
+
+  const joinPieces = (row: CommitColumns) =>
+    Effect.map(
+      db.sql<{ body: string }>`
+        SELECT body FROM ${db.from(pieces)}
+        WHERE task_id = ${row.task_id} AND version = ${Number(row.version)} ORDER BY piece`,
+      (found) => found.map(({ body }) => body).join("")
+    )
+
+  const read = Effect.fnUntraced(function* (rows: ReadonlyArray<CommitColumns>) {
+    const whole = []
+    for (const row of rows) whole.push(withBody(row, row.body ?? (yield* joinPieces(row))))
+    return whole
+  })
+
+  return { inserts, read }
+}

@@ -1,0 +1,48 @@
+/** The MySQL and MariaDB store: `a2a-ledger/mysql`. It needs the package `@effect/sql-mysql2`. */
+import * as MysqlClient from "@effect/sql-mysql2/MysqlClient"
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import * as Redacted from "effect/Redacted"
+import { SqlClient } from "effect/sql/SqlClient"
+import { describe, refusal } from "./adapters/sql/failures.ts"
+import { mysql } from "./adapters/sql/mysql.ts"
+import { makeSqlStore, orCannotUse, type SqlStoreOptions } from "./adapters/sql/store.ts"
+import { parseUrl, type ServerOptions } from "./adapters/sql/url.ts"
+import type { Int } from "./adapters/sql/tables.ts"
+import type { FullStorage } from "./ports/storage.ts"
+import { StoreError } from "./ports/task-store.ts"
+import { layerPolling } from "./ports/wakeups.ts"
+
+export interface MysqlOptions extends SqlStoreOptions, ServerOptions {}
+
+const dialectOfServer = Effect.gen(function* () {
+  const sql = (yield* SqlClient).withoutTransforms()
+  const [server] = yield* Effect.mapError(
+    sql<{ name: string; packet: Int; charset: string }>`
+      SELECT collation_name AS name, @@max_allowed_packet AS packet, @@character_set_results AS charset
+      FROM information_schema.collations WHERE collation_name IN ('utf8mb4_nopad_bin', 'utf8mb4_0900_bin')
+      ORDER BY name DESC`,
+    (error) => new StoreError({ kind: "unavailable", message: describe(error) })
+  )
+  if (server === undefined) return yield* refusal("it is too old: use MySQL 8.0.17, MariaDB 10.6 or later")
+  if (server.charset !== "utf8mb4")
+    return yield* refusal(`the connection's character set is ${server.charset}, and tasks need utf8mb4`)
+  return mysql({ collation: server.name, maxAllowedPacket: Number(server.packet) })
+})
+
+/** The store on an app's own MySQL `SqlClient`, beside the app's tables. */
+export const layerFromClient = (
+  options: SqlStoreOptions = {}
+): Layer.Layer<FullStorage, StoreError, SqlClient> =>
+  Layer.merge(
+    Layer.effectContext(Effect.flatMap(dialectOfServer, (dialect) => makeSqlStore(dialect, options))),
+    layerPolling()
+  )
+
+/** The store on a pool of its own. The URL's parameters are mysql2's options, such as `ssl={}` for TLS. */
+export const layer = (options: MysqlOptions): Layer.Layer<FullStorage, StoreError> => {
+  const client = Effect.map(parseUrl(options.url), (url) =>
+    MysqlClient.layer({ url: Redacted.make(url.href), maxConnections: options.maxConnections })
+  )
+  return layerFromClient(options).pipe(Layer.provide(Layer.unwrap(client)), orCannotUse("the MySQL database"))
+}
