@@ -5,7 +5,7 @@ import * as Semaphore from "effect/Semaphore"
 import * as Stream from "effect/Stream"
 import type { AgentCard, SecurityScheme } from "../../domain/protocol/index.ts"
 import type { CallError, ClientTransport, TransportCall } from "../../ports/client-transport.ts"
-import { type Awaitable, awaited } from "./awaitable.ts"
+import { type Eventually, runHook } from "../../ports/eventually.ts"
 
 export interface CredentialRequest {
   /** The scheme's name on the card. */
@@ -19,7 +19,7 @@ export interface CredentialRequest {
 /** Secrets by scheme name, or a function that finds them: an API key, a token, or `user:password` for Basic. */
 export type Credentials =
   | Readonly<Record<string, string | undefined>>
-  | ((request: CredentialRequest) => Awaitable<string | undefined>)
+  | ((request: CredentialRequest) => Eventually<string | undefined>)
 
 interface Proof {
   readonly headers: Record<string, string>
@@ -54,7 +54,7 @@ const prove = Effect.fnUntraced(function* (card: AgentCard, credentials: Credent
       if (scheme.mtlsSecurityScheme && needs.length > 1) continue
       const secret =
         typeof credentials === "function"
-          ? yield* awaited(() => credentials({ name, scheme, scopes, refresh }))
+          ? yield* runHook(() => credentials({ name, scheme, scopes, refresh }))
           : secrets?.get(name)
       if (!secret || scheme.mtlsSecurityScheme) continue alternatives
       present(proof, scheme, secret)

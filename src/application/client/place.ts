@@ -1,6 +1,6 @@
 /** Where a reader is in a task, whichever connections brought it there. */
 import { closesStream } from "../../domain/frame.ts"
-import { isInterrupted, type Task } from "../../domain/protocol/index.ts"
+import { isInterrupted, isTerminal, type Task } from "../../domain/protocol/index.ts"
 import { applyFrame, type TaskView, viewOf } from "../../domain/view.ts"
 import type { StreamItem, TaskEvent } from "../../ports/client-transport.ts"
 import { updatesBetween } from "./catch-up.ts"
@@ -48,6 +48,7 @@ export class Place {
         const missed = isExact ? [] : updatesBetween(this.view, response.task)
         for (const update of missed) this.#take(update, events)
         if (missed.length > 0 || position !== undefined) this.position = position
+        this.ended ||= isTerminal(response.task.status.state)
       } else {
         this.#take(position === undefined ? response : { ...response, position }, events)
         this.position = position

@@ -2,11 +2,11 @@
 import * as Effect from "effect/Effect"
 import * as Result from "effect/Result"
 import * as Stream from "effect/Stream"
-import { type Awaitable, awaited } from "../../application/client/awaitable.ts"
 import { mergeParameters } from "../../application/client/session.ts"
 import type { ServiceParameters } from "../../domain/caller.ts"
 import type { OperationName, RequestOf, ResponseOf } from "../../domain/operations.ts"
 import type { CallError, ClientTransport, StreamItem, TransportCall } from "../../ports/client-transport.ts"
+import { type Eventually, runHook } from "../../ports/eventually.ts"
 import { operations } from "../operations.ts"
 
 export interface InterceptedCall {
@@ -25,12 +25,12 @@ export interface Interception {
 }
 
 export interface ClientInterceptor {
-  readonly before?: (call: InterceptedCall) => Awaitable<Interception | undefined | void>
+  readonly before?: (call: InterceptedCall) => Eventually<Interception | undefined | void>
   /** Sees the result, each event of a stream, or the error. */
   readonly after?: (
     call: InterceptedCall,
     outcome: { readonly result?: ResponseOf<OperationName>; readonly error?: CallError }
-  ) => Awaitable<unknown>
+  ) => Eventually<unknown>
 }
 
 export const withInterceptor = (
@@ -42,7 +42,7 @@ export const withInterceptor = (
     request: RequestOf<Name>,
     { serviceParameters }: TransportCall
   ) {
-    const change = (yield* awaited(() => before?.({ operation, request, serviceParameters }))) ?? {}
+    const change = (yield* runHook(() => before?.({ operation, request, serviceParameters }))) ?? {}
     const call = {
       operation,
       request: change.request
@@ -53,8 +53,8 @@ export const withInterceptor = (
     return {
       call,
       answer: change.answer,
-      saw: (result: ResponseOf<OperationName>) => awaited(() => after?.(call, { result })),
-      failed: (error: CallError) => awaited(() => after?.(call, { error }))
+      saw: (result: ResponseOf<OperationName>) => runHook(() => after?.(call, { result })),
+      failed: (error: CallError) => runHook(() => after?.(call, { error }))
     }
   })
 
