@@ -4,6 +4,7 @@ export default defineConfig(({ mode }) => ({
   ssr: { resolve: { conditions: ["a2a-ledger-source", "node"] } },
   test: {
     include: ["test/**/*.test.ts"],
+    globalSetup: ["test/support/database-servers.ts"],
     testTimeout: 60_000,
     hookTimeout: 120_000,
     // `npm test` spawns the built command; a bare `vitest` spawns the source, so that it needs no build.

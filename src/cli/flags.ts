@@ -74,5 +74,6 @@ export const storeFlags = {
   store: text("store", "sqlite:FILE, memory, postgres://… or mysql://…").pipe(
     Flag.withDefault("sqlite:a2a-ledger.db")
   ),
-  tablePrefix: maybe(text("table-prefix", "Put before the name of each table (a2a_)"))
+  tablePrefix: maybe(text("table-prefix", "Put before the name of each table (a2a_)")),
+  queryTimeout: maybe(duration("query-timeout", "How long the database may take to answer (10s)", 100))
 }

@@ -25,8 +25,13 @@ const hasWrite = (proposal: Proposal): proposal is Write => proposal.write !== u
 const batchTasks = 512
 const batchBytes = 4 * 2 ** 20
 const retryMillis = 200
-/** How many resends of a commit in doubt a caller is kept waiting for. */
-const resendsBeforeAnswering = 10
+/** How long a caller is kept waiting for a commit in doubt to be settled. */
+const patienceMillis = 2_000
+
+/** A batch has been sent before, and may have been stored. */
+interface Doubt {
+  readonly since: number
+}
 
 /** Callers get a retryable error in an outage. Turns and workers wait it out. */
 const isFromCaller = ({ command }: Submission) => command.type === "Accept" || command.type === "Cancel"
@@ -48,6 +53,8 @@ export const makeWriter = Effect.fnUntraced(function* (
   const hasReady = Latch.makeUnsafe()
   const busy = new Tally()
   let commits = 0
+
+  const elapsed = () => Number(clock.monotonicTimeNanosUnsafe()) / 1e6
 
   const markReady = (task: OpenTask) => {
     ready.add(task)
@@ -130,27 +137,28 @@ export const makeWriter = Effect.fnUntraced(function* (
     finish(proposal.task)
   }
 
-  const send = (batch: ReadonlyArray<Write>, resends = 0): Effect.Effect<void> => {
-    const started = clock.monotonicTimeNanosUnsafe()
+  const send = (batch: ReadonlyArray<Write>, doubt?: Doubt): Effect.Effect<void> => {
+    const sentAt = elapsed()
     return Effect.matchEffect(store.append(batch.map(({ write }) => write.append)), {
       onSuccess: (outcomes) =>
         Effect.sync(() => {
-          telemetry.committed(batch.length, Number(clock.monotonicTimeNanosUnsafe() - started) / 1e6)
-          batch.forEach((proposal, index) => conclude(proposal, outcomes[index], resends > 0))
+          telemetry.committed(batch.length, elapsed() - sentAt)
+          batch.forEach((proposal, index) => conclude(proposal, outcomes[index], doubt !== undefined))
         }),
-      onFailure: (error) => afterFailure(batch, error, resends)
+      onFailure: (error) => afterFailure(batch, error, sentAt, doubt)
     })
   }
 
   const afterFailure = (
     batch: ReadonlyArray<Write>,
     error: StoreError,
-    resends: number
+    sentAt: number,
+    doubt?: Doubt
   ): Effect.Effect<void> => {
     if (error.kind === "rejected" && batch.length > 1) {
-      return Effect.forEach(batch, (proposal) => send([proposal], resends), { discard: true })
+      return Effect.forEach(batch, (proposal) => send([proposal], doubt), { discard: true })
     }
-    if (error.kind !== "in-doubt" && resends === 0) {
+    if (error.kind !== "in-doubt" && doubt === undefined) {
       batch.forEach(requeue)
       return failed(
         batch.map(({ task }) => task),
@@ -159,9 +167,13 @@ export const makeWriter = Effect.fnUntraced(function* (
     }
     if (error.kind === "rejected")
       return Effect.sync(() => batch.forEach((proposal) => conclude(proposal, "conflict", true)))
-    if (resends === resendsBeforeAnswering) answerInDoubt(batch, error)
+    const { since } = doubt ?? { since: sentAt }
+    const isOverdue = elapsed() - since >= patienceMillis
+    if (isOverdue) answerInDoubt(batch, error)
     // The same bytes go again: either they land now, or they conflict with themselves.
-    return Effect.andThen(resends === 0 ? Effect.void : waitOutOutage(error), () => send(batch, resends + 1))
+    return Effect.andThen(doubt || isOverdue ? waitOutOutage(error) : Effect.void, () =>
+      send(batch, { since })
+    )
   }
 
   const answerInDoubt = (batch: ReadonlyArray<Write>, { message }: StoreError) => {
@@ -183,6 +195,7 @@ export const makeWriter = Effect.fnUntraced(function* (
     if (resent && (yield* isInLog(lost))) return land(lost)
     const { task } = lost
     requeue(lost)
+    const startedAt = elapsed()
     const attempt: { proposal?: Proposal } = {}
     const result = yield* Effect.result(
       store.exclusively(
@@ -196,7 +209,9 @@ export const makeWriter = Effect.fnUntraced(function* (
     const { proposal } = attempt
     if (proposal && !hasWrite(proposal)) return land(proposal)
     if (Result.isFailure(result)) {
-      return yield* proposal ? afterFailure([proposal], result.failure, 0) : failed([task], result.failure)
+      return yield* proposal
+        ? afterFailure([proposal], result.failure, startedAt)
+        : failed([task], result.failure)
     }
     if (proposal && result.success[0] !== "conflict") return conclude(proposal, result.success[0], false)
     // Nobody else could write, so the task's row disagrees with its log.
