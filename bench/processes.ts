@@ -1,0 +1,76 @@
+/** The measured servers, each in a process of its own. */
+import { execFile, spawn } from "node:child_process"
+import { once } from "node:events"
+import { mkdtempSync, rmSync } from "node:fs"
+import { tmpdir } from "node:os"
+import { join } from "node:path"
+import { promisify } from "node:util"
+
+const here = (path) => join(import.meta.dirname, path)
+export const command = here("../dist/bin.js")
+export const script = (name) => here(`servers/${name}.mjs`)
+
+/** What the running scenario has started. */
+const cleanUps = []
+export const defer = (cleanUp) => cleanUps.push(cleanUp)
+export const cleanUp = async () => {
+  while (cleanUps.length > 0) await cleanUps.pop()()
+}
+
+export const scratch = () => {
+  const folder = mkdtempSync(join(tmpdir(), "a2a-bench-"))
+  defer(() => rmSync(folder, { recursive: true, force: true }))
+  return folder
+}
+
+export const storeUrl = async (kind) => {
+  if (kind === "memory") return kind
+  if (kind === "sqlite") return `sqlite:${join(scratch(), "tasks.db")}`
+  const { startDatabase } = await import("./databases.ts")
+  return startDatabase(kind)
+}
+
+export const runNode = (args) => promisify(execFile)(process.execPath, args, { maxBuffer: 2 ** 26 })
+
+/** Starts a process, and resolves once it prints `ready`. */
+export const start = async (args, ready = /listening on (\S+)\n/) => {
+  const child = spawn(process.execPath, ["--expose-gc", "--import", script("probe"), ...args], {
+    env: { ...process.env, NODE_ENV: "production" },
+    stdio: ["ignore", "pipe", "inherit", "ipc"]
+  })
+  const exited = once(child, "exit")
+  const stop = () => (child.kill("SIGKILL"), exited)
+  defer(stop)
+  let output = ""
+  const [, url] = await new Promise((resolve, reject) => {
+    child.stdout.setEncoding("utf8").on("data", (text) => {
+      const match = ready.exec((output += text))
+      if (match) resolve(match)
+    })
+    void exited.then(([code]) => reject(new Error(`${args.join(" ")} exited with ${code}`)))
+  })
+  const usage = async ({ collect = false } = {}) => {
+    child.send(collect)
+    return (await once(child, "message"))[0]
+  }
+  return { url, grpc: /gRPC\D+([\d.]+:\d+)/.exec(output)?.[1], usage, stop }
+}
+
+export const startLedger = async (store, { grpc = false, flags = [], agent = "agent" } = {}) => {
+  const ports = ["--port", "0", ...(grpc ? ["--grpc-port", "0"] : [])]
+  const server = await start(
+    [command, "serve", script(agent), ...ports, "--store", store, ...flags],
+    /(?:listening on (\S+)|working)\n/
+  )
+  return { ...server, store }
+}
+
+export const migrateSdk = (store) => runNode([here("../node_modules/.bin/a2a-db"), "upgrade", "--url", store])
+
+export const ledger = async (kind, options = {}) => startLedger(await storeUrl(kind), options)
+
+export const sdk = async (kind, { grpc = false } = {}) => {
+  const store = await storeUrl(kind)
+  if (kind !== "memory") await migrateSdk(store)
+  return start([script("sdk"), "--store", store, ...(grpc ? ["--grpc"] : [])])
+}
