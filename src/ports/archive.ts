@@ -2,7 +2,6 @@
 import * as Context from "effect/Context"
 import type * as Effect from "effect/Effect"
 import type { TaskRow } from "../domain/log/row.ts"
-import type { TaskState } from "../domain/protocol/index.ts"
 import type { Commit, KeyRecord, Snapshot, StoreError } from "./task-store.ts"
 
 /** A row as it was found, which may not be as it was written. */
@@ -56,7 +55,8 @@ export interface Restoration {
 }
 
 export interface BrowseQuery {
-  readonly state?: TaskState | undefined
+  /** Under its protocol name. */
+  readonly state?: string | undefined
   readonly agent?: string | undefined
   readonly tenant?: string | undefined
   readonly contextId?: string | undefined

@@ -1,0 +1,133 @@
+/** Holding one task's projections against its log. */
+import * as Iterable from "effect/Iterable"
+import * as Result from "effect/Result"
+import { sameScope } from "../../domain/caller.ts"
+import { rowOf, type TaskRow } from "../../domain/log/row.ts"
+import type { Projections, StoredRow } from "../../ports/archive.ts"
+import type { Commit, Snapshot } from "../../ports/task-store.ts"
+import { readSnapshot, snapshotOf } from "../log/codec.ts"
+import { differences } from "./differences.ts"
+import type { Finding } from "./finding.ts"
+import { Replay } from "./replay.ts"
+
+/** For each projection. One insertion into a list shifts everything behind it. */
+const mostDifferences = 20
+
+const compare = (kind: "row" | "snapshot", stored: unknown, expected: unknown): Array<Finding> =>
+  Array.from(
+    Iterable.take(differences(stored, expected, kind), mostDifferences),
+    ({ path, before, after }) => ({
+      kind,
+      path,
+      stored: before,
+      expected: after
+    })
+  )
+
+// Spelled out because it runs for every task; `compare` is many times slower.
+const isSameRow = (a: StoredRow, b: TaskRow) =>
+  a.hash === b.hash &&
+  a.version === b.version &&
+  a.generation === b.generation &&
+  a.state === b.state &&
+  a.statusAt === b.statusAt &&
+  a.createdAt === b.createdAt &&
+  a.contextId === b.contextId &&
+  a.listed === b.listed &&
+  a.worker === b.worker &&
+  a.waitingSince === b.waitingSince &&
+  a.strays === undefined &&
+  sameScope(a.scope, b.scope)
+
+const compareRows = ({ strays = [], ...stored }: StoredRow, expected: TaskRow): Array<Finding> => [
+  ...compare("row", stored, expected),
+  ...strays.map(({ name, ...values }): Finding => ({ kind: "row", path: `row.${name}`, ...values }))
+]
+
+const parse = (body: string) =>
+  Result.getOrElse(
+    Result.try((): unknown => JSON.parse(body)),
+    () => body.slice(0, 200)
+  )
+
+const compareSnapshots = (stored: Snapshot, expected: Snapshot) =>
+  stored.body === expected.body ? [] : compare("snapshot", parse(stored.body), parse(expected.body))
+
+export class Examination {
+  readonly taskId: string
+  readonly stored: Projections
+  readonly replay: Replay
+  /** Set once the replay has passed the snapshot. */
+  #snapshotFindings: ReadonlyArray<Finding> | undefined
+  #hashAtRow: string | undefined
+  #hasLog = false
+
+  /** The projections must be of an instant at which the log ended at `logEnd`. */
+  constructor(taskId: string, stored: Projections, logEnd: number) {
+    this.taskId = taskId
+    this.stored = stored
+    const snapshotVersion = stored.snapshot?.version ?? 0
+    this.replay = new Replay(taskId, snapshotVersion <= logEnd ? snapshotVersion : 0)
+  }
+
+  take(commit: Commit): void {
+    const { replay } = this
+    const { row, snapshot } = this.stored
+    this.#hasLog = true
+    replay.take(commit)
+    if (commit.version === row?.version) this.#hashAtRow = commit.hash
+    if (commit.version === snapshot?.version && replay.isFolding) {
+      const expected = replay.snapshot?.version === commit.version ? replay.snapshot : snapshotOf(replay.head)
+      this.#snapshotFindings = compareSnapshots(snapshot, expected)
+    }
+  }
+
+  /** Once the whole log has been taken. A missing snapshot is no damage: the log stands in for it. */
+  findings(): ReadonlyArray<Finding> {
+    const { row, snapshot } = this.stored
+    const { fault, isFolding, head } = this.replay
+    if (!this.#hasLog) {
+      const kind = row ? "row-without-log" : "snapshot-without-log"
+      return [{ kind, path: "log.version", stored: undefined, expected: (row ?? snapshot)?.version }]
+    }
+    const findings = fault ? [fault] : []
+    if (!isFolding) return findings
+    const loss = fault ? undefined : this.#loss()
+    if (loss) return [loss]
+    const expected = rowOf(head)
+    if (row === undefined)
+      findings.push({ kind: "log-without-row", path: "row", stored: undefined, expected })
+    else if (!isSameRow(row, expected)) findings.push(...compareRows(row, expected))
+    if (this.#snapshotFindings) findings.push(...this.#snapshotFindings)
+    else if (snapshot) {
+      const expected = this.replay.snapshot?.version
+      findings.push({ kind: "snapshot", path: "snapshot.version", stored: snapshot.version, expected })
+    }
+    return findings
+  }
+
+  /** Whether a projection names a head that the log does not have, as opposed to being wrong about one that it has. */
+  #loss(): Finding | undefined {
+    const { row, snapshot } = this.stored
+    const { fold, hash } = this.replay.head
+    const truncated = (expected: number): Finding => ({
+      kind: "truncated",
+      path: "log.version",
+      stored: fold.version,
+      expected
+    })
+    if (row && row.version > fold.version && row.hash !== hash) return truncated(row.version)
+    if (snapshot && snapshot.version > fold.version && readSnapshot(snapshot))
+      return truncated(snapshot.version)
+    if (row === undefined || row.hash === hash || (this.#hashAtRow ?? row.hash) === row.hash) return undefined
+    const isVouchedFor = snapshot?.version === fold.version && readSnapshot(snapshot)?.hash === hash
+    return isVouchedFor
+      ? undefined
+      : {
+          kind: "rewritten",
+          path: `commit[${row.version}].hash`,
+          stored: this.#hashAtRow,
+          expected: row.hash
+        }
+  }
+}

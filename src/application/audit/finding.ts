@@ -1,0 +1,53 @@
+/** What an audit can find. */
+
+const descriptions = {
+  altered: "a commit is not as it was written",
+  missing: "events are missing from the log",
+  reordered: "commits are out of order",
+  undecodable: "a commit cannot be decoded",
+  truncated: "the log ends before a head that was stored",
+  rewritten: "the log's hashes agree with each other, but not with the head that was stored",
+  "row-without-log": "the task has a row and no log",
+  "log-without-row": "the task has a log and no row",
+  "snapshot-without-log": "the task has a snapshot and no log",
+  row: "the row differs from the log",
+  snapshot: "the snapshot differs from the log"
+}
+
+export type FindingKind = keyof typeof descriptions
+
+export interface Finding {
+  readonly kind: FindingKind
+  /** Such as `row.state`, `snapshot.fold.view.status.state` or `commit[3].hash`. A commit goes by its version. */
+  readonly path: string
+  /** What the store holds there, and what it should. `undefined` is nothing. */
+  readonly stored: unknown
+  readonly expected: unknown
+}
+
+export interface Verdict {
+  readonly taskId: string
+  /** None for a sound task. */
+  readonly findings: ReadonlyArray<Finding>
+}
+
+export const describeKind = (kind: FindingKind) => descriptions[kind]
+
+/** The log itself is damaged, so nothing can be rebuilt from it. */
+export const breaksChain = ({ kind }: Finding) =>
+  kind === "altered" || kind === "missing" || kind === "reordered" || kind === "undecodable"
+
+/** The chain holds, but a projection is the only witness of a history that the log no longer has. */
+export const showsLoss = ({ kind }: Finding) =>
+  kind === "truncated" ||
+  kind === "rewritten" ||
+  kind === "row-without-log" ||
+  kind === "snapshot-without-log"
+
+export const brief = (value: unknown, length = 160) => {
+  const text = JSON.stringify(value) ?? "nothing"
+  return text.length > length ? `${text.slice(0, length).toWellFormed()}…` : text
+}
+
+export const describeFinding = ({ kind, path, stored, expected }: Finding) =>
+  `${describeKind(kind)}: ${path} is ${brief(stored)}, expected ${brief(expected)}`

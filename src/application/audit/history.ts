@@ -1,0 +1,98 @@
+/** A task's past: its events, the task as it was, and what changed. These need only a `TaskStore`. */
+import * as Effect from "effect/Effect"
+import * as Stream from "effect/Stream"
+import { isVisible, type LogEvent } from "../../domain/log/events.ts"
+import { evolve, initial } from "../../domain/log/fold.ts"
+import type { Task } from "../../domain/protocol/index.ts"
+import { toTask } from "../../domain/view.ts"
+import { type Commit, type StoreError, TaskStore } from "../../ports/task-store.ts"
+import { readCommitBody } from "../log/codec.ts"
+import { damagedLog } from "../log/page.ts"
+import { commitsAfter } from "../log/read.ts"
+import { type Difference, differences } from "./differences.ts"
+import { AuditError, noSuchTask } from "./error.ts"
+
+export interface LogEntry {
+  /** The task's version and generation after this event. */
+  readonly version: number
+  readonly generation: number
+  /** When its commit was decided, by the writer's clock. */
+  readonly at: string
+  readonly event: LogEvent
+}
+
+const entriesOf = (commit: Commit): Array<LogEntry> | undefined => {
+  const body = readCommitBody(commit.body)
+  if (body?.events.length !== commit.version - commit.after) return undefined
+  let generation = commit.generation - body.events.filter(isVisible).length
+  return body.events.map((event, index) => ({
+    version: commit.after + index + 1,
+    generation: isVisible(event) ? ++generation : generation,
+    at: body.at,
+    event
+  }))
+}
+
+/** The events after `afterVersion`, up to the end of the log or its first gap. None if there is no such task. */
+export const readLog = (taskId: string, afterVersion = 0): Stream.Stream<LogEntry, StoreError, TaskStore> =>
+  Stream.unwrap(Effect.map(TaskStore, (store) => commitsAfter(store, taskId, afterVersion))).pipe(
+    Stream.mapAccumEffect(
+      () => afterVersion,
+      (reached, commit) => {
+        const entries = commit.after <= reached ? entriesOf(commit) : undefined
+        return entries
+          ? Effect.succeed([commit.version, entries.slice(reached - commit.after)] as const)
+          : Effect.fail(damagedLog(taskId, reached))
+      }
+    )
+  )
+
+export const firstEntry = (taskId: string): Effect.Effect<LogEntry, AuditError | StoreError, TaskStore> =>
+  Effect.flatMap(Stream.runCollect(Stream.take(readLog(taskId), 1)), ([first]) =>
+    first ? Effect.succeed(first) : noSuchTask(taskId)
+  )
+
+/** A generation, or a time. */
+export type Moment = number | Date
+
+export interface PastTask {
+  readonly generation: number
+  readonly task: Task
+}
+
+const upTo = <E, R>(entries: Stream.Stream<LogEntry, E, R>, moment: Moment | undefined) => {
+  if (moment === undefined) return entries
+  return typeof moment === "number"
+    ? Stream.takeUntil(entries, ({ generation }) => generation >= moment)
+    : Stream.takeWhile(entries, ({ at }) => Date.parse(at) <= moment.getTime())
+}
+
+/** The task as it was, or as it is, from its log alone. */
+export const taskAt = Effect.fnUntraced(function* (
+  taskId: string,
+  moment?: Moment
+): Effect.fn.Return<PastTask, AuditError | StoreError, TaskStore> {
+  const first = yield* firstEntry(taskId)
+  const { generation, view } = yield* Stream.runFold(
+    upTo(readLog(taskId), moment),
+    () => initial(taskId),
+    (fold, { event }) => evolve(fold, event)
+  )
+  if (generation === 0)
+    return yield* new AuditError({ message: `Task ${taskId} began later, at ${first.at}` })
+  if (typeof moment === "number" && generation !== moment) {
+    const bound = moment < 1 ? "its first is 1" : `its last is ${generation}`
+    return yield* new AuditError({ message: `Task ${taskId} has no generation ${moment}: ${bound}` })
+  }
+  return { generation, task: toTask(view) }
+})
+
+/** What changed in the task between two moments; `to` is now unless given. */
+export const diffTask = (
+  taskId: string,
+  from: Moment,
+  to?: Moment
+): Effect.Effect<ReadonlyArray<Difference>, AuditError | StoreError, TaskStore> =>
+  Effect.map(Effect.all([taskAt(taskId, from), taskAt(taskId, to)]), ([before, after]) => [
+    ...differences(before.task, after.task)
+  ])

@@ -1,0 +1,122 @@
+/** Folding a log that is not trusted, a commit at a time, into the projections that the writer made of it. */
+import * as HashMap from "effect/HashMap"
+import { formatVersion, type LogEvent } from "../../domain/log/events.ts"
+import { foldEvents } from "../../domain/log/fold.ts"
+import type { Head } from "../../domain/log/row.ts"
+import type { Commit, Snapshot } from "../../ports/task-store.ts"
+import { chainHash, readCommitBody, snapshotOf } from "../log/codec.ts"
+import { emptyHead, noSnapshot } from "../log/read.ts"
+import { hasOutgrownSnapshots, wantsSnapshot } from "../log/snapshot-policy.ts"
+import type { Finding, FindingKind } from "./finding.ts"
+
+const faultOf = (
+  kind: FindingKind,
+  commit: Commit,
+  field: string,
+  stored: unknown,
+  expected: unknown
+): Finding => ({
+  kind,
+  path: `commit[${commit.version}].${field}`,
+  stored,
+  expected
+})
+
+/** The task that a log says it is of. */
+const ownerOf = ([first]: ReadonlyArray<LogEvent>) =>
+  first?.type === "MessageAccepted" ? first.message.taskId : undefined
+
+const withoutContent = ({ fold, ...head }: Head): Head => ({
+  ...head,
+  fold: {
+    ...fold,
+    view: { ...fold.view, history: undefined, artifacts: HashMap.empty(), metadata: undefined }
+  }
+})
+
+/** A commit whose hash does not follow from the head before it. */
+interface Break {
+  readonly before: Head
+  readonly commit: Commit
+}
+
+export class Replay {
+  head: Head
+  /** The latest snapshot that the writer takes of this log. */
+  snapshot: Snapshot | undefined
+  /** The first place where the chain breaks. */
+  fault: Finding | undefined
+  /** Whether `head` is still the fold of all that was taken, as it is past a commit that was only altered. */
+  isFolding = true
+  /** Past this version, and past the last snapshot, content is let go: memory does not grow with the log. */
+  readonly #contentUntil: number
+  #taken = noSnapshot
+  #broken: Break | undefined
+
+  constructor(taskId: string, contentUntil = 0) {
+    this.head = emptyHead(taskId)
+    this.#contentUntil = contentUntil
+  }
+
+  take(commit: Commit): void {
+    if (this.#broken) this.#lookForDisplaced(this.#broken, commit)
+    if (!this.isFolding) return
+    const before = this.head
+    const events = readCommitBody(commit.body)?.events
+    if (events === undefined) {
+      const expected = `a commit of format ${formatVersion}`
+      return this.#stop(faultOf("undecodable", commit, "body", commit.body.slice(0, 200), expected))
+    }
+    const hash = chainHash(before.hash, commit.body)
+    if (hash !== commit.hash && this.fault === undefined) {
+      this.#broken = { before, commit }
+      if (commit.after > before.fold.version) {
+        return this.#stop(faultOf("missing", commit, "after", commit.after, before.fold.version))
+      }
+      this.fault = faultOf("altered", commit, "hash", commit.hash, hash)
+    }
+    const fold = foldEvents(before.fold, events)
+    this.head = { fold, hash: commit.hash, logBytes: before.logBytes + Buffer.byteLength(commit.body) }
+    const misplaced = this.#misplacement(commit, before, events)
+    if (misplaced) return this.#stop(misplaced)
+    this.#project()
+  }
+
+  /** The hash covers neither a commit's numbers nor the id that it is filed under. */
+  #misplacement(commit: Commit, before: Head, events: ReadonlyArray<LogEvent>): Finding | undefined {
+    const { version, generation, view } = this.head.fold
+    if (commit.after !== before.fold.version)
+      return faultOf("altered", commit, "after", commit.after, before.fold.version)
+    if (commit.version !== version) return faultOf("altered", commit, "version", commit.version, version)
+    if (commit.generation !== generation)
+      return faultOf("altered", commit, "generation", commit.generation, generation)
+    if (commit.after === 0 && ownerOf(events) !== view.id)
+      return faultOf("altered", commit, "events[0].message.taskId", ownerOf(events), view.id)
+    return undefined
+  }
+
+  #project(): void {
+    const { head } = this
+    if (wantsSnapshot(this.#taken, head)) {
+      this.snapshot = snapshotOf(head)
+      this.#taken = { bytes: this.snapshot.body.length, logBytes: head.logBytes }
+    } else if (head.fold.version > this.#contentUntil && hasOutgrownSnapshots(this.#taken, head)) {
+      this.head = withoutContent(head)
+    }
+  }
+
+  /** The commit that belongs at a break may turn up later, with its own hash or under the one it displaced. */
+  #lookForDisplaced(broken: Break, commit: Commit): void {
+    const hash = chainHash(broken.before.hash, commit.body)
+    if (hash !== commit.hash && hash !== broken.commit.hash) return
+    this.#broken = undefined
+    this.isFolding = false
+    const place = `right after version ${broken.before.fold.version}`
+    this.fault = faultOf("reordered", commit, "body", `behind commit[${broken.commit.version}]`, place)
+  }
+
+  #stop(fault: Finding): void {
+    this.fault ??= fault
+    this.isFolding = false
+  }
+}

@@ -1,0 +1,110 @@
+/** Going through a store's tasks beside live traffic, without a lock or a long transaction. */
+import * as Effect from "effect/Effect"
+import * as Option from "effect/Option"
+import * as Stream from "effect/Stream"
+import { Archive, type IdRange, type ScannedTask, type TaskOutline } from "../../ports/archive.ts"
+import { type Commit, type StoreError, TaskStore } from "../../ports/task-store.ts"
+import { timeOrderedId } from "../ids.ts"
+import { readCommitBody } from "../log/codec.ts"
+import { commitsAfter } from "../log/read.ts"
+import { Examination } from "./examination.ts"
+
+export interface TaskFilter {
+  readonly taskId?: string | undefined
+  /** `""` is the default tenant. */
+  readonly tenant?: string | undefined
+  /** Tasks created at or after this, and before that. */
+  readonly since?: Date | undefined
+  readonly until?: Date | undefined
+}
+
+/** Sorts after every id minted before this time, and before all others. */
+export const idAt = (millis: number) => timeOrderedId(Math.max(0, millis)).slice(0, 13)
+
+const rangeOf = ({ since, until }: TaskFilter): IdRange => ({
+  after: since === undefined ? "" : idAt(since.getTime()),
+  before: until === undefined ? undefined : idAt(until.getTime())
+})
+
+/** How many tasks a walk will pass, for a progress bar. Those of other tenants are passed too. */
+export const countTasks = (filter: TaskFilter = {}): Effect.Effect<number, StoreError, Archive> =>
+  filter.taskId === undefined ? Archive.use((archive) => archive.count(rangeOf(filter))) : Effect.succeed(1)
+
+export interface WalkOptions extends TaskFilter {
+  /** Told of each batch's size as the walk passes it. */
+  readonly onProgress?: ((tasks: number) => void) | undefined
+}
+
+const tenantOf = (first: Commit | undefined) => {
+  const [event] = (first && readCommitBody(first.body)?.events) ?? []
+  return event?.type === "MessageAccepted" ? event.scope.tenant : undefined
+}
+
+// Either may be the damaged one, so a task is the tenant's if its row or its log says so.
+const isOfTenant = Effect.fnUntraced(function* (tenant: string, { taskId, row, commits }: ScannedTask) {
+  if (row?.scope.tenant === tenant) return true
+  const [first] = commits ?? (yield* (yield* TaskStore).commits(taskId, 0, 1))
+  return tenantOf(first) === tenant
+})
+
+const scanOne = (archive: Archive["Service"], taskId: string, { after, before }: IdRange) =>
+  Effect.map(archive.outline(taskId), (outline): Array<ScannedTask> => {
+    const isInRange = taskId > after && (before === undefined || taskId < before)
+    return outline && isInRange ? [{ taskId, row: outline.row, snapshot: undefined, commits: undefined }] : []
+  })
+
+/** The tasks that pass the filter, by id, a bounded batch at a time. */
+export const batches = (
+  options: WalkOptions
+): Stream.Stream<ReadonlyArray<ScannedTask>, StoreError, Archive | TaskStore> => {
+  const { taskId, tenant, onProgress } = options
+  return Stream.paginate(
+    rangeOf(options),
+    Effect.fnUntraced(function* (range) {
+      const archive = yield* Archive
+      // A synchronous driver would otherwise keep the process from its other work.
+      yield* Effect.yieldNow
+      const tasks = yield* taskId === undefined ? archive.scan(range) : scanOne(archive, taskId, range)
+      onProgress?.(tasks.length)
+      const last = tasks.at(-1)
+      const wanted =
+        tenant === undefined ? tasks : yield* Effect.filter(tasks, (task) => isOfTenant(tenant, task))
+      return [[wanted], last ? Option.some({ ...range, after: last.taskId }) : Option.none()] as const
+    })
+  )
+}
+
+/**
+ * The quick way, for a task that came whole in a batch. A batch is not of one instant, so this proves a task
+ * sound but never damaged: `undefined` says that it needs a closer look.
+ */
+export const examineIfSound = (task: ScannedTask): Examination | undefined => {
+  if (task.commits === undefined) return undefined
+  const examination = new Examination(task.taskId, task, task.commits.at(-1)?.version ?? 0)
+  for (const commit of task.commits) examination.take(commit)
+  return examination.findings().length === 0 ? examination : undefined
+}
+
+/** The log as it was at the outline's instant. Commits never change, so only a purge can get in the way. */
+export const logOf = (store: TaskStore["Service"], taskId: string, { logEnd }: TaskOutline) =>
+  Stream.takeWhile(commitsAfter(store, taskId, Number.MIN_SAFE_INTEGER), ({ version }) => version <= logEnd)
+
+/** Whether what looks like damage is a task that was purged while it was being read. */
+export const wasPurged = Effect.fnUntraced(function* (examination: Examination) {
+  if (examination.findings().length === 0) return false
+  return (yield* (yield* Archive).outline(examination.taskId)) === undefined
+})
+
+/** The sure way, for a task of any size. `undefined` if there is no such task. */
+export const examine = Effect.fnUntraced(function* (taskId: string) {
+  const outline = yield* (yield* Archive).outline(taskId)
+  if (outline === undefined) return undefined
+  const examination = new Examination(taskId, outline, outline.logEnd)
+  yield* Stream.runForEachArray(logOf(yield* TaskStore, taskId, outline), (commits) =>
+    Effect.suspend(() => {
+      for (const commit of commits) examination.take(commit)
+      return Effect.yieldNow
+    })
+  )
+  return (yield* wasPurged(examination)) ? undefined : examination
+})

@@ -1,0 +1,22 @@
+import * as Effect from "effect/Effect"
+import { countTasks, type TaskFilter } from "../../application/audit/walk.ts"
+
+const width = 30
+const eraseLine = "\r\u001b[K"
+
+const bar = (done: number, total: number) => {
+  const share = Math.min(1, done / Math.max(1, total))
+  const filled = "█".repeat(Math.round(share * width)).padEnd(width, "░")
+  return `${filled} ${Math.floor(share * 100)}%  ${done.toLocaleString("en")} of ${total.toLocaleString("en")}`
+}
+
+/** A bar on standard error, if that is a terminal. `erase` makes way for other output until the next batch. */
+export const showProgress = Effect.fnUntraced(function* (filter: TaskFilter) {
+  if (!process.stderr.isTTY) return { onProgress: undefined, erase: () => {} }
+  const total = yield* countTasks(filter)
+  const erase = () => void process.stderr.write(eraseLine)
+  yield* Effect.addFinalizer(() => Effect.sync(erase))
+  let done = 0
+  const onProgress = (tasks: number) => void process.stderr.write(eraseLine + bar((done += tasks), total))
+  return { onProgress, erase }
+})

@@ -1,0 +1,42 @@
+/** What `log`, `replay`, `diff` and `tasks` do. */
+import * as Effect from "effect/Effect"
+import * as Stream from "effect/Stream"
+import { diffTask, firstEntry, type Moment, readLog, taskAt } from "../../application/audit/history.ts"
+import { Archive, type BrowseQuery, type StoredRow } from "../../ports/archive.ts"
+import { print, printAll } from "./output.ts"
+import { differenceLine, entryLine, logHeading, taskLines } from "./render.ts"
+import { type ReportInput, withStore } from "./store.ts"
+
+interface TaskInput extends ReportInput {
+  readonly task: string
+}
+
+const toJson = (value: unknown) => JSON.stringify(value)
+
+export const log = (input: TaskInput) =>
+  Effect.gen(function* () {
+    yield* firstEntry(input.task)
+    if (!input.json) yield* print([logHeading])
+    yield* printAll(Stream.map(readLog(input.task), input.json ? toJson : entryLine))
+  }).pipe(withStore(input, "read"))
+
+export const replay = (input: TaskInput & { readonly at: Moment | undefined }) =>
+  taskAt(input.task, input.at).pipe(
+    Effect.flatMap((past) => print(input.json ? [toJson(past.task)] : taskLines(past))),
+    withStore(input, "read")
+  )
+
+export const diff = (input: TaskInput & { readonly from: Moment; readonly to: Moment | undefined }) =>
+  diffTask(input.task, input.from, input.to).pipe(
+    Effect.flatMap((changes) => print(changes.map(input.json ? toJson : differenceLine))),
+    withStore(input, "read")
+  )
+
+const rowLine = ({ id, state, statusAt, scope: { agent, tenant } }: StoredRow) =>
+  `${id}  ${state.padEnd(25)}  ${new Date(statusAt).toJSON()}  ${agent}${tenant && ` in ${tenant}`}`
+
+export const tasks = (input: ReportInput & BrowseQuery) =>
+  Archive.use((archive) => archive.browse(input)).pipe(
+    Effect.flatMap((rows) => print(rows.map(input.json ? toJson : rowLine))),
+    withStore(input, "read")
+  )
