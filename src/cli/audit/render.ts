@@ -5,15 +5,7 @@ import type { LogEntry, PastTask } from "../../application/audit/history.ts"
 import { failureClassOf } from "../../domain/extensions.ts"
 import type { LogEvent } from "../../domain/log/events.ts"
 import type { Message, Part } from "../../domain/protocol/index.ts"
-
-const words = (...all: ReadonlyArray<string | false | undefined>) => all.filter(Boolean).join(" ")
-
-const attachment = ({ data, url, raw = "", filename, mediaType }: Part) =>
-  data === undefined
-    ? `[${words("file", filename, mediaType, url ?? `${Buffer.byteLength(raw, "base64")} bytes`)}]`
-    : JSON.stringify(data)
-
-const contentOf = (parts: ReadonlyArray<Part>) => parts.map((part) => part.text ?? attachment(part)).join("")
+import { contentOf, words } from "./parts.ts"
 
 const quoted = ({ parts }: { readonly parts: ReadonlyArray<Part> }) => brief(contentOf(parts))
 
