@@ -1,52 +1,95 @@
 /** Serving an engine from Node: `a2a-ledger/node`. */
-import { createServer } from "node:http"
-import * as NodeHttpServer from "@effect/platform-node/NodeHttpServer"
 import * as Context from "effect/Context"
-import * as Data from "effect/Data"
 import * as Effect from "effect/Effect"
-import * as HttpRouter from "effect/http/HttpRouter"
 import * as Layer from "effect/Layer"
-import { Engine } from "./engine.ts"
-import type { Gateway } from "./transports/gateway.ts"
-import { type RouteOptions, routes } from "./transports/http/routes.ts"
+import * as ManagedRuntime from "effect/ManagedRuntime"
+import { Engine, type EngineOptions } from "./engine.ts"
+import type { Agent } from "./ports/agent.ts"
+import type { FullStorage } from "./ports/storage.ts"
+import type { StoreError } from "./ports/task-store.ts"
+import { storeFromUrl } from "./stores.ts"
+import { Gateway } from "./transports/gateway.ts"
+import { makeMount } from "./transports/http/mount.ts"
+import { type NodeHandler, nodeHandler } from "./transports/http/node-handler.ts"
+import type { RouteOptions } from "./transports/http/options.ts"
+import { type FetchHandler, fetchHandler } from "./transports/http/routes.ts"
+import { serveHttp, type TlsOptions } from "./transports/http/server.ts"
+import { authorityOf, isExposed, type ServeError } from "./transports/listen.ts"
 
-export class ListenError extends Data.TaggedError("ListenError")<{ readonly message: string }> {}
+export { ServeError } from "./transports/listen.ts"
+export type { FetchHandler, NodeHandler, TlsOptions }
 
 export interface ServerOptions extends RouteOptions {
-  /** `127.0.0.1` unless given. */
+  /** `127.0.0.1` unless given. Any other machine's callers need an authenticator, or `allowAnonymous`. */
   readonly host?: string | undefined
   /** 4100 unless given; 0 takes a free one. */
   readonly port?: number | undefined
+  /** There is no gRPC without it. */
+  readonly grpcPort?: number | undefined
+  /** Where clients reach gRPC, for the card, if not on the HTTP host at `grpcPort`. */
+  readonly grpcPublicUrl?: string | undefined
+  /** For both ports. */
+  readonly tls?: TlsOptions | undefined
 }
 
 /** A listening server. */
-export class Server extends Context.Service<Server, { readonly url: string }>()("a2a-ledger/Server") {
-  static layer(options: ServerOptions = {}): Layer.Layer<Server, ListenError, Engine | Gateway> {
+export class Server extends Context.Service<
+  Server,
+  {
+    readonly url: string
+    /** As `host:port`, if gRPC is served. */
+    readonly grpcAddress: string | undefined
+  }
+>()("a2a-ledger/Server") {
+  static layer(options: ServerOptions = {}): Layer.Layer<Server, ServeError, Engine | Gateway> {
     return Layer.effect(Server, listen(options))
   }
 }
 
 const listen = Effect.fnUntraced(function* (options: ServerOptions) {
-  const { host = "127.0.0.1", port = 4100, prefix = "" } = options
+  const { host = "127.0.0.1", port = 4100, tls } = options
   const engine = yield* Engine
-  const server = createServer()
-  yield* Layer.build(
-    HttpRouter.serve(routes(options), { disableLogger: true, disableListenLog: true }).pipe(
-      Layer.provide(
-        NodeHttpServer.layerServer(() => server, { host, port, gracefulShutdownTimeout: "2 seconds" })
-      )
-    )
-  ).pipe(
-    Effect.mapError(
-      ({ cause }) =>
-        new ListenError({
-          message: `Cannot listen on ${host}:${port}: ${cause instanceof Error ? cause.message : String(cause)}`
-        })
-    )
-  )
+  const exposed = yield* isExposed(yield* Gateway, host, options.allowAnonymous)
+  const mount = yield* makeMount(options, { loopback: !exposed, otherBindings: () => ({}) })
+  const boundPort = yield* serveHttp(mount, { host, port, tls })
   // Added last, so run first: turns drain and streams end while the server can still answer.
   yield* Effect.addFinalizer(() => engine.shutdown)
-  const address = server.address()
-  const boundPort = typeof address === "object" && address ? address.port : port
-  return { url: `http://${host.includes(":") ? `[${host}]` : host}:${boundPort}${prefix}/` }
+  return {
+    url: `${tls ? "https" : "http"}://${authorityOf(host, boundPort)}${mount.prefix}/`,
+    grpcAddress: undefined
+  }
 })
+
+/** The engine as a part of another server. */
+export interface Handlers {
+  /** For Hono, Next.js and whatever else takes a `Request`. */
+  readonly fetch: FetchHandler
+  /** For `node:http` and Express. */
+  readonly node: NodeHandler
+}
+
+export const handlers = (options: RouteOptions = {}): Effect.Effect<Handlers, ServeError, Gateway> =>
+  Effect.flatMap(makeMount(options), (mount) =>
+    Effect.all({ fetch: fetchHandler(mount), node: nodeHandler(mount) })
+  )
+
+export interface HandlerOptions extends RouteOptions, EngineOptions {
+  /** `sqlite:FILE`, `memory`, `postgres://…`, `mysql://…`, or a store's layer. */
+  readonly store: string | Layer.Layer<FullStorage, StoreError>
+}
+
+/** Starts an engine and gives its handlers, for apps that do not use Effect. `close` drains it. */
+export const createHandlers = async (
+  agent: Agent,
+  { store, ...options }: HandlerOptions
+): Promise<Handlers & { readonly close: () => Promise<void> }> => {
+  const storage = typeof store === "string" ? storeFromUrl(store) : store
+  const runtime = ManagedRuntime.make(Layer.provide(Engine.layer(agent, options), storage))
+  const close = () => runtime.dispose()
+  try {
+    return { ...(await runtime.runPromise(handlers(options))), close }
+  } catch (error) {
+    await close()
+    throw error
+  }
+}

@@ -1,22 +1,42 @@
+/** A request's body as JSON text. */
 import * as Effect from "effect/Effect"
-import * as HttpIncomingMessage from "effect/http/HttpIncomingMessage"
-import type { HttpServerRequest } from "effect/http/HttpServerRequest"
-import * as ByteSize from "effect/ByteSize"
-import { type A2AError, InvalidRequest, RequestTooLarge } from "../../domain/errors.ts"
-import type { Limits } from "../../domain/limits.ts"
+import { ContentTypeNotSupported, InvalidRequest, ParseError, RequestTooLarge } from "../../domain/errors.ts"
+import { type BodyLimits, type Failure, type HttpRequest, Refusal } from "./exchange.ts"
 
-export const bodyReader = ({ requestBytes }: Limits) => {
-  const tooLarge = () => new RequestTooLarge({ message: `The request is larger than ${requestBytes} bytes` })
-  const limit = ByteSize.bytes(requestBytes)
-  return (request: HttpServerRequest): Effect.Effect<string, A2AError> =>
-    Number(request.headers["content-length"]) > requestBytes
-      ? Effect.fail(tooLarge())
-      : request.text.pipe(
-          Effect.provideService(HttpIncomingMessage.MaxBodySize, limit),
-          Effect.mapError(({ reason }) =>
-            reason._tag === "RequestParseError" && reason.reason === "BodyTooLarge"
-              ? tooLarge()
-              : new InvalidRequest({ message: "The request's body could not be read" })
-          )
-        )
+export const tooLarge = ({ requestBytes }: BodyLimits) =>
+  new RequestTooLarge({ message: `The request is larger than ${requestBytes} bytes` })
+
+export const tooSlow = ({ bodyMillis }: BodyLimits) =>
+  new Refusal({
+    status: 408,
+    error: new InvalidRequest({ message: `The request's body did not arrive within ${bodyMillis} ms` })
+  })
+
+export const cutShort = () => new InvalidRequest({ message: "The request's body was cut short" })
+
+const unsupported = (message: string) =>
+  Effect.fail(new Refusal({ status: 415, error: new ContentTypeNotSupported({ message }) }))
+
+// A page can post any other type to another origin without asking first.
+const jsonType = /^application\/(a2a\+)?json\s*(;|$)/i
+const notJson = () => unsupported("Content-Type must be application/json or application/a2a+json")
+
+/** Drops a byte order mark, and refuses what a lenient decoder would quietly replace. */
+const utf8 = new TextDecoder("utf-8", { fatal: true })
+
+/** Only an empty body may come without a `Content-Type`. */
+export const readText = (request: HttpRequest, limits: BodyLimits): Effect.Effect<string, Failure> => {
+  const { "content-type": type, "content-length": length, "content-encoding": encoding } = request.headers
+  if (type !== undefined && !jsonType.test(type)) return notJson()
+  if (Number(length) > limits.requestBytes) return Effect.fail(tooLarge(limits))
+  return Effect.flatMap(request.readBody(limits), (bytes): Effect.Effect<string, Failure> => {
+    if (type === undefined && bytes.length > 0) return notJson()
+    try {
+      return Effect.succeed(utf8.decode(bytes))
+    } catch {
+      return encoding
+        ? unsupported("Content-Encoding is not supported: send the JSON as it is")
+        : Effect.fail(new ParseError({ message: "The request is not UTF-8 text" }))
+    }
+  })
 }

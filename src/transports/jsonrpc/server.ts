@@ -1,73 +1,92 @@
-/** The JSON-RPC binding over HTTP (A2A 1.0 §9). */
+/** The JSON-RPC binding over HTTP (A2A 1.0 §9), in both versions. */
 import * as Effect from "effect/Effect"
-import type { HttpServerRequest } from "effect/http/HttpServerRequest"
-import * as HttpServerResponse from "effect/http/HttpServerResponse"
 import * as Result from "effect/Result"
-import { type A2AError, MethodNotFound } from "../../domain/errors.ts"
-import { isStreaming } from "../../domain/operations.ts"
-import { errorCodes, retryAfterOf } from "../errors.ts"
-import type { Gateway, Incoming } from "../gateway.ts"
-import { bodyReader } from "../http/body.ts"
-import { sseResponse } from "../http/sse.ts"
+import type { Caller, ProtocolVersion } from "../../domain/caller.ts"
+import { MethodNotFound } from "../../domain/errors.ts"
+import type { OperationName } from "../../domain/operations.ts"
+import { readText } from "../http/body.ts"
+import { askedVersion, type Calls } from "../http/calls.ts"
+import {
+  type Endpoint,
+  errorOf,
+  type Failure,
+  type HttpRequest,
+  jsonReply,
+  statusOf
+} from "../http/exchange.ts"
 import { negotiateVersion } from "../negotiate.ts"
-import { isOperationName } from "../operations.ts"
+import { operationNames } from "../operations.ts"
+import * as V03 from "../v03/index.ts"
 import { readRequest, resultWriter, type RpcId, type RpcRequest, writeError } from "./envelope.ts"
 
-const contentType = "application/json"
-
-/** The statuses that proxies and HTTP clients act on. Every other error travels with 200. */
+/** The statuses that proxies and HTTP clients act on. Every other error of the protocol travels with 200. */
 const transportStatuses = new Set([401, 403, 413, 429, 503])
 
-const errorResponse = (id: RpcId, error: A2AError) => {
-  const { http } = errorCodes[error._tag]
-  return HttpServerResponse.text(writeError(id, error), {
-    contentType,
-    status: transportStatuses.has(http) ? http : 200,
-    headers: { "retry-after": retryAfterOf(error)?.toString() }
-  })
+/** The most that is read from a caller who could not sign in, to find the id to answer under. */
+const strangerBytes = 16 * 1024
+
+const methods = new Map<string | undefined, { operation: OperationName; spelledAs: ProtocolVersion }>()
+for (const operation of operationNames) {
+  methods
+    .set(operation, { operation, spelledAs: "1.0" })
+    .set(V03.methods[operation], { operation, spelledAs: "0.3" })
 }
 
-const echo = (extensions: ReadonlyArray<string>): Record<string, string> =>
-  extensions.length > 0 ? { "a2a-extensions": extensions.join(", ") } : {}
+export const jsonRpcEndpoint = (calls: Calls, servesV03: boolean): Endpoint => {
+  const failed = (id: RpcId, failure: Failure) => {
+    const status = statusOf(failure)
+    const keepsStatus = failure._tag === "Refusal" || transportStatuses.has(status)
+    return calls.advise(jsonReply(writeError(id, errorOf(failure)), keepsStatus ? status : 200), failure)
+  }
 
-export const jsonRpcHandler = (gateway: Gateway["Service"], keepAliveMillis: number) => {
-  const readBody = bodyReader(gateway.limits)
-
-  const dispatch = Effect.fnUntraced(function* (
-    { id, method, params }: RpcRequest,
-    { headers }: HttpServerRequest
-  ) {
-    const version = negotiateVersion(headers["a2a-version"], false, "1.0")
-    if (typeof version !== "string") return yield* version
-    if (!isOperationName(method))
-      return yield* new MethodNotFound({ message: `There is no method ${method.slice(0, 100)}` })
-    const incoming: Incoming = { binding: "jsonrpc", version, serviceParameters: headers }
-    const writeResult = resultWriter(id)
-    if (isStreaming(method)) {
-      const { value, extensions } = yield* gateway.stream(method, params, incoming)
-      return sseResponse(
-        value,
-        { frame: ({ json }) => writeResult(json), error: (error) => writeError(id, error) },
-        keepAliveMillis,
-        echo(extensions)
-      )
+  const dispatch = ({ id, method, params }: RpcRequest, request: HttpRequest, caller: Caller | undefined) => {
+    const known = methods.get(method)
+    const version = negotiateVersion(askedVersion(request), servesV03, known?.spelledAs ?? "1.0")
+    if (typeof version !== "string") return Effect.fail(version)
+    if (known?.spelledAs !== version) {
+      const hint = known ? ` in A2A ${version}: that is its name in ${known.spelledAs}` : ""
+      return Effect.fail(new MethodNotFound({ message: `There is no method ${method.slice(0, 100)}${hint}` }))
     }
-    const { value, extensions } = yield* gateway.unary(method, params, incoming)
-    return HttpServerResponse.text(writeResult(JSON.stringify(value)), {
-      contentType,
-      headers: echo(extensions)
+    return calls.perform({
+      request,
+      caller,
+      binding: "jsonrpc",
+      version,
+      dialect: version === "1.0" ? V03.untranslated : V03.jsonRpc,
+      operation: known.operation,
+      params,
+      contentType: "application/json",
+      writeResult: resultWriter(id),
+      writeError: (error) => writeError(id, error)
     })
-  })
+  }
 
-  return (request: HttpServerRequest) =>
-    Effect.matchEffect(readBody(request), {
-      onFailure: (error) => Effect.succeed(errorResponse(null, error)),
-      onSuccess: (body) => {
-        const rpc = readRequest(body)
-        if (Result.isFailure(rpc)) return Effect.succeed(errorResponse(rpc.failure.id, rpc.failure.error))
-        return Effect.catch(dispatch(rpc.success, request), (error) =>
-          Effect.succeed(errorResponse(rpc.success.id, error))
-        )
+  const answerCaller = (request: HttpRequest, caller: Caller | undefined) =>
+    Effect.matchEffect(readText(request, calls.limits), {
+      onFailure: (failure) => Effect.succeed(failed(null, failure)),
+      onSuccess: (text) => {
+        const rpc = readRequest(text)
+        return Result.isFailure(rpc)
+          ? Effect.succeed(failed(rpc.failure.id, rpc.failure.error))
+          : Effect.catch(dispatch(rpc.success, request, caller), (error) =>
+              Effect.succeed(failed(rpc.success.id, error))
+            )
       }
     })
+
+  const answerStranger = (request: HttpRequest, failure: Failure) =>
+    Effect.match(readText(request, { ...calls.limits, requestBytes: strangerBytes }), {
+      onFailure: () => failed(null, failure),
+      onSuccess: (text) => failed(Result.merge(readRequest(text)).id, failure)
+    })
+
+  return {
+    methods: ["POST"],
+    answer: (request) =>
+      Effect.matchEffect(calls.signIn(request), {
+        onFailure: (error) => answerStranger(request, error),
+        onSuccess: (caller) => answerCaller(request, caller)
+      }),
+    refuse: (failure) => failed(null, failure)
+  }
 }

@@ -1,0 +1,120 @@
+/** A mount as a `(request, response)` handler, for `node:http`, Express and their like. */
+import type { IncomingHttpHeaders, IncomingMessage, ServerResponse } from "node:http"
+import * as Effect from "effect/Effect"
+import * as Stream from "effect/Stream"
+import type { ServiceParameters } from "../../domain/caller.ts"
+import { cutShort, tooLarge, tooSlow } from "./body.ts"
+import { type BodyLimits, type Failure, type HttpReply, type HttpRequest, splitTarget } from "./exchange.ts"
+import type { Mount } from "./mount.ts"
+import { keepAliveComment } from "./sse.ts"
+
+/** With what Express adds: the path that it has matched, and the body if a parser has read it. */
+export type NodeRequest = IncomingMessage & { readonly baseUrl?: string; readonly body?: unknown }
+
+export type NodeHandler = (request: NodeRequest, response: ServerResponse, next?: () => void) => void
+
+/** How long a refused client may go on sending. Closing at once would reset the connection before it reads why. */
+const lingerMillis = 2_000
+
+/** Node joins the repeats of every other header. */
+const isSingleValued = (headers: IncomingHttpHeaders): headers is IncomingHttpHeaders & ServiceParameters =>
+  headers["set-cookie"] === undefined
+
+const parametersOf = (headers: IncomingHttpHeaders): ServiceParameters =>
+  isSingleValued(headers) ? headers : parametersOf({ ...headers, "set-cookie": undefined })
+
+const parsedBody = ({ body = "" }: NodeRequest, limits: BodyLimits) => {
+  const bytes =
+    body instanceof Uint8Array ? body : Buffer.from(typeof body === "string" ? body : JSON.stringify(body))
+  return bytes.length > limits.requestBytes ? Effect.fail(tooLarge(limits)) : Effect.succeed(bytes)
+}
+
+const arrivingBody = (request: IncomingMessage, limits: BodyLimits) =>
+  Effect.callback<Uint8Array, Failure>((resume) => {
+    const chunks: Array<Buffer> = []
+    let length = 0
+    const finish = (outcome: Effect.Effect<Uint8Array, Failure>) => {
+      clearTimeout(timer)
+      request.off("data", onData).off("end", onEnd).off("close", onClose)
+      resume(outcome)
+    }
+    const onData = (chunk: Buffer) => {
+      length += chunk.length
+      if (length > limits.requestBytes) finish(Effect.fail(tooLarge(limits)))
+      else chunks.push(chunk)
+    }
+    const onEnd = () => finish(Effect.succeed(Buffer.concat(chunks, length)))
+    const onClose = () => finish(Effect.fail(cutShort()))
+    const timer = setTimeout(() => finish(Effect.fail(tooSlow(limits))), limits.bodyMillis)
+    request.on("data", onData).on("end", onEnd).on("close", onClose)
+  })
+
+export const fromNode = (request: NodeRequest): HttpRequest => {
+  const [path, query] = splitTarget(request.url ?? "/")
+  const headers = parametersOf(request.headers)
+  return {
+    method: request.method ?? "GET",
+    base: request.baseUrl ?? "",
+    path,
+    query,
+    headers,
+    host: headers.host ?? headers[":authority"] ?? "",
+    secure: "encrypted" in request.socket,
+    peer: request.socket.remoteAddress,
+    readBody: (limits) =>
+      request.readableEnded ? parsedBody(request, limits) : arrivingBody(request, limits)
+  }
+}
+
+/** Node would discard the rest of an unread body for as long as the client cared to send it. */
+const limitUnreadBody = (request: IncomingMessage) => {
+  if (request.complete || !(request.headers["content-length"] ?? request.headers["transfer-encoding"])) return
+  const timer = setTimeout(() => request.socket.destroy(), lingerMillis).unref()
+  request.once("end", () => clearTimeout(timer)).resume()
+}
+
+const sendEvents = (response: ServerResponse, events: Stream.Stream<string>, keepAliveMillis: number) => {
+  const silence = setInterval(
+    () => response.writableNeedDrain || response.write(keepAliveComment),
+    keepAliveMillis
+  )
+  const drained = Effect.callback<void>((resume) => void response.once("drain", () => resume(Effect.void)))
+  return Stream.runForEach(events, (text) => {
+    silence.refresh()
+    return response.write(text) ? Effect.void : drained
+  }).pipe(
+    Effect.map(() => void response.end()),
+    Effect.ensuring(Effect.sync(() => clearInterval(silence)))
+  )
+}
+
+const send = (response: ServerResponse, { status, headers, body }: HttpReply, keepAliveMillis: number) => {
+  limitUnreadBody(response.req)
+  if (typeof body !== "string") return sendEvents(response.writeHead(status, headers), body, keepAliveMillis)
+  if (body) headers["content-length"] = String(Buffer.byteLength(body))
+  response.writeHead(status, headers).end(body)
+  return Effect.void
+}
+
+export const nodeHandler = Effect.fnUntraced(function* (mount: Mount) {
+  const fork = Effect.runForkWith(yield* Effect.context<never>())
+
+  const handler: NodeHandler = (nodeRequest, response, next) => {
+    const request = fromNode(nodeRequest)
+    if (next && !mount.owns(request)) return next()
+    // The client may have gone while the app's middleware ran.
+    if (response.closed) return
+    const fiber = fork(
+      Effect.flatMap(mount.answer(request), (reply) => send(response, reply, mount.keepAliveMillis)).pipe(
+        Effect.scoped,
+        Effect.catchDefect((defect) => {
+          // Ending it would pass off half a reply as a whole one.
+          response.destroy()
+          return Effect.logError("A reply could not be sent", defect)
+        })
+      )
+    )
+    response.on("close", () => response.writableEnded || fiber.interruptUnsafe())
+  }
+  return handler
+})

@@ -1,0 +1,81 @@
+/** The engine's own HTTP server. */
+import { createServer, type IncomingMessage, type Server, STATUS_CODES } from "node:http"
+import type { Socket } from "node:net"
+import type { Duplex } from "node:stream"
+import * as Effect from "effect/Effect"
+import * as Schedule from "effect/Schedule"
+import { listenOn, ServeError } from "../listen.ts"
+import type { TextReply } from "./exchange.ts"
+import type { Mount } from "./mount.ts"
+import { fromNode, nodeHandler } from "./node-handler.ts"
+
+/** In PEM. */
+export interface TlsOptions {
+  readonly cert: string | Buffer
+  readonly key: string | Buffer
+  /** Once given, a client needs a certificate that this authority has signed. */
+  readonly ca?: string | Buffer | undefined
+}
+
+const serverOptions = {
+  // Longer than a load balancer keeps an idle connection, so that it never reuses one that is being closed.
+  keepAliveTimeout: 75_000,
+  // A body has its own time limit, whose refusal says why.
+  requestTimeout: 0,
+  headersTimeout: 60_000,
+  // Java's client offers `Upgrade: h2c` on ordinary requests.
+  shouldUpgradeCallback: ({ headers }: IncomingMessage) => headers.upgrade?.toLowerCase() === "websocket"
+}
+
+const createSecureServer = (tls: TlsOptions) =>
+  Effect.tryPromise({
+    try: async () =>
+      (await import("node:https")).createServer({
+        ...serverOptions,
+        ...tls,
+        requestCert: tls.ca !== undefined
+      }),
+    catch: (cause) =>
+      new ServeError({
+        message: `The TLS certificate and key must be a matching pair in PEM: ${cause instanceof Error ? cause.message : ""}`
+      })
+  })
+
+/** How long replies that are under way get once the port has closed. */
+const graceMillis = 2_000
+
+const close = (server: Server, sockets: ReadonlySet<Socket>) =>
+  Effect.gen(function* () {
+    server.close()
+    yield* Effect.sync(() => server.closeIdleConnections()).pipe(
+      Effect.repeat({ schedule: Schedule.spaced(10), until: () => sockets.size === 0 }),
+      Effect.interruptible,
+      Effect.timeoutOption(graceMillis)
+    )
+    for (const socket of sockets) socket.destroy()
+  })
+
+const refuseUpgrade = (socket: Duplex, { status, body }: TextReply) => {
+  const head = `HTTP/1.1 ${status} ${STATUS_CODES[status]}\r\nContent-Type: application/json\r\nConnection: close`
+  socket.end(`${head}\r\nContent-Length: ${Buffer.byteLength(body)}\r\n\r\n${body}`, () => socket.destroy())
+}
+
+/** Listens until the scope closes, and gives the port. */
+export const serveHttp = Effect.fnUntraced(function* (
+  mount: Mount,
+  { host, port, tls }: { readonly host: string; readonly port: number; readonly tls?: TlsOptions | undefined }
+) {
+  const server: Server = tls ? yield* createSecureServer(tls) : createServer(serverOptions)
+  const sockets = new Set<Socket>()
+  server.on("connection", (socket) => sockets.add(socket.once("close", () => sockets.delete(socket))))
+  server.on("request", yield* nodeHandler(mount))
+  yield* Effect.addFinalizer(() => close(server, sockets))
+
+  server.on("upgrade", (nodeRequest, socket) => {
+    socket.on("error", () => socket.destroy())
+    const refusal = mount.refuseUpgrade(fromNode(nodeRequest))
+    if (refusal) return refuseUpgrade(socket, refusal)
+    socket.destroy()
+  })
+  return yield* listenOn(server, host, port)
+})

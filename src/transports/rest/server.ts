@@ -1,0 +1,86 @@
+/** The REST binding (A2A 1.0 §11), in both versions. */
+import * as Effect from "effect/Effect"
+import { identity } from "effect/Function"
+import type { ProtocolVersion } from "../../domain/caller.ts"
+import { MethodNotFound } from "../../domain/errors.ts"
+import type { OperationName } from "../../domain/operations.ts"
+import { askedVersion, type Calls } from "../http/calls.ts"
+import {
+  type Endpoint,
+  errorOf,
+  type Failure,
+  type HttpRequest,
+  jsonReply,
+  statusOf
+} from "../http/exchange.ts"
+import { negotiateVersion } from "../negotiate.ts"
+import { operations } from "../operations.ts"
+import * as V03 from "../v03/index.ts"
+import { writeStatus } from "./errors.ts"
+import { readParams } from "./params.ts"
+import { type Resource, resourceFinder } from "./paths.ts"
+
+const routesOf = (operation: OperationName) => operations[operation].routes
+const findPlain = resourceFinder(routesOf)
+const findTenanted = resourceFinder(routesOf, "/{tenant}")
+const findV03 = resourceFinder(V03.routesOf)
+
+const a2aJson = "application/a2a+json"
+
+/** Some clients know only `application/json`, so the protocol's own type goes to those that name it. */
+const contentTypeFor = ({ headers }: HttpRequest) =>
+  headers.accept?.includes(a2aJson) || headers["content-type"]?.includes(a2aJson)
+    ? a2aJson
+    : "application/json"
+
+const writeV03Error = (failure: Failure) => JSON.stringify(V03.writeRestError(errorOf(failure)))
+
+export const restEndpoints = (calls: Calls, servesV03: boolean) => {
+  const endpoint = (resource: Resource, spelledAs: ProtocolVersion): Endpoint => {
+    const writeError = spelledAs === "1.0" ? writeStatus : writeV03Error
+    const refuse = (failure: Failure, request: HttpRequest) =>
+      calls.advise(jsonReply(writeError(failure), statusOf(failure), contentTypeFor(request)), failure)
+
+    const answer = Effect.fnUntraced(function* (request: HttpRequest) {
+      const caller = yield* calls.signIn(request)
+      const version = negotiateVersion(askedVersion(request), servesV03, spelledAs)
+      if (typeof version !== "string") return yield* version
+      const operation = resource.operations.get(request.method)
+      if (operation === undefined || version !== spelledAs) {
+        return yield* new MethodNotFound({
+          message: `A2A ${version} has no such path: it is one of ${spelledAs}`
+        })
+      }
+      return yield* calls.perform({
+        request,
+        caller,
+        binding: "rest",
+        version,
+        dialect: version === "1.0" ? V03.untranslated : V03.rest,
+        operation,
+        params: yield* readParams(request, resource.fields, calls.limits),
+        contentType: contentTypeFor(request),
+        writeResult: identity,
+        writeError
+      })
+    })
+
+    return {
+      methods: [...resource.operations.keys()],
+      answer: (request) =>
+        Effect.catch(answer(request), (failure) => Effect.succeed(refuse(failure, request))),
+      refuse
+    }
+  }
+
+  /** `/tasks/tasks` is a task before it is a tenant's list, and `/v1` is a tenant only to a caller of 1.0. */
+  return (path: string, request: HttpRequest): Endpoint | undefined => {
+    const plain = findPlain(path)
+    if (plain) return endpoint(plain, "1.0")
+    const old = findV03(path)
+    if (old && negotiateVersion(askedVersion(request), servesV03, "0.3") !== "1.0")
+      return endpoint(old, "0.3")
+    const tenanted = findTenanted(path)
+    return tenanted && endpoint(tenanted, "1.0")
+  }
+}
