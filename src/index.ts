@@ -1,6 +1,7 @@
 /** `a2a-ledger`: agents, the engine, the protocol's values, and the ports that a store implements. */
 export * as MemoryStore from "./adapters/memory/store.ts"
 export type { Call } from "./application/call.ts"
+export { cancelDelegated } from "./application/client/delegate.ts"
 export { userMessage } from "./application/message.ts"
 export {
   anonymous,
@@ -20,6 +21,7 @@ export * from "./domain/protocol/index.ts"
 export { foldFrames } from "./domain/view.ts"
 export { Engine, type EngineOptions } from "./engine.ts"
 export * as Agent from "./ports/agent.ts"
+export type { Delegation, RemoteAgent } from "./ports/delegation.ts"
 export * from "./ports/leases.ts"
 export * from "./ports/push-store.ts"
 export type { FullStorage, Storage } from "./ports/storage.ts"

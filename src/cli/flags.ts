@@ -65,6 +65,19 @@ export const duration = (name: string, description: string, minimumMillis = 0) =
     }
   )
 
+/** A flag that may be given many times. Its variable holds one value a line. */
+export const repeated = (name: string, description: string) =>
+  Flag.String(name).pipe(
+    Flag.withDescription(description),
+    Flag.atLeast(1),
+    Flag.withFallbackConfig(
+      Config.map(Config.NonEmptyString(variableOf(name)), (lines) =>
+        lines.split(/\r?\n/).filter((line) => line.trim() !== "")
+      )
+    ),
+    Flag.withDefault<ReadonlyArray<string>>([])
+  )
+
 /** A flag that may be left out. */
 export const maybe = <A>(flag: Flag.Flag<A>) => Flag.map(Flag.optional(flag), Option.getOrUndefined)
 

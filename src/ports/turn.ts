@@ -9,6 +9,7 @@ import type { Content } from "../domain/content.ts"
 import type { FailureClass } from "../domain/extensions.ts"
 import type { MessageDraft } from "../domain/log/commands.ts"
 import type { Artifact, Message, Part, Task } from "../domain/protocol/index.ts"
+import type { Delegate } from "./delegation.ts"
 
 /** Content, or a whole message where its id, metadata or extensions matter. */
 export type Say = Content | MessageDraft
@@ -76,6 +77,11 @@ export interface Turn {
     chunks: Stream.Stream<string | Part, E, R>,
     options?: ArtifactOptions
   ): Effect.Effect<void, E, R>
+  /**
+   * Sends a message to another agent, once however often the turn is run. The key is unique in the turn.
+   * Canceling this task cancels the child; a hand-over leaves it running.
+   */
+  readonly delegate: Delegate
   /** Writes an artifact, replacing any of that id. */
   artifact(id: string, content: Content, options?: ArtifactOptions): Effect.Effect<void>
   /** Adds to an artifact, creating it if need be. */

@@ -7,6 +7,7 @@ import type { OpenTurn } from "../../domain/log/fold.ts"
 import type { Task } from "../../domain/protocol/index.ts"
 import { type TaskView, toTask } from "../../domain/view.ts"
 import type { ArtifactOptions, Say, StatusOptions, Turn } from "../../ports/turn.ts"
+import { delegate } from "../client/delegate.ts"
 import type { Ledger } from "../ledger.ts"
 import type { OpenTask } from "../log/open-task.ts"
 import type { Emitter } from "./emitter.ts"
@@ -57,7 +58,7 @@ export const makeTurn = ({ ledger, task, open, start, emitter, steps }: TurnPart
       }
     )
 
-  return {
+  const turn: Turn = {
     taskId: task.id,
     contextId: start.contextId,
     message,
@@ -97,6 +98,7 @@ export const makeTurn = ({ ledger, task, open, start, emitter, steps }: TurnPart
           )
         })
       ),
+    delegate: (key, client, message) => delegate(turn)(key, client, message),
     artifact: (id, content, options) => write(id, content, options, false),
     append: (id, content, options) => write(id, content, options, true),
     status: (say, options) =>
@@ -114,4 +116,5 @@ export const makeTurn = ({ ledger, task, open, start, emitter, steps }: TurnPart
     fail: (say, failureClass = "internal") => end(() => failureReport(failureClass, draftOf(say))),
     cancel: (say, options) => end(() => reportOf("TASK_STATE_CANCELED", say, options))
   }
+  return turn
 }
