@@ -1,0 +1,127 @@
+/** The WebSocket binding's client. Calls with the same credentials share a connection, opened when needed. */
+import * as Cause from "effect/Cause"
+import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
+import * as Fiber from "effect/Fiber"
+import * as Queue from "effect/Queue"
+import * as Result from "effect/Result"
+import * as Stream from "effect/Stream"
+import { position } from "../../domain/extensions.ts"
+import type { OperationName } from "../../domain/operations.ts"
+import {
+  type CallError,
+  type ClientBinding,
+  type ClientTransport,
+  type Endpoint,
+  type StreamItem,
+  type TransportCall,
+  TransportError
+} from "../../ports/client-transport.ts"
+import { bindingNames, operations } from "../operations.ts"
+import { readPosition } from "../position.ts"
+import type { Channel, Outgoing } from "./client-channel.ts"
+import { ask, type Credentials, dial } from "./client-dial.ts"
+import { carriersOf } from "./credentials.ts"
+
+const decode = <Name extends OperationName>(operation: Name, result: unknown) =>
+  Result.mapError(
+    operations[operation].decodeResponse(result),
+    ({ message }) =>
+      new TransportError({ reason: "bad-response", message: `The agent's answer is not A2A: ${message}` })
+  )
+
+/**
+ * A WebSocket cannot hold back one of its streams. When more than `maxUnread` waits for the reader, the stream
+ * is cut, and the client resumes it from its position once the reader has caught up.
+ */
+const listen = Effect.fnUntraced(function* (channel: Channel, request: Outgoing, maxUnread: number) {
+  const items = yield* Queue.unbounded<StreamItem, CallError | Cause.Done>()
+  const id = channel.newId()
+  let unread = 0
+  const end = (error?: CallError) => {
+    channel.release(id, true)
+    Queue.failCauseUnsafe(items, Cause.fail(error ?? Cause.Done()))
+  }
+  yield* Effect.addFinalizer(() => Effect.sync(end))
+  channel.request(id, request, {
+    end,
+    result: (result, size) => {
+      const decoded = decode("SubscribeToTask", result)
+      if (Result.isFailure(decoded)) return end(decoded.failure)
+      const { response, generation } = readPosition(decoded.success)
+      unread = (Queue.sizeUnsafe(items) === 0 ? 0 : unread) + size
+      Queue.offerUnsafe(items, { response, position: generation?.toString() })
+      if (unread > maxUnread)
+        end(
+          new TransportError({ reason: "disconnected", message: "The stream's reader fell too far behind" })
+        )
+    }
+  })
+  return Stream.fromQueue(items)
+})
+
+const open = Effect.fnUntraced(function* (endpoint: Endpoint) {
+  const scope = yield* Effect.scope
+  const carriers = carriersOf(endpoint.securitySchemes)
+  const secret = new Set(["authorization", "cookie", "x-api-key", ...carriers.map(({ header }) => header)])
+  const channels = new Map<string, Fiber.Fiber<Channel, CallError>>()
+
+  const isSpent = (dialing: Fiber.Fiber<Channel, CallError>) => {
+    const exit = dialing.pollUnsafe()
+    return exit !== undefined && !(Exit.isSuccess(exit) && exit.value.isOpen)
+  }
+  yield* Effect.addFinalizer(() =>
+    Effect.forEach(channels.values(), (dialing) =>
+      Effect.exit(Effect.map(Fiber.join(dialing), (channel) => channel.close()))
+    )
+  )
+
+  const channelFor = Effect.fnUntraced(function* (credentials: Credentials) {
+    const key = JSON.stringify(credentials)
+    let dialing = channels.get(key)
+    if (dialing === undefined || isSpent(dialing)) {
+      for (const [other, fiber] of channels) if (isSpent(fiber)) channels.delete(other)
+      dialing = Fiber.runIn(Effect.runFork(dial(endpoint, carriers, credentials)), scope)
+      channels.set(key, dialing)
+    }
+    return yield* Fiber.join(dialing)
+  })
+
+  /** Credentials belong to the connection; all other service parameters travel with the request. */
+  const split = ({ serviceParameters, query }: TransportCall) => {
+    const headers: Record<string, string> = {}
+    const serviceParams: Record<string, string> = {}
+    for (const [name, value] of Object.entries(serviceParameters)) {
+      const side = secret.has(name) ? headers : serviceParams
+      side[name] = value
+    }
+    return { connect: channelFor({ headers, query }), serviceParams }
+  }
+
+  const transport: ClientTransport = {
+    unary: (method, params, call) => {
+      const { connect, serviceParams } = split(call)
+      return connect.pipe(
+        Effect.flatMap((channel) => ask(channel, { method, params, serviceParams })),
+        Effect.flatMap((result) => Effect.fromResult(decode(method, result)))
+      )
+    },
+    stream: (method, params, call) => {
+      const { connect, serviceParams } = split(call)
+      const asked = serviceParams["a2a-extensions"]
+      serviceParams["a2a-extensions"] = asked ? `${asked}, ${position.uri}` : position.uri
+      return Stream.unwrap(
+        Effect.flatMap(connect, (channel) =>
+          listen(channel, { method, params, serviceParams }, endpoint.maxResponseBytes)
+        )
+      )
+    }
+  }
+  return transport
+})
+
+export const webSocketBinding: ClientBinding = {
+  protocolBinding: bindingNames.websocket,
+  versions: ["1.0"],
+  open
+}

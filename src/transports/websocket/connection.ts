@@ -1,0 +1,191 @@
+/** The calls on one connection: each is a fiber, found by its request's id. */
+import type { Duplex } from "node:stream"
+import type { WebSocket } from "@effect/platform-node/NodeWS"
+import * as Effect from "effect/Effect"
+import type * as Fiber from "effect/Fiber"
+import * as Predicate from "effect/Predicate"
+import * as Result from "effect/Result"
+import * as Stream from "effect/Stream"
+import {
+  type A2AError,
+  InternalError,
+  InvalidRequest,
+  MethodNotFound,
+  RateLimited,
+  Unauthenticated
+} from "../../domain/errors.ts"
+import { isStreaming, type OperationName } from "../../domain/operations.ts"
+import type { Gateway, Incoming } from "../gateway.ts"
+import { readRequest, resultWriter, type RpcId, type RpcRequest } from "../jsonrpc/envelope.ts"
+import { isOperationName } from "../operations.ts"
+import { positionWriter } from "../position.ts"
+import type { Identity } from "./identity.ts"
+import { makeOutbox } from "./outbox.ts"
+import { requestParameters } from "./parameters.ts"
+import { closeCodes, control, notification, type Reason, writeError } from "./protocol.ts"
+
+const maxFailedSignIns = 3
+const maxMalformedInARow = 100
+
+/** What the HTTP server knows of a connection. */
+export type Origin = Pick<Incoming, "interfaces" | "exposed" | "peer">
+
+export interface ConnectionOptions {
+  readonly gateway: Gateway["Service"]
+  readonly ws: WebSocket
+  readonly socket: Duplex
+  readonly identity: Identity
+  readonly origin: Origin
+  readonly fork: (effect: Effect.Effect<void>) => Fiber.Fiber<void>
+}
+
+interface Call {
+  readonly id: RpcId
+  readonly streams: boolean
+  fiber?: Fiber.Fiber<void>
+}
+
+export const makeConnection = ({ gateway, ws, socket, identity, origin, fork }: ConnectionOptions) => {
+  const { send, sendEach } = makeOutbox(ws, socket)
+  const calls = new Map<unknown, Call>()
+  let failedSignIns = 0
+  let malformed = 0
+
+  const refuse = (id: RpcId, error: A2AError, reason?: Reason) =>
+    send(writeError(id, error, identity.schemes, reason))
+
+  const stop = ({ id, fiber }: Call) => {
+    calls.delete(id)
+    fiber?.interruptUnsafe()
+  }
+
+  /** Fails what is in flight first, so that the client can tell which calls did not finish. */
+  const close = (code: number, error: A2AError, reason?: Reason) => {
+    for (const call of calls.values()) {
+      refuse(call.id, error, reason)
+      stop(call)
+    }
+    ws.resume()
+    ws.close(code, error._tag)
+  }
+
+  const verify = Effect.tapError(
+    Effect.suspend(() => identity.verify()),
+    (error) =>
+      Effect.sync(() => {
+        if (error._tag === "Unauthenticated")
+          close(closeCodes.authentication, error, "WS_CREDENTIALS_EXPIRED")
+      })
+  )
+
+  /** Gives the message that ends the call. */
+  const operate = Effect.fnUntraced(function* (
+    operation: OperationName,
+    { id, params, envelope }: RpcRequest
+  ) {
+    // The caller comes from the connection's credentials alone, never from a request's parameters.
+    const caller = gateway.authenticates ? yield* verify : undefined
+    const serviceParameters = yield* Effect.fromResult(
+      requestParameters(identity.parameters, envelope.serviceParams)
+    )
+    const incoming: Incoming = { binding: "websocket", version: "1.0", serviceParameters, caller, ...origin }
+    const writeResult = resultWriter(id)
+    if (!isStreaming(operation)) {
+      return writeResult(JSON.stringify((yield* gateway.unary(operation, params, incoming)).value))
+    }
+    yield* Effect.scoped(
+      Effect.flatMap(gateway.stream(operation, params, incoming), ({ value, extensions }) => {
+        const mark = positionWriter(extensions)
+        return Stream.runForEachArray(value, (frames) =>
+          sendEach(frames, (frame) => writeResult(mark(frame).json))
+        )
+      })
+    )
+    return notification(control.streamEnd, id)
+  })
+
+  const signIn = ({ id, params }: RpcRequest) =>
+    identity.signIn(params).pipe(
+      Effect.as(resultWriter(id)("{}")),
+      Effect.tapError((error) =>
+        Effect.sync(() => {
+          if (error._tag !== "Unavailable" && ++failedSignIns > maxFailedSignIns)
+            close(closeCodes.policy, error)
+        })
+      )
+    )
+
+  const start = (id: RpcId, streams: boolean, work: Effect.Effect<string, A2AError>) => {
+    const call: Call = { id, streams }
+    const finish = (text: string) => {
+      if (calls.get(id) !== call) return
+      calls.delete(id)
+      send(text)
+    }
+    calls.set(id, call)
+    call.fiber = fork(
+      Effect.match(Effect.catchDefect(work, hideDefect), {
+        onSuccess: finish,
+        onFailure: (error) => finish(writeError(id, error, identity.schemes))
+      })
+    )
+  }
+
+  const cancelStream = (params: unknown) => {
+    const call = Predicate.isObject(params) ? calls.get(params.id) : undefined
+    if (!call?.streams) return
+    stop(call)
+    send(notification(control.streamEnd, call.id))
+  }
+
+  const dispatch = (request: RpcRequest) => {
+    const { id, method, params } = request
+    const isOperation = isOperationName(method)
+    if (id === null) {
+      if (method === control.cancelStream) cancelStream(params)
+      else if (isOperation) refuse(null, new InvalidRequest({ message: `id: ${method} needs one` }))
+    } else if (calls.has(id)) {
+      // Under its own id, this error would end the other call.
+      refuse(null, new InvalidRequest({ message: `id: ${String(id).slice(0, 100)} is in flight already` }))
+    } else if (calls.size >= gateway.limits.requestsPerConnection) {
+      const message = `This connection has ${calls.size} requests in flight, which is the limit`
+      refuse(id, new RateLimited({ message }), "WS_TOO_MANY_IN_FLIGHT")
+    } else if (method === control.authenticate) start(id, false, signIn(request))
+    else if (!identity.isSignedIn)
+      refuse(
+        id,
+        new Unauthenticated({
+          message: `Send credentials in the handshake, or ${control.authenticate} first`
+        })
+      )
+    else if (isOperation) start(id, isStreaming(method), operate(method, request))
+    else refuse(id, new MethodNotFound({ message: `There is no method ${method.slice(0, 100)}` }))
+  }
+
+  ws.on("message", (data: Buffer, isBinary) => {
+    if (ws.readyState !== ws.OPEN) return
+    if (isBinary)
+      return close(closeCodes.binaryMessage, new InvalidRequest({ message: "Expected text messages" }))
+    // A client that does not read its answers gets no more until it does.
+    if (socket.writableNeedDrain) ws.pause()
+    const request = readRequest(data.toString())
+    if (Result.isSuccess(request)) {
+      malformed = 0
+      return dispatch(request.success)
+    }
+    const { id, error } = request.failure
+    refuse(calls.has(id) ? null : id, error)
+    if (++malformed >= maxMalformedInARow) close(closeCodes.protocol, error)
+  })
+  ws.on("close", () => calls.forEach(stop))
+
+  return { close, verify, isBusy: () => calls.size > 0 }
+}
+
+export type Connection = ReturnType<typeof makeConnection>
+
+const hideDefect = (defect: unknown) =>
+  Effect.andThen(
+    Effect.logError("A call failed", defect),
+    Effect.fail(new InternalError({ message: "Internal error" }))
+  )

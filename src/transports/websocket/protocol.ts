@@ -1,0 +1,65 @@
+/** The names and errors of the A2A project's experimental WebSocket binding, as both ends use them. */
+import * as Predicate from "effect/Predicate"
+import type { A2AError } from "../../domain/errors.ts"
+import { detailsOf, errorCodes, errorFromWire } from "../errors.ts"
+import type { RpcId } from "../jsonrpc/envelope.ts"
+
+export const subprotocol = "a2a.v1"
+
+export const control = {
+  streamEnd: "ws/StreamEnd",
+  cancelStream: "ws/CancelStream",
+  authenticate: "ws/Authenticate"
+} as const
+
+export const closeCodes = {
+  normal: 1000,
+  goingAway: 1001,
+  binaryMessage: 1003,
+  policy: 1008,
+  tooLarge: 1009,
+  protocol: 4000,
+  authentication: 4001,
+  version: 4002
+} as const
+
+export const notification = (method: string, id: RpcId) =>
+  JSON.stringify({ jsonrpc: "2.0", method, params: { id } })
+
+/** The binding's own errors share the code -32000. Where two mean one error, the first is its usual name. */
+const reasons = {
+  WS_UNAUTHENTICATED: "Unauthenticated",
+  WS_CREDENTIALS_EXPIRED: "Unauthenticated",
+  WS_PERMISSION_DENIED: "Forbidden",
+  WS_RATE_LIMITED: "RateLimited",
+  WS_TOO_MANY_IN_FLIGHT: "RateLimited"
+} as const
+export type Reason = keyof typeof reasons
+
+const named = Object.entries(reasons)
+
+/** `schemes` are the names of the card's security schemes: the in-band form of `WWW-Authenticate`. */
+export const writeError = (id: RpcId, error: A2AError, schemes: string, reason?: Reason) => {
+  const [info, ...details] = detailsOf(error)
+  const own = reason ?? named.find(([, tag]) => tag === error._tag)?.[0]
+  const metadata = error._tag === "Unauthenticated" && schemes ? { schemes } : undefined
+  const data = [own ? { ...info, reason: own, metadata } : info, ...details]
+  return JSON.stringify({
+    jsonrpc: "2.0",
+    id,
+    error: { code: errorCodes[error._tag].jsonRpc, message: error.message, data }
+  })
+}
+
+export const readError = ({ code, message, data }: Readonly<Record<string, unknown>>): A2AError => {
+  const details: ReadonlyArray<unknown> = Array.isArray(data) ? data : []
+  const [, tag] =
+    named.find(([name]) => details.some((detail) => Predicate.isObject(detail) && detail.reason === name)) ??
+    []
+  return errorFromWire({
+    message: typeof message === "string" ? message : "The agent gave no reason",
+    details,
+    jsonRpc: typeof code === "number" ? code : undefined,
+    http: tag && errorCodes[tag].http
+  })
+}

@@ -1,0 +1,106 @@
+/** The WebSocket binding's server: from an HTTP upgrade to a connection. */
+import { type IncomingMessage, STATUS_CODES } from "node:http"
+import type { Duplex } from "node:stream"
+import { type WebSocket, WebSocketServer } from "@effect/platform-node/NodeWS"
+import * as Effect from "effect/Effect"
+import * as Function from "effect/Function"
+import type * as Scope from "effect/Scope"
+import { type A2AError, InvalidRequest, Unavailable } from "../../domain/errors.ts"
+import { errorCodes, retryAfterOf } from "../errors.ts"
+import type { Gateway } from "../gateway.ts"
+import { writeError } from "../jsonrpc/envelope.ts"
+import { negotiateVersion } from "../negotiate.ts"
+import { type Connection, makeConnection, type Origin } from "./connection.ts"
+import { carriersOf, credentialIn } from "./credentials.ts"
+import { Identity } from "./identity.ts"
+import { handshakeParameters } from "./parameters.ts"
+import { closeCodes, subprotocol } from "./protocol.ts"
+import { type Timing, upkeep } from "./upkeep.ts"
+
+/** For an HTTP server's `upgrade` event, once the path, `Host` and `Origin` have been checked. */
+export type UpgradeHandler = (request: IncomingMessage, socket: Duplex, head: Buffer, origin: Origin) => void
+
+const stopping = () => new Unavailable({ message: "This server is stopping" })
+
+const reject = (socket: Duplex, error: A2AError, challenge: string) => {
+  const status = errorCodes[error._tag].http
+  const body = writeError(null, error)
+  const retryAfter = retryAfterOf(error)
+  const head = [
+    `HTTP/1.1 ${status} ${STATUS_CODES[status]}`,
+    "connection: close",
+    "content-type: application/json",
+    `content-length: ${Buffer.byteLength(body)}`,
+    ...(status === 401 ? [`www-authenticate: ${challenge}`] : []),
+    ...(retryAfter === undefined ? [] : [`retry-after: ${retryAfter}`])
+  ]
+  socket.end(`${head.join("\r\n")}\r\n\r\n${body}`, () => socket.destroy())
+}
+
+/** Closing the scope fails the calls in flight and closes every connection with 1001. */
+export const webSocketUpgrade = Effect.fnUntraced(function* (
+  gateway: Gateway["Service"],
+  timing: Timing = {}
+): Effect.fn.Return<UpgradeHandler, never, Scope.Scope> {
+  const fork = Effect.runForkWith(yield* Effect.context())
+  const carriers = carriersOf(gateway.card("", []).securitySchemes)
+  const connections = new Set<Connection>()
+  const options = {
+    noServer: true,
+    maxPayload: gateway.limits.requestBytes,
+    handleProtocols: () => subprotocol,
+    closeTimeout: 1000
+  }
+  const server = new WebSocketServer(options)
+  server.on("wsClientError", ({ message }, socket) => reject(socket, new InvalidRequest({ message }), ""))
+  yield* Effect.addFinalizer(() =>
+    Effect.callback<void>((resume) => {
+      server.close(() => resume(Effect.void))
+      for (const { close } of connections) close(closeCodes.goingAway, stopping())
+    })
+  )
+
+  const serve = (ws: WebSocket, socket: Duplex, identity: Identity, origin: Origin) => {
+    const parts = { gateway, ws, socket, identity, origin, fork }
+    const connection = makeConnection(parts)
+    const watcher = fork(upkeep(connection, parts, timing))
+    connections.add(connection)
+    ws.on("close", () => {
+      connections.delete(connection)
+      watcher.interruptUnsafe()
+    })
+  }
+
+  const handshake = Effect.fnUntraced(function* (
+    ...[request, socket, head, origin]: Parameters<UpgradeHandler>
+  ) {
+    const accept = (then: (ws: WebSocket) => void) =>
+      // `ws` answers a framing fault with the right close code by itself, and reports it too.
+      server.handleUpgrade(request, socket, head, (ws) => then(ws.on("error", Function.constVoid)))
+    const parameters = handshakeParameters(request)
+    if (!parameters["sec-websocket-protocol"]?.split(/\s*,\s*/).includes(subprotocol)) {
+      return yield* new InvalidRequest({ message: `Offer the subprotocol ${subprotocol}` })
+    }
+    const version = negotiateVersion(parameters["a2a-version"], false, "1.0")
+    if (typeof version !== "string") {
+      // A page cannot read the status of a refused handshake.
+      return parameters.origin ? accept((ws) => ws.close(closeCodes.version, version._tag)) : yield* version
+    }
+    const presented =
+      parameters.authorization !== undefined ||
+      carriers.some((carrier) => credentialIn(parameters, carrier) !== undefined)
+    const caller = yield* Effect.catchTag(gateway.authenticate(parameters), "Unauthenticated", (error) =>
+      presented ? Effect.fail(error) : Effect.undefined
+    )
+    accept((ws) => serve(ws, socket, new Identity(gateway, carriers, parameters, caller), origin))
+  })
+
+  return (request, socket, head, origin) => {
+    socket.on("error", () => socket.destroy())
+    fork(
+      Effect.catch(handshake(request, socket, head, origin), (error) =>
+        Effect.sync(() => reject(socket, error, gateway.challenge))
+      )
+    )
+  }
+})
