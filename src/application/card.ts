@@ -2,6 +2,7 @@
 import { failure, idempotency, position } from "../domain/extensions.ts"
 import type { AgentCard, AgentExtension, AgentInterface } from "../domain/protocol/index.ts"
 import type { AgentDescription } from "../ports/agent.ts"
+import type { Authenticator } from "../ports/authenticator.ts"
 
 const builtIn: ReadonlyArray<AgentExtension> = [
   {
@@ -19,8 +20,13 @@ export const extensionsOf = ({ extensions = [] }: AgentDescription): ReadonlyArr
   ...builtIn.filter(({ uri }) => !extensions.some((declared) => declared.uri === uri))
 ]
 
-export const cardOf = (agent: AgentDescription, interfaces: ReadonlyArray<AgentInterface>): AgentCard => {
+export const cardOf = (
+  agent: AgentDescription,
+  interfaces: ReadonlyArray<AgentInterface>,
+  schemes: Authenticator["schemes"] = {}
+): AgentCard => {
   const { name, description } = agent
+  const ways = Object.keys(schemes)
   return {
     name,
     description,
@@ -34,6 +40,11 @@ export const cardOf = (agent: AgentDescription, interfaces: ReadonlyArray<AgentI
       extensions: extensionsOf(agent),
       extendedAgentCard: agent.extendedCard !== undefined
     },
+    ...(ways.length > 0 && {
+      securitySchemes: schemes,
+      // Any one of them will do.
+      securityRequirements: ways.map((way) => ({ schemes: { [way]: {} } }))
+    }),
     defaultInputModes: agent.inputModes ?? anyMode,
     defaultOutputModes: agent.outputModes ?? anyMode,
     skills: agent.skills ?? [{ id: "default", name, description, tags: ["default"] }],

@@ -20,6 +20,10 @@ export interface Incoming {
   readonly serviceParameters: ServiceParameters
   /** Set where the caller is known already; otherwise the service parameters are authenticated. */
   readonly caller?: Caller | undefined
+  /** Strangers can reach this binding, so an anonymous caller gets only what it has the id of. */
+  readonly exposed?: boolean | undefined
+  /** The remote address, which tells anonymous callers apart for their limits. */
+  readonly peer?: string | undefined
   /** The interfaces as this caller reaches them, for the extended card. */
   readonly interfaces?: (() => ReadonlyArray<AgentInterface>) | undefined
 }
@@ -36,14 +40,23 @@ export class Gateway extends Context.Service<
     readonly limits: Limits
     /** Whether callers have to sign in. */
     readonly authenticates: boolean
+    /** How to sign in, as the value of `WWW-Authenticate`. */
+    readonly challenge: string
     /** The tenants that have an agent of their own. */
     readonly tenants: ReadonlyArray<string>
     /** False while the node is stopping or cannot reach its store. */
     readonly isReady: () => boolean
     /** For bindings that sign a caller in before they have a call, or once for many calls. */
     readonly authenticate: (serviceParameters: ServiceParameters) => Effect.Effect<Caller, A2AError>
-    /** The public, unsigned 1.0 card of a tenant's agent, listing these interfaces. */
+    /**
+     * The public 1.0 card of a tenant's agent, listing these interfaces. If it comes with `signatures`, it was
+     * signed elsewhere, lists its own interfaces, and has to be served untouched.
+     */
     readonly card: (tenant: string, interfaces: ReadonlyArray<AgentInterface>) => AgentCard
+    /** Signs a card of either version, as it will be served. Missing unless there are keys. */
+    readonly signCard: (<Card extends object>(card: Card) => Effect.Effect<Card>) | undefined
+    /** The public halves of those keys. */
+    readonly cardKeys: { readonly keys: ReadonlyArray<object> } | undefined
     /** Takes undecoded 1.0 parameters. Never dies: a defect is logged and becomes `InternalError`. */
     readonly unary: <Name extends UnaryName>(
       operation: Name,

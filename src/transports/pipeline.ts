@@ -1,29 +1,21 @@
-/** The one path from any binding to a use case: authenticate, decode, negotiate, call. */
+/** The one path from any binding to a use case: sign in, count, admit, handle. */
+import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Result from "effect/Result"
-import type { Call, UnaryUseCase } from "../application/call.ts"
-import { cardOf, extensionsOf } from "../application/card.ts"
+import * as Stream from "effect/Stream"
+import { cardOf } from "../application/card.ts"
+import { makeHandlers } from "../application/handlers.ts"
 import type { Node } from "../application/node.ts"
-import { anonymous } from "../domain/caller.ts"
-import { type A2AError, Forbidden, InternalError, UnsupportedOperation } from "../domain/errors.ts"
-import {
-  isStreaming,
-  type OperationName,
-  type RequestOf,
-  type StreamingName,
-  type UnaryName
-} from "../domain/operations.ts"
-import type { AgentDescription } from "../ports/agent.ts"
-import { overlongId, oversized } from "./bounds.ts"
-import type { Gateway, Incoming } from "./gateway.ts"
-import { activeExtensions, missingExtension } from "./negotiate.ts"
-import { operations } from "./operations.ts"
-
-export interface Hosted {
-  /** Serves the default tenant, and any other that has no agent of its own. */
-  readonly agent: AgentDescription
-  readonly tenants: ReadonlyMap<string, AgentDescription>
-}
+import { quotaKey, RateLimit } from "../application/quotas.ts"
+import { makeSecurity, type Security } from "../application/security.ts"
+import type { Caller, TraceContext } from "../domain/caller.ts"
+import { InternalError } from "../domain/errors.ts"
+import type { OperationName } from "../domain/operations.ts"
+import { stranger } from "../domain/stranger.ts"
+import { Telemetry } from "../ports/telemetry.ts"
+import { type Hosted, makeAdmission } from "./admission.ts"
+import { Gateway, type Incoming } from "./gateway.ts"
+import { traceContextOf } from "./trace-context.ts"
 
 const hideDefect = (defect: unknown) =>
   Effect.andThen(
@@ -31,82 +23,78 @@ const hideDefect = (defect: unknown) =>
     Effect.fail(new InternalError({ message: "Internal error" }))
   )
 
-export const makeGateway = (node: Node, hosted: Hosted): Gateway["Service"] => {
+export const openGateway = Effect.fnUntraced(function* (node: Node, hosted: Hosted, security: Security) {
   const { limits } = node.settings
-  const agentOf = (tenant: string) => hosted.tenants.get(tenant) ?? hosted.agent
+  const { signIn, signer } = security
+  const clock = yield* Clock.Clock
+  const { observe, traceHere } = yield* Telemetry
+  const handlers = yield* makeHandlers(node, security)
+  const admit = makeAdmission(hosted, limits)
+  const rateLimit = new RateLimit(limits.requestsPerSecond)
 
-  const admit = <Name extends OperationName>(
-    operation: Name,
-    params: unknown,
-    incoming: Incoming
-  ): Result.Result<{ readonly request: RequestOf<Name>; readonly call: Call }, A2AError> => {
-    const { caller = anonymous, serviceParameters, version } = incoming
-    const tooLarge = oversized(params, limits)
-    if (tooLarge) return Result.fail(tooLarge)
-    const decoded = operations[operation].decodeRequest(params ?? {})
-    if (Result.isFailure(decoded)) return Result.fail(decoded.failure)
-    const request = decoded.success
-    const tooLong = overlongId(request, limits)
-    if (tooLong) return Result.fail(tooLong)
-
-    const tenant = request.tenant ?? ""
-    if (caller.tenants !== "all" && !caller.tenants.includes(tenant)) {
-      return Result.fail(new Forbidden({ message: "This caller may not use this tenant" }))
+  const serve = <Name extends OperationName>(operation: Name, params: unknown, incoming: Incoming) => {
+    const { binding, version, serviceParameters, exposed, peer } = incoming
+    const parent = traceContextOf(serviceParameters)
+    const handleFor = (caller: Caller, trace: TraceContext | undefined) => {
+      const throttled =
+        binding !== "in-process" &&
+        rateLimit.take(quotaKey(caller.subject, peer), clock.currentTimeMillisUnsafe())
+      if (throttled) return Effect.fail(throttled)
+      const admitted = admit(
+        operation,
+        params,
+        incoming,
+        exposed && !caller.subject ? stranger : caller,
+        trace
+      )
+      if (Result.isFailure(admitted)) return Effect.fail(admitted.failure)
+      const { request, call } = admitted.success
+      return Effect.map(handlers[operation](request, call), (value) => ({
+        value,
+        extensions: call.extensions
+      }))
     }
-    const agent = agentOf(tenant)
-    if (isStreaming(operation) && agent.streaming === false) {
-      return Result.fail(new UnsupportedOperation({ message: "This agent does not stream" }))
-    }
-    const declared = extensionsOf(agent)
-    const extensions = activeExtensions(declared, serviceParameters)
-    const missing = operation.startsWith("Send") && missingExtension(declared, extensions)
-    if (missing) return Result.fail(missing)
-    const scope = { agent: agent.name, tenant, owner: caller.subject }
-    return Result.succeed({
-      request,
-      call: {
-        agent,
-        caller,
-        scope,
-        serviceParameters,
-        extensions,
-        protocolVersion: version,
-        trace: undefined
-      }
-    })
+    const signedIn = incoming.caller
+      ? Effect.succeed(incoming.caller)
+      : signIn.authenticate(serviceParameters)
+    const answer = Effect.flatMap(signedIn, (caller) =>
+      Effect.flatMap(traceHere(parent), (trace) => handleFor(caller, trace))
+    )
+    return observe(
+      {
+        kind: "operation",
+        name: operation,
+        parent,
+        attributes: { "a2a.binding": binding, "a2a.protocol.version": version }
+      },
+      Effect.catchDefect(answer, hideDefect)
+    )
   }
 
-  const unaryUseCases = (incoming: Incoming): { readonly [Name in UnaryName]: UnaryUseCase<Name> } => ({
-    ...node.unary,
-    GetExtendedAgentCard: (_, { agent, caller }) =>
-      agent.extendedCard
-        ? Effect.succeed(agent.extendedCard(cardOf(agent, incoming.interfaces?.() ?? []), caller))
-        : Effect.fail(new UnsupportedOperation({ message: "This agent has no extended card" }))
-  })
-
-  const serve = <Name extends OperationName, A, R>(
-    operation: Name,
-    params: unknown,
-    incoming: Incoming,
-    useCase: (request: RequestOf<Name>, call: Call) => Effect.Effect<A, A2AError, R>
-  ) =>
-    Effect.suspend(() => Effect.fromResult(admit(operation, params, incoming))).pipe(
-      Effect.flatMap(({ request, call }) =>
-        Effect.map(useCase(request, call), (value) => ({ value, extensions: call.extensions }))
-      ),
-      Effect.catchDefect(hideDefect)
-    )
-
-  return {
+  return Gateway.of({
     limits,
-    authenticates: false,
+    authenticates: signIn.required,
+    challenge: signIn.challenge,
     tenants: [...hosted.tenants.keys()],
     isReady: node.isReady,
-    authenticate: () => Effect.succeed(anonymous),
-    card: (tenant, interfaces) => cardOf(agentOf(tenant), interfaces),
-    unary: (operation, params, incoming) =>
-      serve(operation, params, incoming, unaryUseCases(incoming)[operation]),
-    stream: <Name extends StreamingName>(operation: Name, params: unknown, incoming: Incoming) =>
-      serve(operation, params, incoming, node.streaming[operation])
-  }
-}
+    authenticate: (serviceParameters) =>
+      Effect.catchDefect(signIn.authenticate(serviceParameters), hideDefect),
+    card: (tenant, interfaces) => {
+      const agent = hosted.tenants.get(tenant) ?? hosted.agent
+      return agent.signedCard ?? cardOf(agent, interfaces, signIn.schemes)
+    },
+    signCard: signer?.sign,
+    cardKeys: signer?.publicKeys,
+    unary: serve,
+    stream: (operation, params, incoming) =>
+      Effect.map(serve(operation, params, incoming), ({ value, extensions }) => ({
+        value: Stream.catchDefect(value, (defect) => Stream.fromEffect(hideDefect(defect))),
+        extensions
+      }))
+  })
+})
+
+export const makeGateway = (node: Node, hosted: Hosted) =>
+  Effect.runSync(
+    Effect.scoped(Effect.flatMap(makeSecurity([], {}), (security) => openGateway(node, hosted, security)))
+  )
