@@ -1,13 +1,58 @@
-import type { ProtocolVersion } from "../domain/caller.ts"
+/**
+ * Where webhooks are kept. A store without this port serves agents that send no push notifications. A store with
+ * it also applies `afterAppend` to a task's webhooks in the transaction of each append.
+ */
+import * as Context from "effect/Context"
+import type * as Effect from "effect/Effect"
+import type { LockedTask, Webhook } from "../domain/push/webhook.ts"
+import type { StoreError } from "./task-store.ts"
 
-/** A webhook, and how far it has been told. Primary data: a rebuild never touches it. */
-export interface PushRegistration {
-  readonly taskId: string
-  readonly id: string
-  /** The configuration with its credentials, as text that may be encrypted. */
-  readonly config: string
-  /** The version that registered it, and so the form of its payloads. */
-  readonly protocolVersion: ProtocolVersion
-  /** The last generation delivered. Delivery is due while this is behind the task's. */
-  readonly cursor: number
+export type WebhookKey = Pick<Webhook, "taskId" | "id">
+
+/** Pure. Gives all the webhooks that the task is to have, the unchanged ones as the same objects. */
+export type WebhookChange = (webhooks: ReadonlyArray<Webhook>, task: LockedTask) => ReadonlyArray<Webhook>
+
+export interface ChangedTask {
+  readonly task: LockedTask
+  readonly webhooks: ReadonlyArray<Webhook>
 }
+
+export interface DueQuery {
+  readonly agents: ReadonlyArray<string>
+  /** Leaves out the webhooks whose `hostOf` is one of these. */
+  readonly exceptHosts: ReadonlyArray<string>
+  readonly limit: number
+}
+
+export class PushStore extends Context.Service<
+  PushStore,
+  {
+    /** A task's webhooks, in any order. */
+    readonly webhooksOf: (taskId: string) => Effect.Effect<ReadonlyArray<Webhook>, StoreError>
+    /**
+     * Changes the webhooks of those tasks that exist, in one transaction that no append to them and no other
+     * change of them can overlap. Durable once this succeeds.
+     */
+    readonly change: (
+      taskIds: ReadonlyArray<string>,
+      change: WebhookChange
+    ) => Effect.Effect<ReadonlyArray<ChangedTask>, StoreError>
+    /** Webhooks of these agents' tasks whose `dueAt` has come, earliest first. */
+    readonly due: (query: DueQuery) => Effect.Effect<ReadonlyArray<WebhookKey>, StoreError>
+    /** Ends when a commit of this process has made a webhook due. Only a hint: `due` is also polled. */
+    readonly nextDue: Effect.Effect<void>
+    /** The webhooks that gave up, longest ago first. */
+    readonly givenUp: Effect.Effect<ReadonlyArray<Webhook>, StoreError>
+    /** How many notifications are owed to webhooks that have not given up. */
+    readonly backlog: Effect.Effect<number, StoreError>
+  }
+>()("a2a-ledger/PushStore") {}
+
+export {
+  afterAppend,
+  hostOf,
+  type LockedTask,
+  type PushCursor,
+  type PushRegistration,
+  type Webhook
+} from "../domain/push/webhook.ts"

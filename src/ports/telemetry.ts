@@ -1,6 +1,6 @@
 /** Where the engine reports what it does. The default does nothing and costs nothing. */
 import * as Context from "effect/Context"
-import type * as Effect from "effect/Effect"
+import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
 import type { TraceContext } from "../domain/caller.ts"
 
@@ -16,6 +16,8 @@ export type Gauge = "running_turns" | "waiting_turns" | "subscribers" | "push_ba
 
 export interface Telemetry {
   readonly observe: <A, E, R>(activity: Activity, effect: Effect.Effect<A, E, R>) => Effect.Effect<A, E, R>
+  /** The trace to hand on from inside `observe`: that of its span, or `incoming` where no spans are made. */
+  readonly traceHere: (incoming: TraceContext | undefined) => Effect.Effect<TraceContext | undefined>
   readonly committed: (tasks: number, millis: number) => void
   /** Reads a figure on demand, for as long as the scope lasts. */
   readonly gauge:
@@ -24,5 +26,10 @@ export interface Telemetry {
 }
 
 export const Telemetry = Context.Reference<Telemetry>("a2a-ledger/Telemetry", {
-  defaultValue: () => ({ observe: (_, effect) => effect, committed: () => {}, gauge: undefined })
+  defaultValue: () => ({
+    observe: (_, effect) => effect,
+    traceHere: Effect.succeed,
+    committed: () => {},
+    gauge: undefined
+  })
 })

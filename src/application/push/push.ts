@@ -9,7 +9,8 @@ export interface Push {
   /** Checks a configuration that came with a send. The result is stored in the commit that accepts the message. */
   readonly prepare: (
     config: TaskPushNotificationConfig,
-    call: Call
+    call: Call,
+    task: TaskFold
   ) => Effect.Effect<(accepted: TaskFold) => PushRegistration, A2AError>
   readonly create: UnaryUseCase<"CreateTaskPushNotificationConfig">
   readonly get: UnaryUseCase<"GetTaskPushNotificationConfig">

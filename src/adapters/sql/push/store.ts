@@ -1,0 +1,92 @@
+import * as Effect from "effect/Effect"
+import * as Latch from "effect/Latch"
+import type { Fragment } from "effect/sql/Statement"
+import { afterAppend } from "../../../domain/push/webhook.ts"
+import type { PushStore, WebhookChange } from "../../../ports/push-store.ts"
+import type { AppendFollower } from "../append.ts"
+import type { Database } from "../database.ts"
+import { type Int, taskTables } from "../tables.ts"
+import { type WebhookColumns, webhookOf, webhooksTable, webhookValues } from "./table.ts"
+
+export const makePushStore = (db: Database): { store: PushStore["Service"]; follower: AppendFollower } => {
+  const { sql, dialect } = db
+  const table = webhooksTable(db.prefix)
+  const overwrite = Object.keys(table.columns).filter((column) => !table.primaryKey.includes(column))
+  const hooks = db.from(table)
+  const tasks = db.from(taskTables(db.prefix).tasks)
+  const now = sql.literal(dialect.now)
+  const dueHint = Latch.makeUnsafe()
+
+  const select = (where: Fragment) =>
+    Effect.map(sql<WebhookColumns>`SELECT * FROM ${hooks} WHERE ${where}`, (rows) => rows.map(webhookOf))
+
+  // A task's row stands for its webhooks too, and is locked in the same order as for an append.
+  const change = Effect.fnUntraced(function* (taskIds: ReadonlyArray<string>, next: WebhookChange) {
+    const locked = yield* sql<{
+      id: string
+      context_id: string
+      generation: Int
+      followed: Int | null
+      now: Int
+    }>`
+      SELECT id, context_id, generation, followed, ${now} AS now FROM ${tasks} WHERE ${db.among("id", taskIds)}
+      ORDER BY id ${sql.literal(dialect.forUpdate)}`
+    const stored = Map.groupBy(yield* select(db.among("task_id", taskIds)), ({ taskId }) => taskId)
+    const changed = locked.map(({ id, context_id, generation, followed, now }) => {
+      const task = { id, contextId: context_id, generation: Number(generation), now: Number(now) }
+      const before = stored.get(id) ?? []
+      return { task, before, isFollowed: followed !== null, webhooks: next(before, task) }
+    })
+    const written = changed.flatMap(({ before, webhooks }) => webhooks.filter((one) => !before.includes(one)))
+    const removed = changed.flatMap(({ before, webhooks }) =>
+      before.filter(({ id }) => !webhooks.some((kept) => kept.id === id))
+    )
+    if (written.length > 0)
+      yield* dialect.insert(sql, [{ table, rows: written.map(webhookValues), overwrite }])
+    for (const { taskId, id } of removed)
+      yield* sql`DELETE FROM ${hooks} WHERE task_id = ${taskId} AND id = ${id}`
+    // Appends to a task without this mark never look for webhooks.
+    const unmarked = changed.flatMap(({ task, isFollowed, webhooks }) =>
+      !isFollowed && webhooks.length > 0 ? task.id : []
+    )
+    if (unmarked.length > 0) yield* sql`UPDATE ${tasks} SET followed = 1 WHERE ${db.among("id", unmarked)}`
+    if (changed.some(({ task, webhooks }) => webhooks.some(({ dueAt }) => dueAt === task.now))) {
+      yield* sql.afterCommit(Effect.asVoid(dueHint.release))
+    }
+    return changed
+  })
+
+  const follower: AppendFollower = (appended) => {
+    const registrations = new Map(appended.map(({ row, push }) => [row.id, push]))
+    return Effect.asVoid(
+      change([...registrations.keys()], (webhooks, task) =>
+        afterAppend(webhooks, registrations.get(task.id), task)
+      )
+    )
+  }
+
+  const store: PushStore["Service"] = {
+    webhooksOf: (taskId) => db.run(select(sql`task_id = ${taskId}`)),
+    change: (taskIds, next) =>
+      db.transaction(
+        Effect.suspend(() => change(taskIds, next)),
+        3
+      ),
+    due: ({ agents, exceptHosts, limit }) =>
+      db
+        .run(sql<{ task_id: string; id: string }>`
+        SELECT w.task_id, w.id FROM ${hooks} w
+        WHERE w.due_at <= ${now} ${exceptHosts.length > 0 ? sql`AND NOT (${db.among("w.host", exceptHosts)})` : sql.literal("")}
+          AND (SELECT ${db.among("t.agent", agents)} FROM ${tasks} t WHERE t.id = w.task_id)
+        ORDER BY w.due_at ${db.limit(limit)}`)
+        .pipe(Effect.map((rows) => rows.map(({ task_id, id }) => ({ taskId: task_id, id })))),
+    nextDue: dueHint.await,
+    givenUp: db.run(select(sql`gave_up_at IS NOT NULL ORDER BY gave_up_at`)),
+    backlog: db
+      .run(sql<{ owed: Int | null }>`
+        SELECT SUM(t.generation - w.generation) AS owed FROM ${hooks} w JOIN ${tasks} t ON t.id = w.task_id
+        WHERE w.due_at IS NOT NULL`)
+      .pipe(Effect.map(([row]) => Number(row?.owed ?? 0)))
+  }
+  return { store, follower }
+}

@@ -1,0 +1,109 @@
+/** One spell of posting to one webhook, in order, for as long as it is held and owed something. */
+import * as Cause from "effect/Cause"
+import * as Clock from "effect/Clock"
+import * as Duration from "effect/Duration"
+import * as Effect from "effect/Effect"
+import * as Random from "effect/Random"
+import * as Stream from "effect/Stream"
+import { generationHeader, taskIdHeader, tokenHeaders } from "../../domain/push/headers.ts"
+import { hostOf, type LockedTask, type Progress, type Webhook } from "../../domain/push/webhook.ts"
+import { PushError } from "../../ports/push-sender.ts"
+import type { PushStore } from "../../ports/push-store.ts"
+import type { TaskStore } from "../../ports/task-store.ts"
+import { type Notification, notificationsOf } from "./notifications.ts"
+import type { PushSetup } from "./settings.ts"
+import type { Credentials, Vault } from "./vault.ts"
+
+export interface Delivery {
+  /** As it was claimed. */
+  readonly webhook: Webhook
+  readonly task: LockedTask
+  readonly host: string
+  cursor: Progress["cursor"]
+  outcome: Progress["outcome"]
+}
+
+export const deliveryOf = (webhook: Webhook, task: LockedTask): Delivery => ({
+  webhook,
+  task,
+  host: hostOf(webhook.url),
+  cursor: webhook.cursor,
+  outcome: "running"
+})
+
+export const isHeldBy = ({ id, holder }: Webhook, { webhook }: Delivery) =>
+  id === webhook.id && holder === webhook.holder
+
+/** After this long a delivery goes to the back of the queue, so that long streams cannot keep every place. */
+const spellMillis = 10_000
+
+const headersOf = (
+  { taskId, protocolVersion }: Webhook,
+  { token, authentication }: Credentials,
+  { cursor }: Notification
+) => ({
+  "content-type": protocolVersion === "0.3" ? "application/json" : "application/a2a+json",
+  "a2a-version": protocolVersion,
+  [taskIdHeader]: taskId,
+  [generationHeader]: String(cursor.generation),
+  ...(token && Object.fromEntries(tokenHeaders.map((name) => [name, token]))),
+  ...(authentication?.credentials && {
+    authorization: `${authentication.scheme} ${authentication.credentials}`
+  }),
+  ...(cursor.trace && { traceparent: cursor.trace.traceparent }),
+  ...(cursor.trace?.tracestate && { tracestate: cursor.trace.tracestate })
+})
+
+export const makeDeliver = (
+  tasks: TaskStore["Service"],
+  store: PushStore["Service"],
+  vault: Vault,
+  setup: PushSetup
+) => {
+  const timeout = Duration.fromInputUnsafe(setup.timeout ?? "15 seconds")
+  const tooSlow = () =>
+    Effect.fail(new PushError({ message: `The webhook did not answer within ${Duration.format(timeout)}` }))
+
+  const post = Effect.fnUntraced(function* (webhook: Webhook, notification: Notification) {
+    const credentials = yield* Effect.fromResult(vault.open(webhook))
+    const response = notification.response()
+    const body = JSON.stringify(webhook.protocolVersion === "0.3" ? setup.toV03(response) : response)
+    const request = {
+      url: new URL(webhook.url),
+      headers: headersOf(webhook, credentials, notification),
+      body
+    }
+    yield* Effect.timeoutOrElse(setup.sender.send(request), { duration: timeout, orElse: tooSlow })
+  })
+
+  const postAll = Effect.fnUntraced(function* (delivery: Delivery) {
+    const { webhook, task } = delivery
+    const until = (yield* Clock.currentTimeMillis) + spellMillis
+    yield* Stream.runForEachWhile(
+      notificationsOf(tasks, webhook, task),
+      Effect.fnUntraced(function* (notification) {
+        // Read before each post: any node may have deleted it, replaced it or taken it over.
+        const current = (yield* store.webhooksOf(task.id)).find((one) => isHeldBy(one, delivery))
+        if (current?.protocolVersion !== webhook.protocolVersion) return false
+        yield* post(current, notification)
+        delivery.cursor = notification.cursor
+        return (yield* Clock.currentTimeMillis) < until
+      })
+    )
+  })
+
+  /** Moves the delivery's cursor as it goes, and sets its outcome however it ends. */
+  return (delivery: Delivery): Effect.Effect<void> =>
+    postAll(delivery).pipe(
+      Effect.catchCause((cause) =>
+        Effect.map(Random.next, (jitter) => {
+          delivery.outcome = { error: Cause.prettyErrors(cause)[0]?.message ?? "Interrupted", jitter }
+        })
+      ),
+      Effect.ensuring(
+        Effect.sync(() => {
+          if (delivery.outcome === "running") delivery.outcome = "stopped"
+        })
+      )
+    )
+}

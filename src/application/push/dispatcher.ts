@@ -1,0 +1,136 @@
+/**
+ * Shares out this node's deliveries. Each round stores how they stand, renews their holds and claims what has
+ * come due, all in one transaction. With nothing to deliver, a round is one read.
+ */
+import * as Effect from "effect/Effect"
+import * as FiberSet from "effect/FiberSet"
+import * as Latch from "effect/Latch"
+import * as Semaphore from "effect/Semaphore"
+import { claimed, hostOf, progressed, type PushTiming, type Webhook } from "../../domain/push/webhook.ts"
+import type { PushStore } from "../../ports/push-store.ts"
+import { Tally } from "../tally.ts"
+import { type Delivery, deliveryOf, isHeldBy } from "./delivery.ts"
+
+export interface DispatchSettings extends PushTiming {
+  readonly nodeId: string
+  readonly agents: ReadonlyArray<string>
+  /** How long deliveries may go on when the node stops. */
+  readonly graceMillis: number
+}
+
+const mostDeliveries = 512
+/** The most that one round claims, and the number of deliveries at which a host gets no more. */
+const hostShare = 64
+const pollMillis = 1_000
+/** How long the last round gets. Past it, the holds run out as after a crash. */
+const releaseMillis = 2_000
+
+const reportFailure = ({ taskId, id, url, cursor, failures, lastError, gaveUpAt }: Webhook) => {
+  // The retries in between would only repeat the first warning.
+  if (gaveUpAt === null && failures > 1) return Effect.void
+  return Effect.annotateLogs(
+    gaveUpAt === null
+      ? Effect.logWarning(`A push notification failed and will be retried: ${lastError}`)
+      : Effect.logError(`A webhook gave up after ${failures} attempts: ${lastError}`),
+    {
+      taskId,
+      configId: id,
+      host: hostOf(url),
+      ...(cursor.trace && { traceId: cursor.trace.traceparent.slice(3, 35) })
+    }
+  )
+}
+
+export const dispatch = Effect.fnUntraced(function* (
+  store: PushStore["Service"],
+  deliver: (delivery: Delivery) => Effect.Effect<void>,
+  settings: DispatchSettings
+) {
+  const fibers = yield* FiberSet.make()
+  const fork = yield* FiberSet.runtime(fibers)()
+  /** Those that are running, and those whose end has yet to be stored. */
+  const deliveries = new Set<Delivery>()
+  const running = new Tally()
+  const wake = Latch.makeUnsafe(true)
+  const oneAtATime = Semaphore.makeUnsafe(1)
+  let renewalDue = false
+  let rounds = 0
+
+  const start = (delivery: Delivery) => {
+    deliveries.add(delivery)
+    fork(running.during(Effect.andThen(deliver(delivery), wake.open)))
+  }
+
+  const findDue = () => {
+    const busy = [...deliveries].filter(({ outcome }) => outcome === "running")
+    const exceptHosts = [...Map.groupBy(busy, ({ host }) => host)].flatMap(([host, { length }]) =>
+      length >= hostShare ? [host] : []
+    )
+    const limit = Math.min(hostShare, mostDeliveries - busy.length)
+    return limit > 0 ? store.due({ agents: settings.agents, exceptHosts, limit }) : Effect.succeed([])
+  }
+
+  const round = Effect.fnUntraced(function* (claiming: boolean) {
+    const due = claiming ? yield* findDue() : []
+    const reporting = [...deliveries].filter(({ outcome }) => renewalDue || outcome !== "running")
+    renewalDue = false
+    if (due.length + reporting.length === 0) return
+    const ended = reporting.filter(({ outcome }) => outcome !== "running")
+    // Copies, since the deliveries go on during the transaction.
+    const reports = Map.groupBy(
+      reporting.map((delivery) => ({ ...delivery })),
+      ({ task }) => task.id
+    )
+    const wanted = Map.groupBy(due, ({ taskId }) => taskId)
+    const holder = `${settings.nodeId}.${++rounds}`
+
+    const changed = yield* store.change(
+      [...new Set([...reports.keys(), ...wanted.keys()])],
+      (webhooks, task) =>
+        webhooks.map((webhook) => {
+          const report = reports.get(task.id)?.find((one) => isHeldBy(webhook, one))
+          if (report) return progressed(webhook, report, task, settings)
+          return wanted.get(task.id)?.some(({ id }) => id === webhook.id)
+            ? claimed(webhook, holder, task, settings)
+            : webhook
+        })
+    )
+
+    for (const delivery of ended) deliveries.delete(delivery)
+    for (const { task, webhooks } of changed) {
+      for (const webhook of webhooks) {
+        const outcome = reports.get(task.id)?.find((one) => one.webhook.id === webhook.id)?.outcome
+        if (webhook.holder === holder) start(deliveryOf(webhook, task))
+        else if (typeof outcome === "object" && webhook.failures > 0) yield* reportFailure(webhook)
+      }
+    }
+    if (due.length === hostShare) wake.openUnsafe()
+  }, oneAtATime.withPermit)
+
+  const within = (millis: number, effect: Effect.Effect<void, unknown>) =>
+    Effect.ignore(Effect.timeout(Effect.interruptible(effect), millis))
+  const forever = (effect: Effect.Effect<unknown, unknown>) =>
+    Effect.forkScoped(Effect.forever(Effect.ignore(effect)))
+
+  // Added before the loops, so it runs when they have stopped.
+  yield* Effect.addFinalizer(() =>
+    Effect.gen(function* () {
+      if (settings.graceMillis > 0)
+        yield* within(settings.graceMillis, Effect.andThen(round(true), running.idle))
+      yield* FiberSet.clear(fibers)
+      yield* within(releaseMillis, round(false))
+    })
+  )
+  // A store error only delays these: the node's lease reports the outage, and the next round tries again.
+  yield* forever(
+    wake.await.pipe(Effect.andThen(Effect.yieldNow), Effect.andThen(wake.close), Effect.andThen(round(true)))
+  )
+  yield* forever(Effect.andThen(store.nextDue, wake.open))
+  yield* forever(Effect.delay(wake.open, pollMillis))
+  yield* forever(
+    Effect.delay(
+      Effect.sync(() => (renewalDue = deliveries.size > 0) && wake.openUnsafe()),
+      Math.min(pollMillis, settings.leaseMillis / 3)
+    )
+  )
+})

@@ -1,0 +1,53 @@
+/** Push on one node: the configuration operations, and deliveries for as long as the scope lasts. */
+import * as Duration from "effect/Duration"
+import * as Effect from "effect/Effect"
+import * as Option from "effect/Option"
+import type { AgentDescription } from "../../ports/agent.ts"
+import { PushStore } from "../../ports/push-store.ts"
+import { StoreError } from "../../ports/task-store.ts"
+import { Telemetry } from "../../ports/telemetry.ts"
+import type { Ledger } from "../ledger.ts"
+import type { Settings } from "../settings.ts"
+import { makeConfigs } from "./configs.ts"
+import { makeDeliver } from "./delivery.ts"
+import { dispatch } from "./dispatcher.ts"
+import { withoutPush } from "./push.ts"
+import { type PushSetup, shortestKey } from "./settings.ts"
+import { makeVault } from "./vault.ts"
+
+const longestGraceMillis = 2_000
+
+export const startPush = Effect.fnUntraced(function* (
+  ledger: Ledger,
+  hosted: ReadonlyArray<AgentDescription>,
+  settings: Settings,
+  setup: PushSetup
+) {
+  const { keys = [], retryFor = "1 day" } = setup
+  const agents = hosted.filter(({ pushNotifications }) => pushNotifications).map(({ name }) => name)
+  if (agents.length === 0) return withoutPush
+  const store = Option.getOrUndefined(yield* Effect.serviceOption(PushStore))
+  if (store === undefined) {
+    const message = `The agent ${agents[0]} declares pushNotifications, and this store provides no PushStore`
+    return yield* new StoreError({ kind: "rejected", message })
+  }
+  if (keys.some((key) => key.length < shortestKey)) {
+    return yield* Effect.die(new Error(`A push key needs at least ${shortestKey} characters`))
+  }
+
+  const vault = makeVault(keys)
+  yield* dispatch(store, makeDeliver(ledger.store, store, vault, setup), {
+    nodeId: ledger.nodeId,
+    agents,
+    leaseMillis: Math.ceil(settings.leaseMillis),
+    retryForMillis: Math.ceil(Duration.toMillis(retryFor)),
+    graceMillis: Math.min(settings.drainMillis, longestGraceMillis)
+  })
+  const { gauge } = yield* Telemetry
+  if (gauge)
+    yield* gauge(
+      "push_backlog",
+      Effect.orElseSucceed(store.backlog, () => Number.NaN)
+    )
+  return makeConfigs(ledger, store, setup.sender, vault, settings.limits.pushConfigsPerTask)
+})

@@ -1,0 +1,67 @@
+/** Webhook credentials as the text that is stored: JSON, or with a key AES-256-GCM over that. */
+import { createCipheriv, createDecipheriv, hkdfSync, randomBytes } from "node:crypto"
+import * as Option from "effect/Option"
+import * as Result from "effect/Result"
+import * as Schema from "effect/Schema"
+import { AuthenticationInfo } from "../../domain/protocol/index.ts"
+import type { PushRegistration } from "../../domain/push/webhook.ts"
+import { PushError } from "../../ports/push-sender.ts"
+
+const Credentials = Schema.Struct({
+  token: Schema.optionalKey(Schema.String),
+  authentication: Schema.optionalKey(AuthenticationInfo)
+})
+export type Credentials = typeof Credentials.Type
+
+const parse = Schema.decodeUnknownOption(Schema.fromJsonString(Credentials))
+
+type Target = Pick<PushRegistration, "taskId" | "id" | "url">
+
+const algorithm = "aes-256-gcm"
+const marker = `${algorithm}:`
+const nonceBytes = 12
+const authTagLength = 16
+
+/** Authenticated with the credentials, so that editing a row cannot send them elsewhere. */
+const boundTo = ({ taskId, id, url }: Target) => Buffer.from(JSON.stringify([taskId, id, url]))
+
+const encrypt = (key: Uint8Array, target: Target, text: string) => {
+  const nonce = randomBytes(nonceBytes)
+  const cipher = createCipheriv(algorithm, key, nonce).setAAD(boundTo(target))
+  const sealed = Buffer.concat([nonce, cipher.update(text), cipher.final(), cipher.getAuthTag()])
+  return marker + sealed.toString("base64url")
+}
+
+const decrypt = Option.liftThrowable((key: Uint8Array, target: Target, text: string) => {
+  const sealed = Buffer.from(text.slice(marker.length), "base64url")
+  const decipher = createDecipheriv(algorithm, key, sealed.subarray(0, nonceBytes), { authTagLength })
+    .setAAD(boundTo(target))
+    .setAuthTag(sealed.subarray(-authTagLength))
+  return Buffer.concat([
+    decipher.update(sealed.subarray(nonceBytes, -authTagLength)),
+    decipher.final()
+  ]).toString()
+})
+
+const unreadable = () => new PushError({ message: "No configured push key opens the webhook's credentials" })
+
+export const makeVault = (secrets: ReadonlyArray<string>) => {
+  const keys = secrets.map((secret) => new Uint8Array(hkdfSync("sha256", secret, "", "a2a-ledger push", 32)))
+
+  return {
+    seal: (target: Target, { token, authentication }: Credentials): string | null => {
+      if (token === undefined && authentication === undefined) return null
+      const text = JSON.stringify({ token, authentication })
+      return keys[0] ? encrypt(keys[0], target, text) : text
+    },
+    open: (registration: PushRegistration): Result.Result<Credentials, PushError> => {
+      const stored = registration.credentials ?? "{}"
+      const text = stored.startsWith(marker)
+        ? Option.firstSomeOf(keys.map((key) => decrypt(key, registration, stored)))
+        : Option.some(stored)
+      return Result.fromOption(Option.flatMap(text, parse), unreadable)
+    }
+  }
+}
+
+export type Vault = ReturnType<typeof makeVault>
