@@ -9,9 +9,13 @@ import { changingTaskColumns, type Int, keyValues, scopeDigest, taskTables, task
 
 /**
  * Writes that belong to appends and go in their transaction, after them. The tasks' rows are locked by then.
- * `undefined` if there are none, which can spare the transaction; so this may be asked more than once.
+ * It is given only the appends that bring a push registration or whose task has been marked with `follow`.
  */
-export type AppendFollower = (appended: ReadonlyArray<Append>) => Effect.Effect<void, SqlError> | undefined
+export type AppendFollower = (appended: ReadonlyArray<Append>) => Effect.Effect<void, SqlError>
+
+/** The mark is on the row that an append locks, so that the appends of all other tasks look nowhere else. */
+export const follow = (db: Database, taskIds: ReadonlyArray<string>) =>
+  db.sql`UPDATE ${db.from(taskTables(db.prefix).tasks)} SET followed = 1 WHERE ${db.among("id", taskIds)}`
 
 const idsOf = (appends: ReadonlyArray<Append>) => appends.map(({ row }) => row.id)
 const keysOf = (appends: ReadonlyArray<Append>) => appends.flatMap(({ key }) => key ?? [])
@@ -27,6 +31,9 @@ export const makeAppend = (
   // Every transaction locks tasks, and then inserts keys, in order, so that two cannot wait for each other.
   const lockInOrder = sql.literal(`ORDER BY id ${dialect.forUpdate}`)
 
+  /** Then the next group is likely to be too, and the short way not worth trying. */
+  let lastWasFollowed = false
+
   const rowsWithKeysOf = (appends: ReadonlyArray<Append>) =>
     sql<{ idempotency_key: string; scope: string }>`
       SELECT idempotency_key, scope FROM ${db.from(keys)} WHERE ${db.among(
@@ -36,7 +43,10 @@ export const makeAppend = (
 
   // A new task or key has no row to lock. If another node is inserting the same one, this insert loses a race.
   const insertsOf = (appends: ReadonlyArray<Append>): Array<Insert> => [
-    { table: tasks, rows: appends.filter(opensTask).map(({ row }) => taskValues(row)) },
+    {
+      table: tasks,
+      rows: appends.filter(opensTask).map(({ row, push }) => taskValues(row, push !== undefined))
+    },
     {
       table: tasks,
       rows: appends.filter((append) => !opensTask(append)).map(({ row }) => taskValues(row)),
@@ -59,8 +69,8 @@ export const makeAppend = (
   ]
 
   const appendEach = Effect.fnUntraced(function* (appends: ReadonlyArray<Append>) {
-    const locked = yield* sql<{ id: string; version: Int }>`
-      SELECT id, version FROM ${db.from(tasks)} WHERE ${db.among("id", idsOf(appends))} ${lockInOrder}`
+    const locked = yield* sql<{ id: string; version: Int; followed: Int }>`
+      SELECT id, version, followed FROM ${db.from(tasks)} WHERE ${db.among("id", idsOf(appends))} ${lockInOrder}`
     const versions = new Map(locked.map(({ id, version }) => [id, Number(version)]))
     const keyRows = appends.some(({ key }) => key) ? yield* rowsWithKeysOf(appends) : []
     const taken = new Set(keyRows.map((row) => row.scope + row.idempotency_key))
@@ -75,7 +85,10 @@ export const makeAppend = (
     const appended = appends.filter((_, index) => outcomes[index] === "appended")
     if (appended.length === 0) return outcomes
     yield* dialect.insert(sql, insertsOf(appended))
-    for (const follower of followers) yield* follower(appended) ?? Effect.void
+    const marked = new Set(locked.flatMap(({ id, followed }) => (Number(followed) === 1 ? id : [])))
+    const followed = appended.filter(({ row, push }) => push !== undefined || marked.has(row.id))
+    lastWasFollowed = followed.length > 0
+    if (lastWasFollowed) for (const follower of followers) yield* follower(followed)
     return outcomes
   })
 
@@ -88,21 +101,22 @@ export const makeAppend = (
   const { insertIf } = dialect
   if (insertIf === undefined) return carefully
 
-  const noneConflicts = (appends: ReadonlyArray<Append>) => {
+  const isPlain = (appends: ReadonlyArray<Append>) => {
     const continuing = appends.filter((append) => !opensTask(append))
     const expected = continuing.map(({ row, commit }) => `${commit.after} ${row.id}`)
     return sql`NOT EXISTS (${rowsWithKeysOf(appends)}) AND ${continuing.length} = (SELECT COUNT(*) FROM (
       SELECT id FROM ${db.from(tasks)}
-      WHERE ${db.among("id", idsOf(continuing))} AND ${db.among("version || ' ' || id", expected)} ${lockInOrder}
+      WHERE ${db.among("id", idsOf(continuing))} AND ${db.among("version || ' ' || id", expected)}
+        AND followed = 0 ${lockInOrder}
     ) locked)`
   }
 
-  // Nearly every group is free of conflicts, and then one round trip does.
+  // Nearly every group is free of conflicts and followers, and then one round trip does.
   return (appends) =>
     Effect.suspend(() => {
-      if (followers.some((follower) => follower(appends))) return carefully(appends)
+      if (lastWasFollowed || appends.some(({ push }) => push)) return carefully(appends)
       return Effect.flatMap(
-        db.atOnce(insertIf(sql, db.timeLimits(), noneConflicts(appends), insertsOf(appends))),
+        db.atOnce(insertIf(sql, db.timeLimits(), isPlain(appends), insertsOf(appends))),
         (isStored) => (isStored ? Effect.succeed(appends.map(() => "appended")) : carefully(appends))
       )
     })

@@ -13,9 +13,10 @@ import { describe, lostARace, storeErrorOf } from "./failures.ts"
 type Statements<A> = Effect.Effect<A, SqlError | StoreError>
 
 /** Set inside a store's own transactions, to tell them from an app's on the same client. */
-const TransactionOwner = Context.Reference<SqlClient | undefined>("a2a-ledger/TransactionOwner", {
-  defaultValue: () => undefined
-})
+const OwnTransaction = Context.Reference<{ sql?: SqlClient; afterCommit: Array<() => void> }>(
+  "a2a-ledger/OwnTransaction",
+  { defaultValue: () => ({ afterCommit: [] }) }
+)
 
 /** A waiter outlasts a frozen holder, and both are done before the holder's lease runs out. */
 const limitsWithin = (leaseMillis: number): TimeLimits => ({
@@ -57,7 +58,7 @@ export const makeDatabase = (client: SqlClient, dialect: Dialect, prefix: string
 
   const ifInTransaction = <A>(inside: () => Statements<A>, outside: () => Effect.Effect<A, StoreError>) =>
     Effect.withFiber((fiber) => {
-      if (fiber.getRef(TransactionOwner) !== sql) return outside()
+      if (fiber.getRef(OwnTransaction).sql !== sql) return outside()
       // Only whoever began the transaction can start it again.
       return classify(
         Effect.catchIf(inside(), lostARace, (cause) =>
@@ -74,11 +75,13 @@ export const makeDatabase = (client: SqlClient, dialect: Dialect, prefix: string
         let isCommitting = false
         const once = Effect.suspend(() => {
           isCommitting = false
-          const owned = Effect.provideService(body, TransactionOwner, sql)
-          return dialect.transaction(
-            sql,
-            limitsWithin(shortestLease),
-            Effect.tap(owned, () => Effect.sync(() => (isCommitting = true)))
+          const afterCommit: Array<() => void> = []
+          const owned = body.pipe(
+            Effect.provideService(OwnTransaction, { sql, afterCommit }),
+            Effect.tap(() => Effect.sync(() => (isCommitting = true)))
+          )
+          return Effect.tap(dialect.transaction(sql, limitsWithin(shortestLease), owned), () =>
+            Effect.sync(() => afterCommit.forEach((call) => call()))
           )
         })
         return inTime(Effect.retry(once, { times: races, while: lostARace }), () => isCommitting)
@@ -118,6 +121,9 @@ export const makeDatabase = (client: SqlClient, dialect: Dialect, prefix: string
         () => inTime(statements)
       ),
     transaction,
+    /** Inside `transaction`: calls back once it has committed. */
+    afterCommit: (call: () => void) =>
+      Effect.withFiberSucceed((fiber) => void fiber.getRef(OwnTransaction).afterCommit.push(call)),
     atOnce
   }
 }

@@ -28,7 +28,8 @@ export const taskTables = (prefix: string) =>
         waiting_since: "int?",
         ended_at: "int?",
         offered_to: "code?",
-        offered_until: "int?"
+        offered_until: "int?",
+        followed: "int"
       },
       primaryKey: ["id"],
       indexes: {
@@ -74,7 +75,7 @@ export const taskTables = (prefix: string) =>
         created_at: "int"
       },
       primaryKey: ["idempotency_key", "scope"],
-      indexes: { by_age: { columns: ["created_at"] } }
+      indexes: { by_age: { columns: ["created_at", "idempotency_key", "scope"] } }
     },
     workers: { name: `${prefix}workers`, columns: { id: "id", expires_at: "int" }, primaryKey: ["id"] }
   }) satisfies Record<string, Table>
@@ -96,7 +97,8 @@ export const scopeDigest = (scope: TaskScope): string => {
 
 const scopeValues = (scope: TaskScope) => [scopeDigest(scope), scope.agent, scope.tenant, scope.owner]
 
-export const taskValues = (row: TaskRow): Array<Value> => [
+/** `isFollowed`: other tables may have rows that must change with the task. It is always safe to say so. */
+export const taskValues = (row: TaskRow, isFollowed = true): Array<Value> => [
   row.id,
   ...scopeValues(row.scope),
   row.contextId,
@@ -111,7 +113,8 @@ export const taskValues = (row: TaskRow): Array<Value> => [
   row.waitingSince,
   isTerminal(row.state) ? row.statusAt : null,
   null,
-  null
+  null,
+  isFollowed ? 1 : 0
 ]
 
 /** The columns of a task's row that a later commit can change. */

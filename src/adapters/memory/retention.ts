@@ -1,0 +1,44 @@
+import * as Iterable from "effect/Iterable"
+import * as Stream from "effect/Stream"
+import type { TaskScope } from "../../domain/caller.ts"
+import { isTerminal } from "../../domain/protocol/index.ts"
+import type { Purged, Retention, Sweep } from "../../ports/retention.ts"
+import { isConsumed } from "./archive/consumers.ts"
+import { webhooksOf } from "./push/store.ts"
+import { type MemoryTask, scopeKey, type Tables } from "./tables.ts"
+
+const rowsPerBatch = 5_000
+
+function* purge(
+  tables: Tables,
+  { tasksEndedBefore, keysCreatedBefore, agents, dryRun }: Sweep
+): Generator<Purged> {
+  const isSwept = ({ agent }: TaskScope) => agents?.includes(agent) ?? true
+  const isOld = ({ row }: MemoryTask) => isTerminal(row.state) && row.statusAt < tasksEndedBefore
+  const isDelivered = (task: MemoryTask) =>
+    isConsumed(tables, task) && webhooksOf(task).every(({ dueAt }) => dueAt === null)
+
+  for (const batch of Iterable.chunksOf(tables.tasks.values(), rowsPerBatch)) {
+    const due = batch.filter((task) => isSwept(task.row.scope) && isOld(task))
+    const free = due.filter(isDelivered)
+    for (const task of dryRun ? [] : free) {
+      const scope = scopeKey(task.row.scope)
+      tables.tasks.delete(task.row.id)
+      tables.byScope.get(scope)?.delete(task)
+      if (tables.byScope.get(scope)?.size === 0) tables.byScope.delete(scope)
+    }
+    yield { tasks: free.length, held: due.length - free.length, keys: 0 }
+  }
+  for (const batch of Iterable.chunksOf(tables.keys, rowsPerBatch)) {
+    const free = batch.filter(([, { scope, createdAt, taskId }]) => {
+      const task = tables.tasks.get(taskId)
+      return isSwept(scope) && createdAt < keysCreatedBefore && (!task || (isOld(task) && isDelivered(task)))
+    })
+    for (const [id] of dryRun ? [] : free) tables.keys.delete(id)
+    yield { tasks: 0, held: 0, keys: free.length }
+  }
+}
+
+export const makeRetention = (tables: Tables): Retention["Service"] => ({
+  purge: (sweep) => Stream.suspend(() => Stream.fromIteratorSucceed(purge(tables, sweep), 1))
+})

@@ -1,0 +1,134 @@
+import * as Effect from "effect/Effect"
+import * as Option from "effect/Option"
+import type { SqlError } from "effect/sql/SqlError"
+import * as Stream from "effect/Stream"
+import type { Purged, Retention, Sweep } from "../../ports/retention.ts"
+import type { StoreError } from "../../ports/task-store.ts"
+import { isConsumed } from "./archive/consumers.ts"
+import type { Database } from "./database.ts"
+import type { Table } from "./dialect.ts"
+import { webhooksTable } from "./push/table.ts"
+import { type Int, taskTables } from "./tables.ts"
+
+const rowsPerBatch = 500
+/** A batch takes no further task once their logs are this long. */
+const eventsPerBatch = 20_000
+
+interface Position {
+  readonly at: Int
+  readonly id: string
+}
+
+interface Candidate extends Position {
+  readonly agent: string
+  /** 1 or 0: it may go. */
+  readonly free: Int
+}
+
+type Batch<Row> = Effect.Effect<readonly [Purged, last: Row | undefined], StoreError>
+
+const inBatches = <Row>(batch: (after: Row | undefined) => Batch<Row>) =>
+  Stream.paginate<Row | undefined, Purged, StoreError>(undefined, (after) =>
+    Effect.map(batch(after), ([purged, last]) => [[purged], Option.fromUndefinedOr(last)])
+  )
+
+const withinEventBudget = <Row extends { readonly version: Int }>(rows: ReadonlyArray<Row>) => {
+  let events = 0
+  return rows.filter(({ version }) => (events += Number(version)) - Number(version) < eventsPerBatch)
+}
+
+const isFree = ({ free }: Candidate) => Number(free) === 1
+const isIn =
+  ({ agents }: Sweep) =>
+  ({ agent }: Candidate) =>
+    agents?.includes(agent) ?? true
+
+export const makeRetention = (db: Database, allTables: ReadonlyArray<Table>): Retention["Service"] => {
+  const { sql } = db
+  const tables = taskTables(db.prefix)
+  const tasks = db.from(tables.tasks)
+  const keys = db.from(tables.keys)
+  const dependents = allTables.filter(
+    ({ name, columns }) => "task_id" in columns && name !== tables.keys.name
+  )
+  // A webhook that was given up on owes nothing: it would hold its task for ever.
+  const isDelivered = sql`${isConsumed(db, "t.id")} AND NOT EXISTS (
+    SELECT 1 FROM ${db.from(webhooksTable(db.prefix))} w WHERE w.task_id = t.id AND w.due_at IS NOT NULL)`
+
+  const removeTasks = Effect.fnUntraced(function* (wanted: ReadonlyArray<string>) {
+    yield* sql`SELECT id FROM ${tasks} WHERE ${db.among("id", wanted)} ORDER BY id ${sql.literal(db.dialect.forUpdate)}`
+    // Asked again under the locks: another node may have purged some, or a webhook been given another try.
+    const rows = yield* sql<{ id: string }>`
+      SELECT t.id FROM ${tasks} t WHERE ${db.among("t.id", wanted)} AND ${isDelivered}`
+    const ids = rows.map(({ id }) => id)
+    for (const table of dependents)
+      yield* sql`DELETE FROM ${db.from(table)} WHERE ${db.among("task_id", ids)}`
+    yield* sql`DELETE FROM ${tasks} WHERE ${db.among("id", ids)}`
+    return ids.length
+  })
+
+  const taskBatch = Effect.fnUntraced(function* (sweep: Sweep, { at, id }: Position = { at: -1, id: "" }) {
+    const page = withinEventBudget(
+      yield* db.run(sql<Candidate & { version: Int }>`
+        SELECT t.ended_at AS at, t.id, t.agent, t.version, CASE WHEN ${isDelivered} THEN 1 ELSE 0 END AS free
+        FROM ${tasks} t
+        WHERE t.ended_at < ${sweep.tasksEndedBefore} AND t.ended_at >= ${Number(at)}
+          AND (t.ended_at > ${Number(at)} OR t.id > ${id})
+        ORDER BY t.ended_at, t.id ${db.limit(rowsPerBatch)}`)
+    )
+    const due = page.filter(isIn(sweep))
+    const ids = due.filter(isFree).map(({ id }) => id)
+    const removed =
+      sweep.dryRun || ids.length === 0
+        ? ids.length
+        : yield* db.transaction(
+            Effect.suspend(() => removeTasks(ids)),
+            3
+          )
+    return [{ tasks: removed, held: due.length - ids.length, keys: 0 }, page.at(-1)] as const
+  })
+
+  type KeyPosition = Position & { readonly scope: string }
+
+  // Keys are unique only within a scope, so the pair is compared too.
+  const removeKeys = (
+    found: ReadonlyArray<KeyPosition>,
+    createdBefore: number
+  ): Effect.Effect<unknown, SqlError> =>
+    sql`DELETE FROM ${keys} WHERE created_at < ${createdBefore}
+      AND ${db.among(
+        "idempotency_key",
+        found.map(({ id }) => id)
+      )}
+      AND ${db.among(
+        "CONCAT(scope, idempotency_key)",
+        found.map(({ scope, id }) => scope + id)
+      )}`
+
+  const keyBatch = Effect.fnUntraced(function* (
+    sweep: Sweep,
+    after: KeyPosition = { at: -1, id: "", scope: "" }
+  ) {
+    const at = Number(after.at)
+    // In a dry run the tasks are still there, so those that would have gone count as gone.
+    const page = yield* db.run(sql<Candidate & KeyPosition>`
+      SELECT r.created_at AS at, r.idempotency_key AS id, r.scope, r.agent,
+        CASE WHEN t.id IS NULL OR (t.ended_at < ${sweep.tasksEndedBefore} AND ${isDelivered}) THEN 1 ELSE 0 END AS free
+      FROM ${keys} r LEFT JOIN ${tasks} t ON t.id = r.task_id
+      WHERE r.created_at < ${sweep.keysCreatedBefore} AND r.created_at >= ${at}
+        AND (r.created_at, r.idempotency_key, r.scope) > (${at}, ${after.id}, ${after.scope})
+      ORDER BY r.created_at, r.idempotency_key, r.scope ${db.limit(rowsPerBatch)}`)
+    const found = page.filter(isIn(sweep)).filter(isFree)
+    if (!sweep.dryRun && found.length > 0)
+      yield* db.transaction(removeKeys(found, sweep.keysCreatedBefore), 3)
+    return [{ tasks: 0, held: 0, keys: found.length }, page.at(-1)] as const
+  })
+
+  return {
+    purge: (sweep) =>
+      Stream.concat(
+        inBatches<Position>((after) => taskBatch(sweep, after)),
+        inBatches<KeyPosition>((after) => keyBatch(sweep, after))
+      )
+  }
+}

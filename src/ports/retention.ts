@@ -1,0 +1,32 @@
+/** Removing what has grown old. A store may leave this port out; its tasks are then kept for ever. */
+import * as Context from "effect/Context"
+import type * as Stream from "effect/Stream"
+import type { StoreError } from "./task-store.ts"
+
+export interface Sweep {
+  /** Epoch milliseconds. */
+  readonly tasksEndedBefore: number
+  readonly keysCreatedBefore: number
+  /** Every agent's, unless given. */
+  readonly agents?: ReadonlyArray<string> | undefined
+  /** Counts, and removes nothing. */
+  readonly dryRun?: boolean | undefined
+}
+
+export interface Purged {
+  readonly tasks: number
+  /** Tasks that are old enough, and stay because a webhook or a consumer has yet to get all of them. */
+  readonly held: number
+  readonly keys: number
+}
+
+export class Retention extends Context.Service<
+  Retention,
+  {
+    /**
+     * Removes terminal tasks, each whole or not at all, and then keys. A key stays for as long as its task does.
+     * Each element is one batch of bounded size, done only when it is pulled.
+     */
+    readonly purge: (sweep: Sweep) => Stream.Stream<Purged, StoreError>
+  }
+>()("a2a-ledger/Retention") {}
