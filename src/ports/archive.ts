@@ -44,6 +44,9 @@ export interface IdRange {
   readonly before?: string | undefined
 }
 
+export const isWithin = ({ after, before }: IdRange, id: string) =>
+  id > after && (before === undefined || id < before)
+
 /** Adds commits to a log, or none, and replaces both projections. `undefined` removes one. */
 export interface Restoration {
   readonly taskId: string

@@ -4,7 +4,7 @@ import * as Stream from "effect/Stream"
 import type { Archive, ScannedTask } from "../../ports/archive.ts"
 import type { StoreError, TaskStore } from "../../ports/task-store.ts"
 import type { Verdict } from "./finding.ts"
-import { batches, examine, examineIfSound, type WalkOptions } from "./walk.ts"
+import { batches, examine, isPlainlySound, type WalkOptions } from "./walk.ts"
 
 /** `undefined` if there is no such task. */
 export const auditTask = (
@@ -15,7 +15,7 @@ export const auditTask = (
 const auditBatch = Effect.fnUntraced(function* (tasks: ReadonlyArray<ScannedTask>) {
   const verdicts: Array<Verdict> = []
   for (const task of tasks) {
-    const verdict = examineIfSound(task)
+    const verdict = isPlainlySound(task)
       ? { taskId: task.taskId, findings: [] }
       : yield* auditTask(task.taskId)
     if (verdict) verdicts.push(verdict)

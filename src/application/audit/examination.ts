@@ -39,10 +39,13 @@ const isSameRow = (a: StoredRow, b: TaskRow) =>
   a.strays === undefined &&
   sameScope(a.scope, b.scope)
 
-const compareRows = ({ strays = [], ...stored }: StoredRow, expected: TaskRow): Array<Finding> => [
-  ...compare("row", stored, expected),
-  ...strays.map(({ name, ...values }): Finding => ({ kind: "row", path: `row.${name}`, ...values }))
-]
+// What a store derives from a row says nothing more where the row itself is wrong.
+const compareRows = ({ strays = [], ...stored }: StoredRow, expected: TaskRow): Array<Finding> => {
+  const findings = compare("row", stored, expected)
+  return findings.length > 0
+    ? findings
+    : strays.map(({ name, ...values }) => ({ kind: "row", path: `row.${name}`, ...values }))
+}
 
 const parse = (body: string) =>
   Result.getOrElse(

@@ -2,7 +2,7 @@
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import * as Stream from "effect/Stream"
-import { Archive, type IdRange, type ScannedTask, type TaskOutline } from "../../ports/archive.ts"
+import { Archive, type IdRange, isWithin, type ScannedTask, type TaskOutline } from "../../ports/archive.ts"
 import { type Commit, type StoreError, TaskStore } from "../../ports/task-store.ts"
 import { timeOrderedId } from "../ids.ts"
 import { readCommitBody } from "../log/codec.ts"
@@ -21,7 +21,7 @@ export interface TaskFilter {
 /** Sorts after every id minted before this time, and before all others. */
 export const idAt = (millis: number) => timeOrderedId(Math.max(0, millis)).slice(0, 13)
 
-const rangeOf = ({ since, until }: TaskFilter): IdRange => ({
+export const rangeOf = ({ since, until }: TaskFilter): IdRange => ({
   after: since === undefined ? "" : idAt(since.getTime()),
   before: until === undefined ? undefined : idAt(until.getTime())
 })
@@ -47,11 +47,10 @@ const isOfTenant = Effect.fnUntraced(function* (tenant: string, { taskId, row, c
   return tenantOf(first) === tenant
 })
 
-const scanOne = (archive: Archive["Service"], taskId: string, { after, before }: IdRange) =>
-  Effect.map(archive.outline(taskId), (outline): Array<ScannedTask> => {
-    const isInRange = taskId > after && (before === undefined || taskId < before)
-    return outline && isInRange ? [{ taskId, row: outline.row, snapshot: undefined, commits: undefined }] : []
-  })
+const scanOne = (archive: Archive["Service"], taskId: string, range: IdRange) =>
+  Effect.map(archive.outline(taskId), (outline): Array<ScannedTask> =>
+    outline && isWithin(range, taskId) ? [{ taskId, ...outline, commits: undefined }] : []
+  )
 
 /** The tasks that pass the filter, by id, a bounded batch at a time. */
 export const batches = (
@@ -74,16 +73,16 @@ export const batches = (
   )
 }
 
-/**
- * The quick way, for a task that came whole in a batch. A batch is not of one instant, so this proves a task
- * sound but never damaged: `undefined` says that it needs a closer look.
- */
-export const examineIfSound = (task: ScannedTask): Examination | undefined => {
+/** The quick way, for a task that came whole in a batch. A batch is not of one instant, so what it finds may be no damage. */
+export const examineScanned = (task: ScannedTask): Examination | undefined => {
   if (task.commits === undefined) return undefined
   const examination = new Examination(task.taskId, task, task.commits.at(-1)?.version ?? 0)
   for (const commit of task.commits) examination.take(commit)
-  return examination.findings().length === 0 ? examination : undefined
+  return examination
 }
+
+/** False says only that the task needs a closer look. */
+export const isPlainlySound = (task: ScannedTask) => examineScanned(task)?.findings().length === 0
 
 /** The log as it was at the outline's instant. Commits never change, so only a purge can get in the way. */
 export const logOf = (store: TaskStore["Service"], taskId: string, { logEnd }: TaskOutline) =>

@@ -1,84 +1,94 @@
-/** The commands that work on a store's logs. */
+/** The commands that check, mend and move a store's logs. */
+import * as Argument from "effect/cli/Argument"
 import * as Command from "effect/cli/Command"
-import * as Flag from "effect/cli/Flag"
-import * as Effect from "effect/Effect"
-import { choice, integer, json, maybe, storeFlags, text } from "../flags.ts"
-import { filterFlags, moment, taskArgument, tenant } from "./flags.ts"
+import { json, maybe, storeFlags, text, toggle } from "../flags.ts"
+import { filterFlags, reportFlags, taskArgument } from "./flags.ts"
+import { historyCommands } from "./history-commands.ts"
+import { lazily } from "./lazily.ts"
 
-/** A handler that loads its work only when it runs. */
-const lazily =
-  <Module, Input, E, R>(
-    load: () => Promise<Module>,
-    pick: (module: Module) => (input: Input) => Effect.Effect<void, E, R>
-  ) =>
-  (input: Input) =>
-    Effect.flatMap(Effect.promise(load), (module) => pick(module)(input))
+const checks = () => import("./run-audit.ts")
+const transfer = () => import("./run-transfer.ts")
+const receipts = () => import("./run-receipts.ts")
 
-const history = () => import("./run-history.ts")
-
-const reportFlags = { ...storeFlags, json }
-
-const states = [
-  "submitted",
-  "working",
-  "input-required",
-  "auth-required",
-  "completed",
-  "failed",
-  "canceled",
-  "rejected"
-]
-
-const tasks = Command.make(
-  "tasks",
-  {
-    state: maybe(
-      Flag.map(
-        choice("state", "Only tasks in this state", states),
-        (state) => `TASK_STATE_${state.toUpperCase().replace("-", "_")}`
-      )
-    ),
-    agent: maybe(text("agent", "Only the tasks of this agent")),
-    tenant,
-    contextId: maybe(text("context", "Only the tasks of this context")),
-    idPrefix: maybe(text("task", "Only tasks whose id begins with this")),
-    before: maybe(text("before", "Go on behind this task, the last of the page before")),
-    limit: Flag.withDefault(integer("limit", "How many to list (50)", 1, 10_000), 50),
-    ...reportFlags
-  },
-  lazily(history, ({ tasks }) => tasks)
-).pipe(Command.withDescription("List a store's tasks, newest first"))
-
-const log = Command.make(
-  "log",
-  { task: taskArgument, ...reportFlags },
-  lazily(history, ({ log }) => log)
-).pipe(Command.withDescription("Print a task's events"))
-
-const replay = Command.make(
-  "replay",
-  { task: taskArgument, at: maybe(moment("at", "A generation or a time (now)")), ...reportFlags },
-  lazily(history, ({ replay }) => replay)
-).pipe(Command.withDescription("Print a task as it was"))
-
-const diff = Command.make(
-  "diff",
-  {
-    task: taskArgument,
-    from: moment("from", "The earlier generation or time"),
-    to: maybe(moment("to", "The later generation or time (now)")),
-    ...reportFlags
-  },
-  lazily(history, ({ diff }) => diff)
-).pipe(Command.withDescription("Print what changed in a task"))
+const file = (description: string) => Argument.String("file").pipe(Argument.withDescription(description))
 
 const audit = Command.make(
   "audit",
   { ...filterFlags, ...reportFlags },
-  lazily(
-    () => import("./run-audit.ts"),
-    ({ runAudit }) => runAudit
-  )
+  lazily(checks, ({ runAudit }) => runAudit)
 ).pipe(Command.withDescription("Replay every log against its hash chain, row and snapshot"))
 
-export const commands = [tasks, log, replay, diff, audit] as const
+const rebuild = Command.make(
+  "rebuild",
+  {
+    ...filterFlags,
+    acceptLoss: toggle("accept-loss", "Take a truncated, rewritten or missing log as it is"),
+    ...reportFlags
+  },
+  lazily(checks, ({ runRebuild }) => runRebuild)
+).pipe(Command.withDescription("Mend rows and snapshots from the logs"))
+
+const exporting = Command.make(
+  "export",
+  {
+    file: file("A new file; standard output unless given").pipe(Argument.withDefault("-")),
+    ...filterFlags,
+    withPush: toggle("with-push", "Include push configurations, with their credentials as they are stored"),
+    ...storeFlags
+  },
+  lazily(transfer, ({ runExport }) => runExport)
+).pipe(Command.withDescription("Write logs and idempotency keys as NDJSON"))
+
+const importing = Command.make(
+  "import",
+  {
+    file: file("An export, or - for standard input"),
+    keepGoing: toggle("keep-going", "Leave out a damaged or conflicting task instead of stopping at it"),
+    ...reportFlags
+  },
+  lazily(transfer, ({ runImport }) => runImport)
+).pipe(Command.withDescription("Verify an export and store what is new in it"))
+
+const keygen = Command.make(
+  "keygen",
+  { file: file("Where the private key goes; the public key goes in FILE.pub") },
+  lazily(receipts, ({ runKeygen }) => runKeygen)
+).pipe(Command.withDescription("Make an Ed25519 key pair"))
+
+const receipt = Command.make(
+  "receipt",
+  { task: taskArgument, signingKey: text("signing-key", "A file with the private key"), ...storeFlags },
+  lazily(receipts, ({ runReceipt }) => runReceipt)
+).pipe(Command.withDescription("Sign a finished task's outcome and head hash"))
+
+const verify = Command.make(
+  "verify",
+  {
+    file: file("An export that holds the task, or - for standard input"),
+    receipt: text("receipt", "A file with the receipt"),
+    publicKey: text("public-key", "A file with the public key"),
+    json
+  },
+  lazily(receipts, ({ runVerify }) => runVerify)
+).pipe(Command.withDescription("Check an exported log against a receipt, offline"))
+
+const consumers = Command.make(
+  "consumers",
+  { remove: maybe(text("remove", "Forget this consumer and its progress")), ...reportFlags },
+  lazily(
+    () => import("./run-consumers.ts"),
+    ({ runConsumers }) => runConsumers
+  )
+).pipe(Command.withDescription("List a store's consumers, or remove one"))
+
+export const commands = [
+  ...historyCommands,
+  audit,
+  rebuild,
+  exporting,
+  importing,
+  keygen,
+  receipt,
+  verify,
+  consumers
+] as const

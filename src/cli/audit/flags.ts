@@ -1,5 +1,5 @@
 import * as Argument from "effect/cli/Argument"
-import { maybe, parsed, text } from "../flags.ts"
+import { json, maybe, parsed, storeFlags, text } from "../flags.ts"
 
 const aTime = "a day such as 2026-01-31 (in UTC), or a time with its zone such as 2026-01-31T09:30:00Z"
 
@@ -31,3 +31,5 @@ export const filterFlags = {
   since: time("since", "Only tasks created at this time or later"),
   until: time("until", "Only tasks created before this time")
 }
+
+export const reportFlags = { ...storeFlags, json }

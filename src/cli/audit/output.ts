@@ -27,8 +27,9 @@ export const printAll = <E, R>(lines: Stream.Stream<string, E, R>) => Stream.run
 
 export const print = (lines: ReadonlyArray<string>) => printAll(Stream.fromArray(lines))
 
-export const counted = (count: number, noun: string) =>
-  `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`
+export const counted = (count: number, noun: string) => `${count} ${noun}${count === 1 ? "" : "s"}`
 
 /** Ends with exit code 1 if anything was amiss. What it was has been printed. */
 export const failIf = (wasAmiss: boolean) => (wasAmiss ? new CommandFailure({ message: "" }) : Effect.void)
+
+export const warn = (line: string) => void process.stderr.write(`${asText(line)}\n`)

@@ -11,8 +11,8 @@ const bar = (done: number, total: number) => {
 }
 
 /** A bar on standard error, if that is a terminal. `erase` makes way for other output until the next batch. */
-export const showProgress = Effect.fnUntraced(function* (filter: TaskFilter) {
-  if (!process.stderr.isTTY) return { onProgress: undefined, erase: () => {} }
+export const showProgress = Effect.fnUntraced(function* (filter: TaskFilter, isWanted = true) {
+  if (!isWanted || !process.stderr.isTTY) return { onProgress: undefined, erase: () => {} }
   const total = yield* countTasks(filter)
   const erase = () => void process.stderr.write(eraseLine)
   yield* Effect.addFinalizer(() => Effect.sync(erase))

@@ -1,14 +1,17 @@
 import * as Effect from "effect/Effect"
 import type { TaskRow } from "../../../domain/log/row.ts"
-import type { Archive, BrowseQuery, IdRange, LogTip, Restoration } from "../../../ports/archive.ts"
+import {
+  type Archive,
+  type BrowseQuery,
+  isWithin,
+  type LogTip,
+  type Restoration
+} from "../../../ports/archive.ts"
 import type { Commit } from "../../../ports/task-store.ts"
 import { keyId, type Tables } from "../tables.ts"
 import { inOrder } from "./in-order.ts"
 
 const tasksPerScan = 1024
-
-const isWithin = ({ after, before }: IdRange, id: string) =>
-  id > after && (before === undefined || id < before)
 
 const matches = ({ state, agent, tenant, contextId, idPrefix = "", before }: BrowseQuery, row: TaskRow) =>
   row.id.startsWith(idPrefix) &&

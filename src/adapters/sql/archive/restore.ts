@@ -1,14 +1,16 @@
 import * as Effect from "effect/Effect"
 import type { Archive, Restoration } from "../../../ports/archive.ts"
+import { makeCommitRows } from "../commit-rows.ts"
 import type { Database } from "../database.ts"
 import type { Table } from "../dialect.ts"
-import { commitValues, type Int, taskTables, taskValues } from "../tables.ts"
+import { type Int, taskTables, taskValues } from "../tables.ts"
 
 const idsOf = (restorations: ReadonlyArray<Restoration>) => restorations.map(({ taskId }) => taskId)
 
 export const makeRestore = (db: Database): Pick<Archive["Service"], "tips" | "restore"> => {
   const { sql } = db
   const { tasks, commits, snapshots } = taskTables(db.prefix)
+  const commitRows = makeCommitRows(db)
 
   const tips = (taskIds: ReadonlyArray<string>) =>
     sql<{ task_id: string; version: Int; hash: string; row_id: string | null }>`
@@ -58,10 +60,9 @@ export const makeRestore = (db: Database): Pick<Archive["Service"], "tips" | "re
         rows: accepted.flatMap(({ row }) => (row ? [taskValues(row)] : [])),
         overwrite: Object.keys(tasks.columns).filter((column) => column !== "id")
       },
-      {
-        table: commits,
-        rows: accepted.flatMap(({ taskId, commits }) => commits.map((commit) => commitValues(taskId, commit)))
-      },
+      ...commitRows.inserts(
+        accepted.flatMap(({ taskId, commits }) => commits.map((commit) => ({ taskId, commit })))
+      ),
       {
         table: snapshots,
         rows: accepted.flatMap(({ taskId, snapshot }) =>

@@ -1,5 +1,6 @@
 /** Task rows as arrays, which drivers make much faster than objects. */
 import { sameScope, type TaskScope } from "../../../domain/caller.ts"
+import { isTerminal, taskStates } from "../../../domain/protocol/index.ts"
 import type { StoredRow } from "../../../ports/archive.ts"
 import { scopeDigest } from "../tables.ts"
 
@@ -20,8 +21,13 @@ export const rowColumns = [
   "hash",
   "listed",
   "worker",
-  "waiting_since"
+  "waiting_since",
+  "ended_at"
 ]
+
+const endStates = new Set<string>(taskStates.filter(isTerminal))
+
+const nullableInt = (value: unknown) => (value === null ? null : Number(value))
 
 /** Reads the values of `rowColumns`. Neighbours in one scope share its object, and so its digest. */
 export const rowReader = () => {
@@ -42,12 +48,16 @@ export const rowReader = () => {
       hash: String(values[11]),
       listed: listed === 1,
       worker: typeof values[13] === "string" ? values[13] : null,
-      waitingSince: values[14] === null ? null : Number(values[14])
+      waitingSince: nullableInt(values[14])
     }
-    if (values[1] === scopeDigest(scope) && (listed === 0 || listed === 1)) return row
+    const endedAt = nullableInt(values[15])
+    const expectedEnd = endStates.has(row.state) ? row.statusAt : null
+    if (values[1] === scopeDigest(scope) && (listed === 0 || listed === 1) && endedAt === expectedEnd)
+      return row
     const derived = [
       { name: "scopeDigest", stored: values[1], expected: scopeDigest(scope) },
-      { name: "listedFlag", stored: listed, expected: Number(row.listed) }
+      { name: "listedFlag", stored: listed, expected: Number(row.listed) },
+      { name: "endedAt", stored: endedAt, expected: expectedEnd }
     ]
     return { ...row, strays: derived.filter(({ stored, expected }) => stored !== expected) }
   }

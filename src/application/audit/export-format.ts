@@ -1,0 +1,126 @@
+/** The lines of an export, and reading them back. docs/log-format.md describes them for people. */
+import * as Effect from "effect/Effect"
+import * as Predicate from "effect/Predicate"
+import * as Result from "effect/Result"
+import * as Schema from "effect/Schema"
+import * as Stream from "effect/Stream"
+import { decoder } from "../../domain/decode.ts"
+import { formatVersion } from "../../domain/log/events.ts"
+import { Id } from "../../domain/protocol/protojson.ts"
+import { AuditError } from "./error.ts"
+
+const Count = Schema.Int.check(Schema.isGreaterThanOrEqualTo(0))
+const Name = Schema.Union([Schema.Literal(""), Id])
+
+const records = {
+  export: Schema.Struct({ type: Schema.Literal("export"), format: Schema.Int }),
+  /** `body` stays text, so that no tool that rewrites the line can change the bytes that were hashed. */
+  commit: Schema.Struct({
+    type: Schema.Literal("commit"),
+    taskId: Id,
+    after: Count,
+    version: Count,
+    generation: Count,
+    hash: Schema.String,
+    body: Schema.String
+  }),
+  /** Follows a task's commits, and says where its log ends. */
+  head: Schema.Struct({
+    type: Schema.Literal("head"),
+    taskId: Id,
+    version: Count,
+    hash: Schema.String,
+    damage: Schema.optionalKey(Schema.String)
+  }),
+  key: Schema.Struct({
+    type: Schema.Literal("key"),
+    key: Id,
+    scope: Schema.Struct({ agent: Name, tenant: Name, owner: Name }),
+    fingerprint: Id,
+    taskId: Id,
+    createdAt: Count
+  }),
+  /** Counts the lines before it. */
+  end: Schema.Struct({ type: Schema.Literal("end"), records: Count })
+}
+
+export type ExportRecord = (typeof records)[keyof typeof records]["Type"]
+
+export type Line<Type extends ExportRecord["type"] = ExportRecord["type"]> = Extract<
+  ExportRecord,
+  { readonly type: Type }
+> & { readonly line: number }
+
+export const faultAt = (line: number, why: string) => new AuditError({ message: `Line ${line}: ${why}` })
+
+const decoders = new Map<unknown, ReturnType<typeof decoder<ExportRecord>>>(
+  Object.entries(records).map(([type, schema]) => [type, decoder<ExportRecord>(schema, type)])
+)
+
+const decodeLine = (text: string): Result.Result<ExportRecord, string> =>
+  Result.flatMap(
+    Result.try({ try: (): unknown => JSON.parse(text), catch: () => "it is not JSON, or was cut short" }),
+    (json) => {
+      const decode = Predicate.hasProperty(json, "type") ? decoders.get(json.type) : undefined
+      return decode
+        ? Result.mapError(decode(json), ({ message }) => message)
+        : Result.fail(`expected an object whose type is one of ${Object.keys(records).join(", ")}`)
+    }
+  )
+
+/** Follows the file's outer form: a first line, a last line that counts the others, and each task in one run. */
+class Envelope {
+  line = 0
+  #records = 0
+  #openTask: string | undefined
+  hasEnded = false
+
+  /** Why the record cannot come next. */
+  objection(record: ExportRecord): string | undefined {
+    const before = this.#records++
+    if (this.hasEnded) return "it comes after the export's last line"
+    if ((record.type === "export") !== (before === 0)) return `an export begins with its only "export" line`
+    if (record.type === "export" && record.format !== formatVersion)
+      return `the export has format ${record.format}, and this release reads ${formatVersion}: upgrade a2a-ledger`
+    const taskId = record.type === "commit" || record.type === "head" ? record.taskId : undefined
+    if ((this.#openTask ?? taskId) !== taskId)
+      return `task ${this.#openTask} lacks its "head" line before this`
+    this.#openTask = record.type === "commit" ? taskId : undefined
+    if (record.type !== "end") return undefined
+    this.hasEnded = true
+    return record.records === before
+      ? undefined
+      : `the export had ${record.records} records, and this file has ${before}`
+  }
+}
+
+/** Decodes an export's lines. What comes before a fault is given first. Blank lines are passed over. */
+export const readExport = <E, R>(
+  lines: Stream.Stream<string, E, R>
+): Stream.Stream<Line, E | AuditError, R> =>
+  Stream.suspend(() => {
+    const envelope = new Envelope()
+    const readBatch = (texts: ReadonlyArray<string>): Stream.Stream<Line, AuditError> => {
+      const read: Array<Line> = []
+      const refuse = (why: string) =>
+        Stream.concat(Stream.fromArray(read), Stream.fail(faultAt(envelope.line, why)))
+      for (const text of texts) {
+        envelope.line++
+        if (text.trim() === "") continue
+        const record = decodeLine(text)
+        if (Result.isFailure(record)) return refuse(record.failure)
+        const objection = envelope.objection(record.success)
+        if (objection !== undefined) return refuse(objection)
+        read.push({ ...record.success, line: envelope.line })
+      }
+      return Stream.fromArray(read)
+    }
+    const checkEnd = Effect.suspend(() =>
+      envelope.hasEnded
+        ? Effect.void
+        : new AuditError({
+            message: `The export is cut short: it stops at line ${envelope.line} with no "end" line`
+          })
+    )
+    return Stream.chunks(lines).pipe(Stream.flatMap(readBatch), Stream.onEnd(checkEnd))
+  })

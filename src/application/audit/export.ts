@@ -1,0 +1,122 @@
+/** A store's primary data as lines of JSON. Projections are left out: an import makes them again. */
+import * as Effect from "effect/Effect"
+import * as Option from "effect/Option"
+import * as Stream from "effect/Stream"
+import { formatVersion } from "../../domain/log/events.ts"
+import { Archive, isWithin, type ScannedTask } from "../../ports/archive.ts"
+import { type Commit, type KeyRecord, type StoreError, TaskStore } from "../../ports/task-store.ts"
+import { AuditError } from "./error.ts"
+import { Examination } from "./examination.ts"
+import type { ExportRecord } from "./export-format.ts"
+import { breaksChain, showsLoss, type Verdict } from "./finding.ts"
+import { batches, isPlainlySound, logOf, rangeOf, type WalkOptions, wasPurged } from "./walk.ts"
+
+export interface ExportOptions extends WalkOptions {
+  /** Told of each task whose log is damaged. It is exported as it is, marked so that an import refuses it. */
+  readonly onDamage?: ((verdict: Verdict) => void) | undefined
+}
+
+type Records = Stream.Stream<ExportRecord, AuditError | StoreError, Archive | TaskStore>
+
+const keysPerRead = 1_000
+
+const commitRecord = (taskId: string, { after, version, generation, hash, body }: Commit): ExportRecord => ({
+  type: "commit",
+  taskId,
+  after,
+  version,
+  generation,
+  hash,
+  body
+})
+
+const headRecord = (taskId: string, last: Commit | undefined, damage?: string): ExportRecord => ({
+  type: "head",
+  taskId,
+  version: last?.version ?? 0,
+  hash: last?.hash ?? "",
+  damage
+})
+
+const exportAlone = Effect.fnUntraced(function* (taskId: string, { onDamage }: ExportOptions) {
+  const outline = yield* (yield* Archive).outline(taskId)
+  if (outline === undefined) return Stream.empty
+  const examination = new Examination(taskId, outline, outline.logEnd)
+  let last: Commit | undefined
+  const commits = Stream.map(logOf(yield* TaskStore, taskId, outline), (commit) => {
+    examination.take((last = commit))
+    return commitRecord(taskId, commit)
+  })
+  const head = Effect.gen(function* () {
+    if (yield* wasPurged(examination)) {
+      if (last === undefined) return []
+      return yield* new AuditError({
+        message: `Task ${taskId} was purged while it was being exported: export again`
+      })
+    }
+    const findings = examination.findings().filter((finding) => breaksChain(finding) || showsLoss(finding))
+    if (findings.length > 0) onDamage?.({ taskId, findings })
+    return [headRecord(taskId, last, findings[0]?.kind)]
+  })
+  return Stream.concat(commits, Stream.fromIterableEffect(head))
+})
+
+const exportBatch = (tasks: ReadonlyArray<ScannedTask>, options: ExportOptions): Records => {
+  const pieces: Array<Records> = []
+  let run: Array<ExportRecord> = []
+  for (const task of tasks) {
+    const { taskId, commits } = task
+    if (commits && isPlainlySound(task)) {
+      for (const commit of commits) run.push(commitRecord(taskId, commit))
+      run.push(headRecord(taskId, commits.at(-1)))
+    } else {
+      pieces.push(Stream.fromArray(run), Stream.unwrap(exportAlone(taskId, options)))
+      run = []
+    }
+  }
+  return Stream.flatten(Stream.fromArray([...pieces, Stream.fromArray(run)]))
+}
+
+const exportKeys = (options: ExportOptions): Records =>
+  Stream.paginate<KeyRecord | undefined, KeyRecord, StoreError, Archive>(undefined, (after) =>
+    Effect.map(
+      Archive.use((archive) => archive.keys(after, keysPerRead)),
+      (keys) => [keys, Option.fromUndefinedOr(keys[keysPerRead - 1])] as const
+    )
+  ).pipe(
+    Stream.filter(
+      ({ taskId, scope: { tenant } }) =>
+        (options.taskId ?? taskId) === taskId &&
+        (options.tenant ?? tenant) === tenant &&
+        isWithin(rangeOf(options), taskId)
+    ),
+    Stream.map(({ key, scope: { agent, tenant, owner }, fingerprint, taskId, createdAt }) => ({
+      type: "key",
+      key,
+      scope: { agent, tenant, owner },
+      fingerprint,
+      taskId,
+      createdAt
+    }))
+  )
+
+/**
+ * The lines of an export, without their line ends. Beside live traffic each task is as it was at some moment
+ * of the export. Keys come after tasks, so that no exported send lacks its key.
+ */
+export const exportStore = (
+  options: ExportOptions = {}
+): Stream.Stream<string, AuditError | StoreError, Archive | TaskStore> =>
+  Stream.suspend(() => {
+    let records = 0
+    const parts: Array<Records> = [
+      Stream.succeed({ type: "export", format: formatVersion }),
+      Stream.flatMap(batches(options), (tasks) => exportBatch(tasks, options)),
+      exportKeys(options),
+      Stream.sync(() => ({ type: "end", records }))
+    ]
+    return Stream.map(Stream.flatten(Stream.fromArray(parts)), (record) => {
+      records++
+      return JSON.stringify(record)
+    })
+  })

@@ -1,0 +1,131 @@
+/** Reading an export into a store. Each log is verified before it is stored, and what is there already is passed over. */
+import * as Effect from "effect/Effect"
+import * as Stream from "effect/Stream"
+import { Archive } from "../../ports/archive.ts"
+import type { StoreError, TaskStore } from "../../ports/task-store.ts"
+import { checkLine } from "./check-line.ts"
+import type { AuditError } from "./error.ts"
+import { faultAt, type Line, readExport } from "./export-format.ts"
+import { type Piece, storePieces } from "./import-logs.ts"
+import { Replay } from "./replay.ts"
+
+export interface ImportOptions {
+  /** Makes the import leave out a damaged or conflicting task or key, and go on. Without it, the first one ends it. */
+  readonly onFault?: ((fault: AuditError) => void) | undefined
+}
+
+export interface Tally {
+  /** New to the store; for a task, also a log that was made longer. */
+  imported: number
+  present: number
+}
+
+export type Imported = {
+  readonly tasks: Tally
+  readonly keys: Tally
+}
+
+/** A transaction ends with the task or key that reaches either. It ends inside a log only at twice the bytes. */
+const batchRecords = 1_000
+const batchBytes = 2 * 2 ** 20
+
+interface OpenLog {
+  readonly taskId: string
+  readonly replay: Replay
+  commits: Array<Line<"commit">>
+  isRefused: boolean
+}
+
+const pieceOf = ({ taskId, commits, replay: { head, snapshot } }: OpenLog, isLast: boolean): Piece => ({
+  taskId,
+  commits,
+  head,
+  snapshot,
+  isLast
+})
+
+const makeImporter = ({ onFault }: ImportOptions) => {
+  const totals: Imported = { tasks: { imported: 0, present: 0 }, keys: { imported: 0, present: 0 } }
+  const pieces = new Map<string, Piece>()
+  const keys: Array<Line<"key">> = []
+  let open: OpenLog | undefined
+  let records = 0
+  let bytes = 0
+
+  const refuse = (fault: AuditError) => (onFault ? Effect.sync(() => onFault(fault)) : Effect.fail(fault))
+
+  const flushLogs = Effect.fnUntraced(function* () {
+    const batch = [...pieces.values()]
+    pieces.clear()
+    for (const [{ taskId, isLast }, outcome] of yield* storePieces(batch, onFault === undefined)) {
+      if (typeof outcome !== "string") {
+        if (open?.taskId === taskId) open.isRefused = true
+        yield* refuse(outcome)
+      } else if (isLast) totals.tasks[outcome === "stored" ? "imported" : "present"]++
+    }
+  })
+
+  const flushKeys = Effect.fnUntraced(function* () {
+    const batch = keys.splice(0)
+    const holders = batch.length === 0 ? [] : yield* (yield* Archive).restoreKeys(batch)
+    for (const [index, { line, key, taskId, fingerprint }] of batch.entries()) {
+      const holder = holders[index]
+      if (holder === undefined) totals.keys.imported++
+      else if (holder.taskId === taskId && holder.fingerprint === fingerprint) totals.keys.present++
+      else
+        yield* refuse(
+          faultAt(line, `key ${key}: the store has it for another send, of task ${holder.taskId}`)
+        )
+    }
+  })
+
+  const flush = Effect.suspend(() => {
+    records = bytes = 0
+    return Effect.andThen(flushLogs(), flushKeys)
+  })
+
+  const takeLogLine = Effect.fnUntraced(function* (record: Line<"commit" | "head">) {
+    const { taskId } = record
+    if (pieces.has(taskId)) yield* flush
+    const log = (open ??= { taskId, replay: new Replay(taskId), commits: [], isRefused: false })
+    // Cut before a commit, so that the last piece is never empty.
+    if (record.type === "commit" && !log.isRefused && bytes >= 2 * batchBytes) {
+      pieces.set(taskId, pieceOf(log, false))
+      log.commits = []
+      yield* flush
+    }
+    if (record.type === "head") open = undefined
+    if (log.isRefused) return
+    const fault = checkLine(log.replay, record)
+    if (fault) {
+      log.isRefused = true
+      log.commits = []
+      return yield* refuse(fault)
+    }
+    if (record.type === "head") return void pieces.set(taskId, pieceOf(log, true))
+    log.commits.push(record)
+    bytes += record.body.length
+  })
+
+  const take = Effect.fnUntraced(function* (batch: ReadonlyArray<Line>) {
+    for (const record of batch) {
+      if (record.type === "commit" || record.type === "head") yield* takeLogLine(record)
+      if (record.type === "key") keys.push(record)
+      if (open === undefined && (++records >= batchRecords || bytes >= batchBytes)) yield* flush
+    }
+  })
+
+  return { take, flush, totals }
+}
+
+/** Safe to repeat, also after a failure. All that comes before the line at fault is stored. */
+export const importStore = Effect.fnUntraced(function* <E, R>(
+  lines: Stream.Stream<string, E, R>,
+  options: ImportOptions = {}
+): Effect.fn.Return<Imported, E | AuditError | StoreError, R | Archive | TaskStore> {
+  const { take, flush, totals } = makeImporter(options)
+  const read = yield* Effect.result(Stream.runForEachArray(readExport(lines), take))
+  yield* flush
+  yield* Effect.fromResult(read)
+  return totals
+})

@@ -1,0 +1,112 @@
+/** A signature over a finished task's head. The chain shows that a log is whole; a receipt shows that it is the one. */
+import { createPublicKey, type JsonWebKey } from "node:crypto"
+import * as Clock from "effect/Clock"
+import * as Effect from "effect/Effect"
+import * as Jwk from "effect/jose/Jwk"
+import * as Jws from "effect/jose/Jws"
+import * as Redacted from "effect/Redacted"
+import * as Schema from "effect/Schema"
+import * as Stream from "effect/Stream"
+import { hasEnded } from "../../domain/log/fold.ts"
+import type { Head } from "../../domain/log/row.ts"
+import { webCrypto } from "../../ports/web-crypto.ts"
+import { importKey, type SigningKey } from "../signing/keys.ts"
+import { checkLine } from "./check-line.ts"
+import { differences } from "./differences.ts"
+import { AuditError, noSuchTask } from "./error.ts"
+import { readExport } from "./export-format.ts"
+import { brief, describeFinding } from "./finding.ts"
+import { Replay } from "./replay.ts"
+import { examine } from "./walk.ts"
+
+/** The JWS `typ`, so that nothing else that the key signs can pass for a receipt. */
+const receiptType = "a2a-ledger-receipt"
+
+const Receipt = Schema.Struct({
+  taskId: Schema.String,
+  state: Schema.String,
+  version: Schema.Int,
+  hash: Schema.String,
+  /** When it was signed, in epoch seconds. */
+  iat: Schema.Int
+})
+export type Receipt = typeof Receipt.Type
+
+/** In PEM, or as a JWK. */
+export type PublicKey = string | JsonWebKey
+
+const refuse = (message: string) => new AuditError({ message })
+
+const claimsOf = ({ fold: { view, version }, hash }: Head) => ({
+  taskId: view.id,
+  state: view.status.state,
+  version,
+  hash
+})
+
+/** A compact JWS. The task must have ended, and must pass an audit. */
+export const issueReceipt = Effect.fnUntraced(function* (taskId: string, key: SigningKey) {
+  const { privateKey } = yield* importKey(key, "The signing key")
+  const examination = yield* examine(taskId)
+  if (examination === undefined) return yield* noSuchTask(taskId)
+  const [finding] = examination.findings()
+  if (finding) return yield* refuse(`Task ${taskId} fails its audit: ${describeFinding(finding)}`)
+  const { head } = examination.replay
+  if (!hasEnded(head.fold))
+    return yield* refuse(`Task ${taskId} has not ended: it is ${head.fold.view.status.state}`)
+  const receipt: Receipt = { ...claimsOf(head), iat: Math.floor((yield* Clock.currentTimeMillis) / 1000) }
+  const token = yield* Jws.sign(Buffer.from(JSON.stringify(receipt)), privateKey, { typ: receiptType })
+  return Redacted.value(token)
+}, Effect.provide(webCrypto))
+
+const decodeHeader = Schema.decodeUnknownEffect(
+  Schema.fromJsonString(Schema.Struct({ alg: Jwk.AsymmetricAlgorithm, typ: Schema.Literal(receiptType) }))
+)
+const decodeReceipt = Schema.decodeUnknownEffect(Schema.fromJsonString(Receipt))
+
+const openReceipt = Effect.fnUntraced(function* (token: string, key: PublicKey) {
+  const notAReceipt = () => refuse("That is not a receipt")
+  const pem = yield* Effect.try({
+    try: () =>
+      createPublicKey(typeof key === "string" ? key : { key, format: "jwk" }).export({
+        format: "pem",
+        type: "spki"
+      }),
+    catch: () => refuse("The key is not a public key in PEM or as a JWK")
+  })
+  const [header = ""] = token.split(".")
+  const { alg } = yield* Effect.mapError(
+    decodeHeader(Buffer.from(header, "base64url").toString()),
+    notAReceipt
+  )
+  const { payload } = yield* Jwk.importSpki(pem, alg).pipe(
+    Effect.flatMap((publicKey) => Jws.verify(token, publicKey)),
+    Effect.mapError(() =>
+      refuse("The receipt was not signed by this key, or was changed after it was signed")
+    )
+  )
+  return yield* Effect.mapError(decodeReceipt(Buffer.from(payload).toString()), notAReceipt)
+}, Effect.provide(webCrypto))
+
+/** Checks that an export holds the very log that the receipt was signed over. It needs no store. */
+export const verifyReceipt = Effect.fnUntraced(function* <E, R>(
+  token: string,
+  key: PublicKey,
+  lines: Stream.Stream<string, E, R>
+): Effect.fn.Return<Receipt, E | AuditError, R> {
+  const receipt = yield* openReceipt(token, key)
+  const { iat: _, ...signed } = receipt
+  const replay = new Replay(receipt.taskId)
+  yield* readExport(lines).pipe(
+    Stream.filter((record) => record.type === "commit" || record.type === "head"),
+    Stream.filter(({ taskId }) => taskId === receipt.taskId),
+    Stream.runForEach((record) => checkLine(replay, record) ?? Effect.void)
+  )
+  if (replay.head.fold.version === 0) return yield* refuse(`The export does not hold task ${receipt.taskId}`)
+  const [difference] = differences(claimsOf(replay.head), signed)
+  if (difference === undefined) return receipt
+  const { path, before, after } = difference
+  return yield* refuse(
+    `The log of task ${receipt.taskId} is not the one that was signed: its ${path} is ${brief(before)}, and the receipt's is ${brief(after)}`
+  )
+})

@@ -1,0 +1,23 @@
+/** `a2a-ledger/audit`: reading, checking, mending and moving logs. Provide any store's layer; no engine is needed. */
+export { audit, auditTask } from "./application/audit/audit.ts"
+export { consume, type ConsumerOptions } from "./application/audit/consumer.ts"
+export type { ConsumedEvent } from "./application/audit/delivery.ts"
+export type { Difference } from "./application/audit/differences.ts"
+export { AuditError } from "./application/audit/error.ts"
+export { type ExportOptions, exportStore } from "./application/audit/export.ts"
+export { describeFinding, type Finding, type FindingKind, type Verdict } from "./application/audit/finding.ts"
+export {
+  diffTask,
+  type LogEntry,
+  type Moment,
+  type PastTask,
+  readLog,
+  taskAt
+} from "./application/audit/history.ts"
+export { type Imported, type ImportOptions, importStore } from "./application/audit/import.ts"
+export { rebuild, type RebuildOptions, type Rebuilt } from "./application/audit/rebuild.ts"
+export { issueReceipt, type PublicKey, type Receipt, verifyReceipt } from "./application/audit/receipts.ts"
+export { countTasks, type TaskFilter, type WalkOptions } from "./application/audit/walk.ts"
+export type { SigningKey } from "./application/signing/keys.ts"
+export * from "./ports/archive.ts"
+export * from "./ports/consumer-store.ts"

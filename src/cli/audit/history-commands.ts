@@ -1,0 +1,64 @@
+/** The commands that show a store's tasks and their past. */
+import * as Command from "effect/cli/Command"
+import * as Flag from "effect/cli/Flag"
+import { choice, integer, maybe, text } from "../flags.ts"
+import { moment, reportFlags, taskArgument, tenant } from "./flags.ts"
+import { lazily } from "./lazily.ts"
+
+const history = () => import("./run-history.ts")
+
+const states = [
+  "submitted",
+  "working",
+  "input-required",
+  "auth-required",
+  "completed",
+  "failed",
+  "canceled",
+  "rejected"
+]
+
+const tasks = Command.make(
+  "tasks",
+  {
+    state: maybe(
+      Flag.map(
+        choice("state", "Only tasks in this state", states),
+        (state) => `TASK_STATE_${state.toUpperCase().replace("-", "_")}`
+      )
+    ),
+    agent: maybe(text("agent", "Only the tasks of this agent")),
+    tenant,
+    contextId: maybe(text("context", "Only the tasks of this context")),
+    idPrefix: maybe(text("task", "Only tasks whose id begins with this")),
+    before: maybe(text("before", "Go on behind this task, the last of the page before")),
+    limit: Flag.withDefault(integer("limit", "How many to list (50)", 1, 10_000), 50),
+    ...reportFlags
+  },
+  lazily(history, ({ tasks }) => tasks)
+).pipe(Command.withDescription("List a store's tasks, newest first"))
+
+const log = Command.make(
+  "log",
+  { task: taskArgument, ...reportFlags },
+  lazily(history, ({ log }) => log)
+).pipe(Command.withDescription("Print a task's events"))
+
+const replay = Command.make(
+  "replay",
+  { task: taskArgument, at: maybe(moment("at", "A generation or a time (now)")), ...reportFlags },
+  lazily(history, ({ replay }) => replay)
+).pipe(Command.withDescription("Print a task as it was"))
+
+const diff = Command.make(
+  "diff",
+  {
+    task: taskArgument,
+    from: moment("from", "The earlier generation or time"),
+    to: maybe(moment("to", "The later generation or time (now)")),
+    ...reportFlags
+  },
+  lazily(history, ({ diff }) => diff)
+).pipe(Command.withDescription("Print what changed in a task"))
+
+export const historyCommands = [tasks, log, replay, diff] as const
