@@ -3,15 +3,17 @@ import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import { makeNode } from "./application/node.ts"
+import { makeSecurity, type SecurityOptions } from "./application/security.ts"
 import type { NodeOptions } from "./application/settings.ts"
 import type { Agent } from "./ports/agent.ts"
+import type { InvalidSettings } from "./ports/invalid-settings.ts"
 import type { Storage } from "./ports/storage.ts"
 import type { StoreError } from "./ports/task-store.ts"
 import { Gateway } from "./transports/gateway.ts"
 import { type InProcess, inProcess } from "./transports/in-process.ts"
-import { makeGateway } from "./transports/pipeline.ts"
+import { openGateway } from "./transports/pipeline.ts"
 
-export interface EngineOptions<R = never> extends NodeOptions {
+export interface EngineOptions<R = never> extends NodeOptions, SecurityOptions {
   /** Tenants that have an agent of their own. All others get the main agent. */
   readonly tenants?: Readonly<Record<string, Agent<R>>>
 }
@@ -27,12 +29,15 @@ export class Engine extends Context.Service<
   static layer<R = never, TenantR = never>(
     agent: Agent<R>,
     options: EngineOptions<TenantR> = {}
-  ): Layer.Layer<Engine | Gateway, StoreError, Storage | R | TenantR> {
+  ): Layer.Layer<Engine | Gateway, StoreError | InvalidSettings, Storage | R | TenantR> {
     return Layer.effectContext(
       Effect.gen(function* () {
         const tenants = new Map(Object.entries(options.tenants ?? {}))
-        const node = yield* makeNode<R | TenantR>([agent, ...tenants.values()], options)
-        const gateway = makeGateway(node, { agent, tenants })
+        const agents = [agent, ...tenants.values()]
+        // Before the node, so that an engine with bad settings claims no task.
+        const security = yield* makeSecurity(agents, options)
+        const node = yield* makeNode<R | TenantR>(agents, options)
+        const gateway = yield* openGateway(node, { agent, tenants }, security)
         return Context.make(Gateway, gateway).pipe(
           Context.add(Engine, { ...inProcess(gateway), shutdown: node.shutdown })
         )

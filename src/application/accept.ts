@@ -10,6 +10,7 @@ import type { Accept } from "../domain/log/commands.ts"
 import type { TurnRequest } from "../domain/log/events.ts"
 import type { TaskFold } from "../domain/log/fold.ts"
 import type { SendMessageRequest } from "../domain/protocol/index.ts"
+import { runHook } from "../ports/eventually.ts"
 import type { IdempotencyKey } from "../ports/task-store.ts"
 import type { Call } from "./call.ts"
 import { keyField, keyOf } from "./idempotency.ts"
@@ -52,6 +53,7 @@ export const makeAccept = Effect.fnUntraced(function* (
 ) {
   const clock = yield* Clock.Clock
   const joinQueue = yield* makeQueueLimit(settings.limits)
+  const { enrich } = settings
   const newId = () => timeOrderedId(clock.currentTimeMillisUnsafe())
 
   const turnRequestOf = (
@@ -86,7 +88,7 @@ export const makeAccept = Effect.fnUntraced(function* (
       type: "Accept",
       scope,
       message,
-      request: turnRequestOf(request, call, settings.enrich && (yield* settings.enrich(request, call))),
+      request: turnRequestOf(request, call, enrich && (yield* runHook(() => enrich(request, call)))),
       opening:
         message.taskId === undefined
           ? { contextId: message.contextId ?? newId(), mayReply: agent.mayReply === true }

@@ -1,7 +1,7 @@
 import { hash } from "node:crypto"
-import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
 import type { ServiceParameters } from "../domain/caller.ts"
+import { canonicalJson } from "../domain/canonical-json.ts"
 import { invalidField, type InvalidParams } from "../domain/errors.ts"
 import { idempotency } from "../domain/extensions.ts"
 import type { Message } from "../domain/protocol/index.ts"
@@ -9,17 +9,12 @@ import type { IdempotencyKey } from "../ports/task-store.ts"
 
 export const keyField = `message.metadata["${idempotency.metadataKey}"]`
 
-const sortKeys = (_: string, value: unknown) =>
-  Predicate.isObject(value)
-    ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)))
-    : value
-
 // A retry may mint a new messageId, order its JSON differently or carry the key another way.
 const fingerprintOf = ({ role, parts, taskId, contextId, referenceTaskIds, metadata = {} }: Message) => {
   const { [idempotency.metadataKey]: _, ...otherMetadata } = metadata
   return hash(
     "sha256",
-    JSON.stringify([role, parts, taskId ?? contextId, referenceTaskIds, otherMetadata], sortKeys)
+    canonicalJson({ role, parts, within: taskId ?? contextId, referenceTaskIds, metadata: otherMetadata })
   )
 }
 

@@ -2,6 +2,7 @@
 import * as Effect from "effect/Effect"
 import type { StreamingName, UnaryName } from "../domain/operations.ts"
 import type { Agent } from "../ports/agent.ts"
+import { InvalidSettings } from "../ports/invalid-settings.ts"
 import { Leases } from "../ports/leases.ts"
 import { Telemetry } from "../ports/telemetry.ts"
 import { makeAccept } from "./accept.ts"
@@ -33,9 +34,9 @@ export const makeNode = Effect.fnUntraced(function* <R>(
   const settings = settingsOf(options)
   const agents = new Map(hosted.map((agent) => [agent.name, agent]))
   if (hosted.some((agent) => agents.get(agent.name) !== agent)) {
-    return yield* Effect.die(
-      new Error("Two agents have the same name, and tasks are kept by their agent's name")
-    )
+    return yield* new InvalidSettings({
+      message: "Two agents have the same name, and tasks are kept by their agent's name"
+    })
   }
   const ledger = yield* makeLedger(settings)
   const lease = yield* holdLease(ledger.nodeId, settings.leaseMillis)

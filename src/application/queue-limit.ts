@@ -6,8 +6,6 @@ import type { Limits } from "../domain/limits.ts"
 import { Leases } from "../ports/leases.ts"
 import { forCaller } from "./store-failure.ts"
 
-const ownerOf = ({ tenant, owner }: TaskScope) => JSON.stringify([tenant, owner])
-
 export const makeQueueLimit = Effect.fnUntraced(function* ({ waitingTasks, waitingSharePerOwner }: Limits) {
   const leases = yield* Leases
   const perOwner = Math.ceil(waitingTasks * waitingSharePerOwner)
@@ -16,7 +14,7 @@ export const makeQueueLimit = Effect.fnUntraced(function* ({ waitingTasks, waiti
       const counted = { total: 0, byOwner: new Map<string, number>() }
       for (const { scope, count } of scopes) {
         counted.total += count
-        counted.byOwner.set(ownerOf(scope), (counted.byOwner.get(ownerOf(scope)) ?? 0) + count)
+        counted.byOwner.set(scope.owner, (counted.byOwner.get(scope.owner) ?? 0) + count)
       }
       return counted
     }),
@@ -26,12 +24,12 @@ export const makeQueueLimit = Effect.fnUntraced(function* ({ waitingTasks, waiti
   /** Takes a place in the queue for one more task of this scope. */
   return (scope: TaskScope) =>
     Effect.flatMap(forCaller(counts), (counted) => {
-      const own = counted.byOwner.get(ownerOf(scope)) ?? 0
+      const own = counted.byOwner.get(scope.owner) ?? 0
       if (counted.total >= waitingTasks || own >= perOwner) {
         return Effect.fail(new Unavailable({ message: "Too many tasks are waiting for a worker" }))
       }
       counted.total++
-      counted.byOwner.set(ownerOf(scope), own + 1)
+      counted.byOwner.set(scope.owner, own + 1)
       return Effect.void
     })
 })

@@ -1,9 +1,8 @@
 import * as Duration from "effect/Duration"
-import type * as Effect from "effect/Effect"
 import type * as Schema from "effect/Schema"
 import { defaultLimits, type Limits } from "../domain/limits.ts"
 import type { SendMessageRequest } from "../domain/protocol/index.ts"
-import type { A2AError } from "../domain/errors.ts"
+import type { Eventually } from "../ports/eventually.ts"
 import type { Call } from "./call.ts"
 
 export interface NodeOptions {
@@ -17,7 +16,7 @@ export interface NodeOptions {
   /** The service parameters that turns see. They enter the log, so never name one that holds a credential. */
   readonly keepServiceParameters?: ReadonlyArray<string>
   /** Adds to `turn.context` on the node that accepts the message. The result enters the log. */
-  readonly enrich?: (request: SendMessageRequest, call: Call) => Effect.Effect<Schema.JsonObject, A2AError>
+  readonly enrich?: (request: SendMessageRequest, call: Call) => Eventually<Schema.JsonObject>
 }
 
 export interface Settings extends Pick<NodeOptions, "enrich"> {

@@ -1,17 +1,26 @@
 import { existsSync } from "node:fs"
 import { pathToFileURL } from "node:url"
 import * as Effect from "effect/Effect"
-import * as Predicate from "effect/Predicate"
+import type { EngineOptions } from "../engine.ts"
 import { type Agent, isAgent } from "../ports/agent.ts"
 import { CommandFailure } from "./failure.ts"
 
-export const loadAgent = Effect.fnUntraced(function* (path: string): Effect.fn.Return<Agent, CommandFailure> {
+export interface ServedModule {
+  readonly agent: Agent
+  /** The module's `options` export: what flags cannot say, such as hooks and the tenants' agents. */
+  readonly options: EngineOptions
+}
+
+export const loadAgent = Effect.fnUntraced(function* (
+  path: string
+): Effect.fn.Return<ServedModule, CommandFailure> {
   const refuse = (why: string) => new CommandFailure({ message: `Cannot serve ${path}: ${why}` })
   if (!existsSync(path)) return yield* refuse("there is no such file")
-  const module = yield* Effect.tryPromise({
-    try: (): Promise<unknown> => import(pathToFileURL(path).href),
+  const { default: agent, options = {} } = yield* Effect.tryPromise({
+    try: (): Promise<{ readonly default?: unknown; readonly options?: EngineOptions }> =>
+      import(pathToFileURL(path).href),
     catch: (error) => refuse(String(error))
   })
-  if (Predicate.hasProperty(module, "default") && isAgent(module.default)) return module.default
+  if (isAgent(agent)) return { agent, options }
   return yield* refuse("its default export is not an Agent.make({ name, description, run })")
 })

@@ -11,6 +11,7 @@ import { storeFromUrl } from "../stores.ts"
 import { CommandFailure } from "./failure.ts"
 import { loadAgent } from "./load-agent.ts"
 import type { ServeInput } from "./serve-flags.ts"
+import { engineOptions, serverOptions } from "./serve-options.ts"
 
 const curlLine = (url: string) => {
   const message = { messageId: "1", role: "ROLE_USER", parts: [{ text: "hello" }] }
@@ -22,17 +23,19 @@ export const runServer = Effect.fnUntraced(function* (module: Option.Option<stri
   if (Option.isSome(module) === input.demo) {
     return yield* new CommandFailure({ message: "Give either a module to serve or --demo", exitCode: 2 })
   }
-  const agent = Option.isSome(module) ? yield* loadAgent(module.value) : demoAgent
-  const { role, lease, drain, concurrency } = input
-  const engine = Engine.layer(agent, { role, lease, drain, limits: { runningTurns: concurrency } }).pipe(
-    Layer.provide(storeFromUrl(input.store, input))
-  )
-  if (role === "worker") {
+  const { agent, options: own } = Option.isSome(module)
+    ? yield* loadAgent(module.value)
+    : { agent: demoAgent, options: {} }
+  const options = yield* engineOptions(input, own)
+  const engine = Layer.provide(Engine.layer(agent, options), storeFromUrl(input.store, input))
+  if (options.role === "worker") {
     yield* Layer.build(engine)
     yield* Console.log(`${agent.name} is working`)
   } else {
-    const { url } = Context.get(yield* Layer.build(Layer.provide(Server.layer(input), engine)), Server)
-    yield* Console.log(`${agent.name} is listening on ${url}\n\n  ${curlLine(url)}\n`)
+    const server = Layer.provide(Server.layer(yield* serverOptions(input)), engine)
+    const { url, grpcAddress } = Context.get(yield* Layer.build(server), Server)
+    const grpc = grpcAddress ? `gRPC is at ${grpcAddress}\n` : ""
+    yield* Console.log(`${agent.name} is listening on ${url}\n${grpc}\n  ${curlLine(url)}\n`)
   }
   return yield* Effect.never
 }, Effect.scoped)

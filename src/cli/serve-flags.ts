@@ -1,5 +1,6 @@
 import type * as Command from "effect/cli/Command"
 import { choice, duration, integer, maybe, parsed, storeFlags, text, toggle } from "./flags.ts"
+import { securityFlags } from "./security-flags.ts"
 
 const httpUrl = (given: string) => (/^https?:\/\//.test(given) && URL.canParse(given) ? given : undefined)
 
@@ -10,6 +11,16 @@ export const serveFlags = {
   publicUrl: maybe(
     parsed("public-url", "The URL that clients use, for the card", "an http or https URL", httpUrl)
   ),
+  prefix: maybe(text("prefix", "The path to serve under")),
+  grpcPort: maybe(integer("grpc-port", "The gRPC port; there is no gRPC without it", 0, 65535)),
+  grpcPublicUrl: maybe(text("grpc-public-url", "Where clients reach gRPC, for the card")),
+  noV03: toggle("no-v03", "Serve protocol 1.0 only"),
+  cors: maybe(text("cors", "The origins whose pages may call, separated by commas, or *")),
+  allowAnonymous: toggle("allow-anonymous", "Let other machines call without signing in"),
+  tlsCert: maybe(text("tls-cert", "The server's certificate chain, as a PEM file")),
+  tlsKey: maybe(text("tls-key", "The certificate's private key, as a PEM file")),
+  tlsCa: maybe(text("tls-ca", "Require client certificates from this authority, as a PEM file")),
+  ...securityFlags,
   ...storeFlags,
   role: maybe(choice("role", "What this process does", ["all", "api", "worker"])),
   concurrency: maybe(integer("concurrency", "How many turns run here at once (10000)", 1)),

@@ -40,7 +40,7 @@ export const defaultLimits: Limits = {
   runningTurns: 10_000,
   waitingTasks: 100_000,
   waitingSharePerOwner: 0.5,
-  requestsPerSecond: Infinity,
+  requestsPerSecond: 100_000,
   streamsPerCaller: 20_000,
   pushConfigsPerTask: 16,
   requestsPerConnection: 1_000,

@@ -34,8 +34,10 @@ export interface AgentDescription {
   readonly streaming?: boolean
   /** Off unless turned on. */
   readonly pushNotifications?: boolean
-  /** The card that a signed-in caller gets, made from the public one. */
-  readonly extendedCard?: (card: AgentCard, caller: Caller) => AgentCard
+  /** The card that a signed-in caller gets, made from the public one; `undefined` if it gets none. */
+  readonly extendedCard?: (card: AgentCard, caller: Caller) => AgentCard | undefined
+  /** The public card, signed elsewhere. It is served untouched, so it must say what the derived card would. */
+  readonly signedCard?: AgentCard
   /** What becomes of a turn whose process died. `fail`, the default, never repeats a side effect. */
   readonly onCrash?: "fail" | "resume"
   /** Change it when the steps change: a turn resumes only under the version that began it. */

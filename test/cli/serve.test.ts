@@ -95,7 +95,7 @@ it.each([
     "newer",
     async (file) => {
       expect(await (await serve(["--demo", "--store", `sqlite:${file}`])).stop("SIGTERM")).toBe(0)
-      withDatabase(file, "INSERT INTO a2a_migrations (migration_id, name) VALUES (2, 'later')")
+      withDatabase(file, "UPDATE a2a_migrations SET migration_id = 2")
     },
     "upgrade"
   ]

@@ -5,6 +5,7 @@ import { type Content, textOf } from "../../domain/content.ts"
 import { type Emission, failureReport, type Report, type ReportedState } from "../../domain/log/commands.ts"
 import type { OpenTurn } from "../../domain/log/fold.ts"
 import type { Task } from "../../domain/protocol/index.ts"
+import { mayReadContext } from "../../domain/stranger.ts"
 import { type TaskView, toTask } from "../../domain/view.ts"
 import type { ArtifactOptions, Say, StatusOptions, Turn } from "../../ports/turn.ts"
 import { delegate } from "../client/delegate.ts"
@@ -39,6 +40,7 @@ const reportOf = (
 export const makeTurn = ({ ledger, task, open, start, emitter, steps }: TurnParts): Turn => {
   const { message, request } = open
   const { scope } = task.fold
+  const caller = { subject: scope.owner, attributes: request.attributes }
   let found: Task | undefined
 
   const write = (id: string, content: Content, options: ArtifactOptions | undefined, append: boolean) =>
@@ -66,7 +68,7 @@ export const makeTurn = ({ ledger, task, open, start, emitter, steps }: TurnPart
     get task() {
       return (found ??= toTask(start))
     },
-    caller: { subject: scope.owner, attributes: request.attributes },
+    caller,
     tenant: scope.tenant,
     serviceParameters: request.serviceParameters ?? {},
     extensions: request.extensions ?? [],
@@ -79,7 +81,8 @@ export const makeTurn = ({ ledger, task, open, start, emitter, steps }: TurnPart
       return task.fold.view.status.state === "TASK_STATE_CANCELED"
     },
     referencedTasks: Effect.suspend(() => tasksById(ledger, task.fold, message.referenceTaskIds ?? [])),
-    earlierTasks: (limit = 50) => earlierTasks(ledger, task.fold, limit),
+    earlierTasks: (limit = 50) =>
+      mayReadContext(caller, start.contextId) ? earlierTasks(ledger, task.fold, limit) : Effect.succeed([]),
 
     step: (name, effect, schema) => steps.run(name, effect, schema),
     stream: (name, chunks, options) =>

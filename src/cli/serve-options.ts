@@ -1,0 +1,47 @@
+/** From the flags of `serve` to the options of the engine and the server. */
+import * as Effect from "effect/Effect"
+import { FileSystem } from "effect/FileSystem"
+import type { EngineOptions } from "../engine.ts"
+import type { ServerOptions } from "../node.ts"
+import { CommandFailure } from "./failure.ts"
+import { securityOptions } from "./security-options.ts"
+import type { ServeInput } from "./serve-flags.ts"
+
+const withoutUnset = <Options extends object>(options: Options): Partial<Options> => {
+  const set: Partial<Options> = { ...options }
+  for (const name in set) if (set[name] === undefined) delete set[name]
+  return set
+}
+
+/** Flags win over what the served module asks for; authenticators from both are accepted. */
+export const engineOptions = Effect.fnUntraced(function* (input: ServeInput, own: EngineOptions) {
+  const { role, lease, drain, concurrency } = input
+  const { auth, limits, ...security } = yield* securityOptions(input)
+  return {
+    ...own,
+    ...withoutUnset({ role, lease, drain, ...security }),
+    auth: [own.auth ?? [], auth ?? []].flat(),
+    limits: { ...own.limits, ...withoutUnset({ runningTurns: concurrency, ...limits }) }
+  } satisfies EngineOptions
+})
+
+const readPem = (file: string) =>
+  FileSystem.use((files) => files.readFileString(file)).pipe(
+    Effect.mapError(({ reason }) => new CommandFailure({ message: `Cannot read ${file}: ${reason._tag}` }))
+  )
+
+const tlsOptions = Effect.fnUntraced(function* ({ tlsCert, tlsKey, tlsCa }: ServeInput) {
+  if ((tlsCert ?? tlsKey ?? tlsCa) === undefined) return undefined
+  if (tlsCert === undefined || tlsKey === undefined) {
+    return yield* new CommandFailure({ message: "TLS needs both --tls-cert and --tls-key", exitCode: 2 })
+  }
+  return { cert: yield* readPem(tlsCert), key: yield* readPem(tlsKey), ca: tlsCa && (yield* readPem(tlsCa)) }
+})
+
+export const serverOptions = (input: ServeInput) =>
+  Effect.map(tlsOptions(input), (tls): ServerOptions => ({
+    ...input,
+    tls,
+    v03: !input.noV03,
+    cors: input.cors?.split(/[\s,]+/).filter(Boolean)
+  }))
