@@ -9,6 +9,7 @@ import type { Agent } from "./ports/agent.ts"
 import type { InvalidSettings } from "./ports/invalid-settings.ts"
 import type { Storage } from "./ports/storage.ts"
 import type { StoreError } from "./ports/task-store.ts"
+import { type PushOptions, pushSetup } from "./push.ts"
 import { Gateway } from "./transports/gateway.ts"
 import { type InProcess, inProcess } from "./transports/in-process.ts"
 import { openGateway } from "./transports/pipeline.ts"
@@ -16,6 +17,7 @@ import { openGateway } from "./transports/pipeline.ts"
 export interface EngineOptions<R = never> extends NodeOptions, SecurityOptions {
   /** Tenants that have an agent of their own. All others get the main agent. */
   readonly tenants?: Readonly<Record<string, Agent<R>>>
+  readonly push?: PushOptions
 }
 
 export class Engine extends Context.Service<
@@ -36,7 +38,7 @@ export class Engine extends Context.Service<
         const agents = [agent, ...tenants.values()]
         // Before the node, so that an engine with bad settings claims no task.
         const security = yield* makeSecurity(agents, options)
-        const node = yield* makeNode<R | TenantR>(agents, options)
+        const node = yield* makeNode<R | TenantR>(agents, options, pushSetup(options.push))
         const gateway = yield* openGateway(node, { agent, tenants }, security)
         return Context.make(Gateway, gateway).pipe(
           Context.add(Engine, { ...inProcess(gateway), shutdown: node.shutdown })

@@ -1,11 +1,20 @@
 /** `a2a-ledger`: agents, the engine, the protocol's values, and the ports that a store implements. */
 export * as Auth from "./adapters/auth/index.ts"
 export * as MemoryStore from "./adapters/memory/store.ts"
+export { webhookSender, type WebhookSenderOptions } from "./adapters/webhook/sender.ts"
 export type { Access, Authorize } from "./application/authorize.ts"
 export type { Call } from "./application/call.ts"
 export { cancelDelegated } from "./application/client/delegate.ts"
 export type { Interceptor, Invocation } from "./application/interceptors.ts"
 export { userMessage } from "./application/message.ts"
+export {
+  failedPushes,
+  type PushFilter,
+  pushStatus,
+  type PushStatus,
+  retryPushes
+} from "./application/push/status.ts"
+export { purge, type RetentionPolicy } from "./application/retention.ts"
 export type { SecurityOptions } from "./application/security.ts"
 export { signCard } from "./application/signing/sign-card.ts"
 export {
@@ -30,11 +39,14 @@ export type { Authenticator, MakeAuthenticator } from "./ports/authenticator.ts"
 export type { Delegation, RemoteAgent } from "./ports/delegation.ts"
 export { InvalidSettings } from "./ports/invalid-settings.ts"
 export * from "./ports/leases.ts"
+export * from "./ports/push-sender.ts"
 export * from "./ports/push-store.ts"
+export * from "./ports/retention.ts"
 export type { FullStorage, Storage } from "./ports/storage.ts"
 export * from "./ports/task-store.ts"
 export * from "./ports/turn.ts"
 export * from "./ports/wakeups.ts"
+export type { PushOptions } from "./push.ts"
 export { type Answer, Gateway, type Incoming } from "./transports/gateway.ts"
 export type { RouteOptions } from "./transports/http/options.ts"
 export { routes } from "./transports/http/routes.ts"

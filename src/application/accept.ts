@@ -83,7 +83,7 @@ export const makeAccept = Effect.fnUntraced(function* (
       ? ledger.hold(newId())
       : ledger.openIn(scope, message.taskId)
     const pushConfig = configuration?.taskPushNotificationConfig
-    const registration = pushConfig && (yield* push.prepare(pushConfig, call))
+    const registration = pushConfig && (yield* push.prepare(pushConfig, call, task.fold))
     const command: Accept = {
       type: "Accept",
       scope,

@@ -13,7 +13,9 @@ import { get } from "./get.ts"
 import { holdLease } from "./lease.ts"
 import { makeLedger } from "./ledger.ts"
 import { list } from "./list.ts"
-import { withoutPush } from "./push/push.ts"
+import type { PushSetup } from "./push/settings.ts"
+import { startPush } from "./push/start.ts"
+import { keepPurging } from "./retention.ts"
 import { makeSend } from "./send.ts"
 import { type NodeOptions, settingsOf } from "./settings.ts"
 import { subscribe } from "./subscribe.ts"
@@ -29,7 +31,8 @@ const handOverMillis = 3_000
 
 export const makeNode = Effect.fnUntraced(function* <R>(
   hosted: ReadonlyArray<Agent<R>>,
-  options: NodeOptions
+  options: NodeOptions,
+  pushSetup: PushSetup
 ) {
   const settings = settingsOf(options)
   const agents = new Map(hosted.map((agent) => [agent.name, agent]))
@@ -42,7 +45,8 @@ export const makeNode = Effect.fnUntraced(function* <R>(
   const lease = yield* holdLease(ledger.nodeId, settings.leaseMillis)
   const worker = yield* makeWorker(ledger, agents, settings)
   if (settings.runsTurns) yield* findWork(ledger, worker, lease, agents)
-  const push = withoutPush
+  yield* keepPurging([...agents.keys()], options.retention)
+  const push = yield* startPush(ledger, hosted, settings, pushSetup)
   const sends = makeSend(ledger, yield* makeAccept(ledger, worker, push, settings))
 
   const { gauge } = yield* Telemetry

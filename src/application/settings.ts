@@ -4,6 +4,7 @@ import { defaultLimits, type Limits } from "../domain/limits.ts"
 import type { SendMessageRequest } from "../domain/protocol/index.ts"
 import type { Eventually } from "../ports/eventually.ts"
 import type { Call } from "./call.ts"
+import type { RetentionPolicy } from "./retention.ts"
 
 export interface NodeOptions {
   /** An `api` node runs no turns. A `worker` node runs them as `all` does; it is just not given any bindings. */
@@ -13,6 +14,8 @@ export interface NodeOptions {
   /** How long running turns get to finish when the node stops. 25 seconds unless given. */
   readonly drain?: Duration.Input
   readonly limits?: Partial<Limits>
+  /** When this node's agents' tasks are purged. They are kept for ever unless given. */
+  readonly retention?: RetentionPolicy
   /** The service parameters that turns see. They enter the log, so never name one that holds a credential. */
   readonly keepServiceParameters?: ReadonlyArray<string>
   /** Adds to `turn.context` on the node that accepts the message. The result enters the log. */

@@ -1,5 +1,6 @@
 import type * as Command from "effect/cli/Command"
 import { choice, duration, integer, maybe, parsed, storeFlags, text, toggle } from "./flags.ts"
+import { pushFlags } from "./push-flags.ts"
 import { securityFlags } from "./security-flags.ts"
 
 const httpUrl = (given: string) => (/^https?:\/\//.test(given) && URL.canParse(given) ? given : undefined)
@@ -21,7 +22,12 @@ export const serveFlags = {
   tlsKey: maybe(text("tls-key", "The certificate's private key, as a PEM file")),
   tlsCa: maybe(text("tls-ca", "Require client certificates from this authority, as a PEM file")),
   ...securityFlags,
+  ...pushFlags,
   ...storeFlags,
+  retain: maybe(duration("retain", "How long a task is kept once it has ended (for ever)", 1000)),
+  retainKeys: maybe(
+    duration("retain-keys", "How long an idempotency key is kept (7d more than --retain)", 1000)
+  ),
   role: maybe(choice("role", "What this process does", ["all", "api", "worker"])),
   concurrency: maybe(integer("concurrency", "How many turns run here at once (10000)", 1)),
   lease: maybe(duration("lease", "How long a silent worker keeps its tasks (15s)", 100)),

@@ -4,6 +4,7 @@ import { FileSystem } from "effect/FileSystem"
 import type { EngineOptions } from "../engine.ts"
 import type { ServerOptions } from "../node.ts"
 import { CommandFailure } from "./failure.ts"
+import { pushOptionsOf } from "./push-flags.ts"
 import { securityOptions } from "./security-options.ts"
 import type { ServeInput } from "./serve-flags.ts"
 
@@ -20,6 +21,8 @@ export const engineOptions = Effect.fnUntraced(function* (input: ServeInput, own
   return {
     ...own,
     ...withoutUnset({ role, lease, drain, ...security }),
+    push: { ...own.push, ...withoutUnset(yield* pushOptionsOf(input)) },
+    retention: { ...own.retention, ...withoutUnset({ tasks: input.retain, keys: input.retainKeys }) },
     auth: [own.auth ?? [], auth ?? []].flat(),
     limits: { ...own.limits, ...withoutUnset({ runningTurns: concurrency, ...limits }) }
   } satisfies EngineOptions

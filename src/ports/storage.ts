@@ -1,6 +1,8 @@
 import type { Archive } from "./archive.ts"
 import type { ConsumerStore } from "./consumer-store.ts"
 import type { Leases } from "./leases.ts"
+import type { PushStore } from "./push-store.ts"
+import type { Retention } from "./retention.ts"
 import type { TaskStore } from "./task-store.ts"
 import type { Wakeups } from "./wakeups.ts"
 
@@ -8,4 +10,4 @@ import type { Wakeups } from "./wakeups.ts"
 export type Storage = TaskStore | Leases | Wakeups
 
 /** What the built-in stores provide: that, and the ports of the features that a store may leave out. */
-export type FullStorage = Storage | Archive | ConsumerStore
+export type FullStorage = Storage | Archive | ConsumerStore | PushStore | Retention

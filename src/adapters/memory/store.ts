@@ -6,12 +6,16 @@ import * as Layer from "effect/Layer"
 import { Archive } from "../../ports/archive.ts"
 import { ConsumerStore } from "../../ports/consumer-store.ts"
 import { Leases } from "../../ports/leases.ts"
+import { PushStore } from "../../ports/push-store.ts"
+import { Retention } from "../../ports/retention.ts"
 import type { FullStorage } from "../../ports/storage.ts"
 import { TaskStore } from "../../ports/task-store.ts"
 import { layerPolling } from "../../ports/wakeups.ts"
 import { makeArchive } from "./archive/archive.ts"
 import { makeConsumerStore } from "./archive/consumers.ts"
 import { makeLeases } from "./leases.ts"
+import { makePushStore } from "./push/store.ts"
+import { makeRetention } from "./retention.ts"
 import { Tables } from "./tables.ts"
 import { makeTaskStore } from "./task-store.ts"
 
@@ -22,7 +26,9 @@ export const layer: Layer.Layer<FullStorage> = Layer.effectContext(
     return Context.make(TaskStore, makeTaskStore(tables)).pipe(
       Context.add(Leases, makeLeases(tables, clock)),
       Context.add(Archive, makeArchive(tables)),
-      Context.add(ConsumerStore, makeConsumerStore(tables, clock))
+      Context.add(ConsumerStore, makeConsumerStore(tables, clock)),
+      Context.add(PushStore, makePushStore(tables, clock)),
+      Context.add(Retention, makeRetention(tables))
     )
   })
 ).pipe(Layer.merge(layerPolling()))

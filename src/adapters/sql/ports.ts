@@ -3,21 +3,33 @@ import * as Context from "effect/Context"
 import { Archive } from "../../ports/archive.ts"
 import { ConsumerStore } from "../../ports/consumer-store.ts"
 import { Leases } from "../../ports/leases.ts"
+import { PushStore } from "../../ports/push-store.ts"
+import { Retention } from "../../ports/retention.ts"
 import { TaskStore } from "../../ports/task-store.ts"
 import { makeArchive } from "./archive/archive.ts"
 import { consumerTables, makeConsumerStore } from "./archive/consumers.ts"
 import type { Database } from "./database.ts"
 import type { Table } from "./dialect.ts"
 import { makeLeases } from "./leases.ts"
+import { makePushStore } from "./push/store.ts"
+import { webhooksTable } from "./push/table.ts"
+import { makeRetention } from "./retention.ts"
 import { taskTables } from "./tables.ts"
 import { makeTaskStore } from "./task-store.ts"
 
-export const allTables = (prefix: string): ReadonlyArray<Table> =>
-  Object.values({ ...taskTables(prefix), ...consumerTables(prefix) })
+export const allTables = (prefix: string): ReadonlyArray<Table> => [
+  ...Object.values(taskTables(prefix)),
+  ...Object.values(consumerTables(prefix)),
+  webhooksTable(prefix)
+]
 
-export const portsOf = (db: Database) =>
-  Context.make(TaskStore, makeTaskStore(db, [])).pipe(
+export const portsOf = (db: Database) => {
+  const push = makePushStore(db)
+  return Context.make(TaskStore, makeTaskStore(db, [push.follower])).pipe(
     Context.add(Leases, makeLeases(db)),
     Context.add(Archive, makeArchive(db)),
-    Context.add(ConsumerStore, makeConsumerStore(db))
+    Context.add(ConsumerStore, makeConsumerStore(db)),
+    Context.add(PushStore, push.store),
+    Context.add(Retention, makeRetention(db, allTables(db.prefix)))
   )
+}

@@ -72,7 +72,10 @@ export const attempt = <R>(
         parent: open.request.trace,
         attributes: { taskId: task.id, attempt: open.attempts }
       },
-      open.starts > 1 ? Effect.flatMap(resume(ledger, task.id, claim, emitter), run) : run(undefined)
+      Effect.onExit(
+        open.starts > 1 ? Effect.flatMap(resume(ledger, task.id, claim, emitter), run) : run(undefined),
+        conclude
+      )
     )
-  ).pipe(Effect.onExit(conclude), Effect.ignoreCause)
+  ).pipe(Effect.ignoreCause)
 }
