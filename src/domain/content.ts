@@ -1,4 +1,5 @@
 /** Short ways to make parts and to read text back out of protocol values. */
+import * as Arr from "effect/Array"
 import * as Base64 from "effect/encoding/Base64"
 import type * as Schema from "effect/Schema"
 import type { Artifact, Message, Part, StreamResponse, Task } from "./protocol/index.ts"
@@ -17,7 +18,7 @@ export const filePart = (source: Uint8Array | URL, details?: PartDetails): Part 
   source instanceof URL ? { url: source.href, ...details } : { raw: Base64.encode(source), ...details }
 
 export const toParts = (content: Content): ReadonlyArray<Part> =>
-  [content].flat().map((item) => (typeof item === "string" ? { text: item } : item))
+  Arr.ensure(content).map((item) => (typeof item === "string" ? { text: item } : item))
 
 const textOfParts = (parts: ReadonlyArray<Part>) => parts.map((part) => part.text ?? "").join("")
 

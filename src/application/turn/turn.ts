@@ -37,11 +37,30 @@ const reportOf = (
   metadata: metadataOf(options?.metadata)
 })
 
+// A class, because getters in an object literal make each turn slow to build.
+class LiveFacts {
+  readonly #open: OpenTask
+  readonly #start: TaskView
+  #task: Task | undefined
+
+  constructor(open: OpenTask, start: TaskView) {
+    this.#open = open
+    this.#start = start
+  }
+
+  get task(): Task {
+    return (this.#task ??= toTask(this.#start))
+  }
+
+  get canceled(): boolean {
+    return this.#open.fold.view.status.state === "TASK_STATE_CANCELED"
+  }
+}
+
 export const makeTurn = ({ ledger, task, open, start, emitter, steps }: TurnParts): Turn => {
   const { message, request } = open
   const { scope } = task.fold
   const caller = { subject: scope.owner, attributes: request.attributes }
-  let found: Task | undefined
 
   const write = (id: string, content: Content, options: ArtifactOptions | undefined, append: boolean) =>
     Effect.withFiber((fiber) =>
@@ -60,14 +79,11 @@ export const makeTurn = ({ ledger, task, open, start, emitter, steps }: TurnPart
       }
     )
 
-  const turn: Turn = {
+  const turn: Turn = Object.assign(new LiveFacts(task, start), {
     taskId: task.id,
     contextId: start.contextId,
     message,
     text: textOf(message),
-    get task() {
-      return (found ??= toTask(start))
-    },
     caller,
     tenant: scope.tenant,
     serviceParameters: request.serviceParameters ?? {},
@@ -77,9 +93,6 @@ export const makeTurn = ({ ledger, task, open, start, emitter, steps }: TurnPart
     context: request.context ?? {},
     trace: request.trace,
     attempt: open.attempts,
-    get canceled() {
-      return task.fold.view.status.state === "TASK_STATE_CANCELED"
-    },
     referencedTasks: Effect.suspend(() => tasksById(ledger, task.fold, message.referenceTaskIds ?? [])),
     earlierTasks: (limit = 50) =>
       mayReadContext(caller, start.contextId) ? earlierTasks(ledger, task.fold, limit) : Effect.succeed([]),
@@ -118,6 +131,6 @@ export const makeTurn = ({ ledger, task, open, start, emitter, steps }: TurnPart
       end(() => failureReport(failureClass, draftOf(say), "TASK_STATE_REJECTED")),
     fail: (say, failureClass = "internal") => end(() => failureReport(failureClass, draftOf(say))),
     cancel: (say, options) => end(() => reportOf("TASK_STATE_CANCELED", say, options))
-  }
+  } satisfies Omit<Turn, keyof LiveFacts>)
   return turn
 }
