@@ -1,0 +1,56 @@
+/** The gRPC binding, for servers and clients: `a2a-ledger/grpc`. */
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import { Engine } from "./engine.ts"
+import { Gateway } from "./transports/gateway.ts"
+import { serveGrpc } from "./transports/grpc/server.ts"
+import type { TlsOptions } from "./transports/http/server.ts"
+import { authorityOf, isExposed, type ServeError } from "./transports/listen.ts"
+import { bindingNames } from "./transports/operations.ts"
+
+export { grpcBinding, type GrpcClientOptions, makeGrpcBinding } from "./transports/grpc/client.ts"
+
+export interface GrpcServerOptions {
+  /** `127.0.0.1` unless given. Any other machine's callers need an authenticator, or `allowAnonymous`. */
+  readonly host?: string | undefined
+  /** 0 takes a free one. */
+  readonly port: number
+  /** Where clients reach the port, for the extended card. */
+  readonly publicUrl?: string | undefined
+  readonly tls?: TlsOptions | undefined
+  /** Serves protocol 0.3 beside 1.0. On unless turned off. */
+  readonly v03?: boolean | undefined
+  readonly allowAnonymous?: boolean | undefined
+}
+
+/** gRPC alone. To serve it beside HTTP and have it on the public card, give `Server.layer` a `grpcPort`. */
+export class GrpcServer extends Context.Service<GrpcServer, { readonly address: string }>()(
+  "a2a-ledger/GrpcServer"
+) {
+  static layer(options: GrpcServerOptions): Layer.Layer<GrpcServer, ServeError, Engine | Gateway> {
+    return Layer.effect(GrpcServer, listen(options))
+  }
+}
+
+const listen = Effect.fnUntraced(function* (options: GrpcServerOptions) {
+  const { host = "127.0.0.1", v03 = true } = options
+  const engine = yield* Engine
+  const { port } = yield* serveGrpc({
+    ...options,
+    host,
+    v03,
+    exposed: yield* isExposed(yield* Gateway, host, options.allowAnonymous),
+    interfaces: (_, tenant) =>
+      (v03 && !tenant ? ["1.0", "0.3"] : ["1.0"]).map((protocolVersion) => ({
+        url: options.publicUrl ?? address,
+        protocolBinding: bindingNames.grpc,
+        tenant: tenant || undefined,
+        protocolVersion
+      }))
+  })
+  const address: string = authorityOf(host, port)
+  // Added last, so run first: turns drain and streams end while the server can still answer.
+  yield* Effect.addFinalizer(() => engine.shutdown)
+  return { address }
+})

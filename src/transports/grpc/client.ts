@@ -1,0 +1,149 @@
+/** The gRPC binding on the client's side, in both versions. */
+import { createSecureContext, type SecureContextOptions } from "node:tls"
+import { Channel, ChannelCredentials, type ChannelOptions, Metadata } from "@grpc/grpc-js"
+import * as Effect from "effect/Effect"
+import * as Result from "effect/Result"
+import * as Stream from "effect/Stream"
+import { type A2AError, InvalidRequest, UnsupportedOperation } from "../../domain/errors.ts"
+import { position } from "../../domain/extensions.ts"
+import { isStreaming, type OperationName, type RequestOf } from "../../domain/operations.ts"
+import type { ClientBinding, ClientTransport, Endpoint, TransportCall } from "../../ports/client-transport.ts"
+import { badResponse } from "../http/client-errors.ts"
+import { shown } from "../http/client-sender.ts"
+import { bindingNames, operations } from "../operations.ts"
+import { readPosition } from "../position.ts"
+import { callOnce, callStreaming, type Outgoing } from "./client-call.ts"
+import { failureOf } from "./client-errors.ts"
+import { protocols, type Rpc } from "./rpcs.ts"
+
+export interface GrpcClientOptions {
+  /** Uses TLS whatever the card's address says: with a private authority, or a certificate of the client's. */
+  readonly tls?: Pick<SecureContextOptions, "ca" | "key" | "cert" | "passphrase"> | undefined
+  /** Passed on to grpc-js. */
+  readonly channelOptions?: ChannelOptions | undefined
+}
+
+/** Cards give `host:port` or a URL. TLS is for `https:` and `grpcs:`, and for a bare address on port 443 or none. */
+export const addressOf = (text: string) => {
+  const [, scheme, rest] = /^(?:(https?|grpcs?):\/\/)?(.*)$/is.exec(text.trim()) ?? []
+  // Under a scheme that has no default port, a URL keeps the port as it was given.
+  const url = URL.parse(`grpc://${rest}`)
+  if (!url?.hostname || url.pathname.startsWith("//")) return undefined
+  const secure = scheme ? /s$/i.test(scheme) : url.port === "" || url.port === "443"
+  return { authority: `${url.hostname}:${url.port || (secure ? 443 : 80)}`, secure }
+}
+
+const transportOn = (channel: Channel, authority: string, { version }: Endpoint): ClientTransport => {
+  const { dialect, extensionsKey, rpcs } = protocols[version]
+
+  const metadataOf = (operation: OperationName, { serviceParameters }: TransportCall) => {
+    const { "a2a-extensions": asked, ...rest } = serviceParameters
+    const extensions = isStreaming(operation) ? [asked, position.uri].filter(Boolean).join(", ") : asked
+    const metadata = new Metadata()
+    const entries = { "a2a-version": version, ...rest, ...(extensions && { [extensionsKey]: extensions }) }
+    for (const [key, value] of Object.entries(entries)) {
+      try {
+        metadata.set(key, value)
+      } catch {
+        // The library's own message would quote the value, which may be a secret.
+        return new InvalidRequest({ message: `gRPC metadata cannot carry ${key}: it takes printable ASCII` })
+      }
+    }
+    return metadata
+  }
+
+  const prepare = <Name extends OperationName>(
+    operation: Name,
+    request: RequestOf<Name>,
+    call: TransportCall
+  ) =>
+    Effect.suspend((): Effect.Effect<{ readonly rpc: Rpc; readonly outgoing: Outgoing }, A2AError> => {
+      const rpc = rpcs.get(operation)
+      if (!rpc)
+        return Effect.fail(
+          new UnsupportedOperation({ message: `A2A ${version} has no ${operation} over gRPC` })
+        )
+      const metadata = metadataOf(operation, call)
+      if (metadata instanceof InvalidRequest) return Effect.fail(metadata)
+      const bytes = rpc.request.encode(dialect.writeRequest(operation, request))
+      return Effect.succeed({ rpc, outgoing: { path: rpc.path, metadata, request: bytes } })
+    })
+
+  const read = <Name extends OperationName>(operation: Name, { response }: Rpc, bytes: Buffer) =>
+    Result.try({
+      try: () => response.decode(bytes),
+      catch: () => ({ message: "not the expected message" })
+    }).pipe(
+      Result.flatMap((json) => operations[operation].decodeResponse(dialect.readResponse(operation, json))),
+      Result.mapError(({ message }) =>
+        badResponse(`${authority} sent an invalid ${operation} result: ${message}`)
+      )
+    )
+
+  return {
+    unary: (operation, request, call) =>
+      Effect.flatMap(prepare(operation, request, call), ({ rpc, outgoing }) =>
+        Effect.matchEffect(callOnce(channel, outgoing), {
+          onFailure: (status) => Effect.fail(failureOf(status, operation, authority)),
+          onSuccess: (bytes) =>
+            bytes
+              ? Effect.fromResult(read(operation, rpc, bytes))
+              : Effect.fail(badResponse(`${authority} sent no ${operation} result`))
+        })
+      ),
+    stream: (operation, request, call) =>
+      Stream.unwrap(
+        Effect.map(prepare(operation, request, call), ({ rpc, outgoing }) =>
+          Stream.fromPull(callStreaming(channel, outgoing)).pipe(
+            Stream.scoped,
+            Stream.mapError((status) => failureOf(status, operation, authority)),
+            Stream.mapEffect((bytes) =>
+              Effect.fromResult(
+                Result.map(read(operation, rpc, bytes), (item) => {
+                  const { response, generation } = readPosition(item)
+                  return { response, position: generation?.toString() }
+                })
+              )
+            )
+          )
+        )
+      )
+  }
+}
+
+export const makeGrpcBinding = ({ tls, channelOptions }: GrpcClientOptions = {}): ClientBinding => ({
+  protocolBinding: bindingNames.grpc,
+  versions: ["1.0", "0.3"],
+  open: Effect.fnUntraced(function* (endpoint) {
+    const address = addressOf(endpoint.url)
+    if (!address)
+      return yield* badResponse(`The card's gRPC interface has no address: ${shown(endpoint.url)}`)
+    const credentials = tls
+      ? ChannelCredentials.createFromSecureContext(createSecureContext(tls))
+      : address.secure
+        ? ChannelCredentials.createSsl()
+        : ChannelCredentials.createInsecure()
+    // The resolver is named, so that a card cannot name another, such as `unix:`.
+    const connect = () =>
+      new Channel(`dns:${address.authority}`, credentials, {
+        "grpc.max_receive_message_length": endpoint.maxResponseBytes,
+        // The client retries, and its next try should find an agent that is back.
+        "grpc.enable_retries": 0,
+        "grpc.initial_reconnect_backoff_ms": 100,
+        "grpc.max_reconnect_backoff_ms": 1000,
+        // The shortest interval that gRPC servers put up with by default.
+        "grpc.keepalive_time_ms": 300_000,
+        "grpc.use_local_subchannel_pool": 1,
+        "grpc.service_config_disable_resolution": 1,
+        "grpc.enable_http_proxy": 0,
+        "grpc.enable_channelz": 0,
+        ...channelOptions
+      })
+    const channel = yield* Effect.acquireRelease(Effect.sync(connect), (open) =>
+      Effect.sync(() => open.close())
+    )
+    return transportOn(channel, address.authority, endpoint)
+  })
+})
+
+export const grpcBinding = makeGrpcBinding()

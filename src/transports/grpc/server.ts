@@ -1,0 +1,123 @@
+/** The gRPC port: A2A in both versions, health and reflection. */
+import { createServer, type Socket } from "node:net"
+import {
+  Server,
+  ServerCredentials,
+  ServerInterceptingCall,
+  type ServerInterceptor,
+  status as Code
+} from "@grpc/grpc-js"
+import * as Cause from "effect/Cause"
+import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
+import { constVoid, identity } from "effect/Function"
+import * as Latch from "effect/Latch"
+import * as Option from "effect/Option"
+import { InternalError } from "../../domain/errors.ts"
+import type { Limits } from "../../domain/limits.ts"
+import { Gateway } from "../gateway.ts"
+import type { TlsOptions } from "../http/server.ts"
+import { listenOn, ServeError } from "../listen.ts"
+import { a2aRoutes, type ServiceOptions } from "./a2a-service.ts"
+import { type Route, ServerCall } from "./call.ts"
+import { healthRoutes } from "./health.ts"
+import { reflectionRoutes } from "./reflection.ts"
+import { protocols } from "./rpcs.ts"
+import { statusOf } from "./status.ts"
+import { found } from "./wire/declare.ts"
+import { health } from "./wire/standard.ts"
+
+export interface GrpcOptions extends ServiceOptions {
+  readonly host: string
+  readonly port: number
+  readonly tls?: TlsOptions | undefined
+}
+
+const credentialsOf = (tls: TlsOptions | undefined) =>
+  tls
+    ? ServerCredentials.createSsl(
+        tls.ca ? Buffer.from(tls.ca) : null,
+        [{ private_key: Buffer.from(tls.key), cert_chain: Buffer.from(tls.cert) }],
+        tls.ca !== undefined
+      )
+    : ServerCredentials.createInsecure()
+
+const ok = { code: Code.OK, details: "" }
+const v03Paths = `/${protocols["0.3"].file.proto.package}.`
+const internalError = () => new InternalError({ message: "Internal error" })
+
+/** Each call is taken over by an interceptor, the one place where grpc-js hands it out bare. */
+const serverFor = Effect.fnUntraced(function* (routes: ReadonlyArray<Route>, limits: Limits) {
+  const runFork = Effect.runForkWith(yield* Effect.context())
+  const answers = new Map(routes)
+
+  const takeOver: ServerInterceptor = ({ path }, bare) => {
+    const call = new ServerCall(bare, limits)
+    const fiber = runFork(found(answers.get(path), path)(call))
+    call.onClose = () => fiber.interruptUnsafe()
+    fiber.addObserver((exit) => {
+      if (Exit.isSuccess(exit)) return call.end(ok)
+      if (Cause.hasDies(exit.cause)) runFork(Effect.logError(`${path} failed`, exit.cause))
+      const error = Option.getOrElse(Cause.findErrorOption(exit.cause), internalError)
+      call.end(statusOf(error, path.startsWith(v03Paths) ? "0.3" : "1.0"))
+    })
+    return new ServerInterceptingCall(bare, { start: constVoid })
+  }
+
+  const server = new Server({
+    interceptors: [takeOver],
+    "grpc.max_receive_message_length": limits.requestBytes,
+    "grpc.max_concurrent_streams": Math.min(limits.requestsPerConnection, 2 ** 31 - 1),
+    // Finds peers that have vanished, and keeps a quiet stream open through NATs.
+    "grpc.keepalive_time_ms": 30_000,
+    "grpc.enable_channelz": 0
+  })
+  for (const path of answers.keys()) server.register(path, constVoid, identity<Buffer>, identity, "unary")
+  return server
+})
+
+/** How long the calls in flight have to end, once the server stops. */
+const grace = "2 seconds"
+
+/** Listens until the scope closes. The socket is our own, since grpc-js prints its failure to bind one. */
+export const serveGrpc = Effect.fnUntraced(function* (options: GrpcOptions) {
+  const gateway = yield* Gateway
+  const stopping = Latch.makeUnsafe()
+  const files = Object.values(protocols).flatMap(({ version, file }) =>
+    options.v03 || version === "1.0" ? [file] : []
+  )
+  const services = files.flatMap((file) => file.services.map(({ typeName }) => typeName))
+  const server = yield* serverFor(
+    [
+      // Where 0.3 is off, its service still answers, to say so.
+      ...Object.values(protocols).flatMap((protocol) => a2aRoutes(gateway, protocol, options)),
+      ...healthRoutes(services, gateway.isReady, stopping),
+      ...reflectionRoutes([...files, health])
+    ],
+    gateway.limits
+  )
+  const injector = yield* Effect.try({
+    try: () => server.createConnectionInjector(credentialsOf(options.tls)),
+    catch: (cause) =>
+      new ServeError({
+        message: `The TLS key and certificate for gRPC cannot be used: ${cause instanceof Error ? cause.message : ""}`
+      })
+  })
+
+  const sockets = new Set<Socket>()
+  const listener = createServer({ noDelay: true }, (socket) => {
+    sockets.add(socket.once("close", () => sockets.delete(socket)))
+    injector.injectConnection(socket)
+  })
+  const drain = Effect.callback<void>((resume) => {
+    stopping.openUnsafe()
+    listener.close(() => resume(Effect.void))
+    server.tryShutdown(constVoid)
+  })
+  yield* Effect.addFinalizer(() =>
+    Effect.map(Effect.timeoutOption(drain, grace), () => {
+      for (const socket of sockets) socket.destroy()
+    })
+  )
+  return { port: yield* listenOn(listener, options.host, options.port) }
+})
