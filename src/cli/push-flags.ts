@@ -29,7 +29,7 @@ export const pushOptionsOf = (input: Command.Command.Config.Infer<typeof pushFla
         })
       )
     : Effect.succeed<PushOptions>({
-        allowPrivate: input.allowPrivateWebhooks,
+        allowPrivate: input.allowPrivateWebhooks || undefined,
         keys: input.pushKey,
         retryFor: input.pushRetry,
         timeout: input.pushTimeout

@@ -4,6 +4,7 @@
  */
 import * as Context from "effect/Context"
 import type * as Effect from "effect/Effect"
+import * as Latch from "effect/Latch"
 import type { LockedTask, Webhook } from "../domain/push/webhook.ts"
 import type { StoreError } from "./task-store.ts"
 
@@ -47,6 +48,19 @@ export class PushStore extends Context.Service<
     readonly backlog: Effect.Effect<number, StoreError>
   }
 >()("a2a-ledger/PushStore") {}
+
+export const hasComeDue = ({ task, webhooks }: ChangedTask) =>
+  webhooks.some(({ dueAt }) => dueAt === task.now)
+
+/** A store's `nextDue`, to be signalled after each commit in which something `hasComeDue`. */
+export const makeDueHint = () => {
+  const latch = Latch.makeUnsafe()
+  const signal = () => {
+    latch.openUnsafe()
+    latch.closeUnsafe()
+  }
+  return { next: latch.await, signal }
+}
 
 export {
   afterAppend,

@@ -33,3 +33,5 @@ export const Telemetry = Context.Reference<Telemetry>("a2a-ledger/Telemetry", {
     gauge: undefined
   })
 })
+
+export const traceIdOf = ({ traceparent }: TraceContext) => traceparent.slice(3, 35)

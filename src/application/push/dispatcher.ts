@@ -8,6 +8,7 @@ import * as Latch from "effect/Latch"
 import * as Semaphore from "effect/Semaphore"
 import { claimed, hostOf, progressed, type PushTiming, type Webhook } from "../../domain/push/webhook.ts"
 import type { PushStore } from "../../ports/push-store.ts"
+import { traceIdOf } from "../../ports/telemetry.ts"
 import { Tally } from "../tally.ts"
 import { type Delivery, deliveryOf, isHeldBy } from "./delivery.ts"
 
@@ -36,7 +37,7 @@ const reportFailure = ({ taskId, id, url, cursor, failures, lastError, gaveUpAt 
       taskId,
       configId: id,
       host: hostOf(url),
-      ...(cursor.trace && { traceId: cursor.trace.traceparent.slice(3, 35) })
+      ...(cursor.trace && { traceId: traceIdOf(cursor.trace) })
     }
   )
 }

@@ -22,6 +22,8 @@ const marker = `${algorithm}:`
 const nonceBytes = 12
 const authTagLength = 16
 
+export const isEncrypted = (credentials: string) => credentials.startsWith(marker)
+
 /** Authenticated with the credentials, so that editing a row cannot send them elsewhere. */
 const boundTo = ({ taskId, id, url }: Target) => Buffer.from(JSON.stringify([taskId, id, url]))
 
@@ -56,7 +58,7 @@ export const makeVault = (secrets: ReadonlyArray<string>) => {
     },
     open: (registration: PushRegistration): Result.Result<Credentials, PushError> => {
       const stored = registration.credentials ?? "{}"
-      const text = stored.startsWith(marker)
+      const text = isEncrypted(stored)
         ? Option.firstSomeOf(keys.map((key) => decrypt(key, registration, stored)))
         : Option.some(stored)
       return Result.fromOption(Option.flatMap(text, parse), unreadable)

@@ -1,14 +1,13 @@
 import type * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
-import * as Latch from "effect/Latch"
 import { afterAppend, hostOf, type Webhook } from "../../../domain/push/webhook.ts"
-import type { PushStore, WebhookChange } from "../../../ports/push-store.ts"
+import { hasComeDue, makeDueHint, type PushStore, type WebhookChange } from "../../../ports/push-store.ts"
 import type { MemoryTask, Tables } from "../tables.ts"
 
 /** Kept by the task's own object, so that a task that is removed takes its webhooks along. */
 const stored = new WeakMap<MemoryTask, ReadonlyArray<Webhook>>()
 
-const webhooksOf = (task: MemoryTask | undefined) => (task && stored.get(task)) ?? []
+export const webhooksOf = (task: MemoryTask | undefined) => (task && stored.get(task)) ?? []
 
 /** Whether the task still owes a notification to a webhook that has not given up. */
 export const owesNotifications = (task: MemoryTask) => webhooksOf(task).some(({ dueAt }) => dueAt !== null)
@@ -16,7 +15,7 @@ export const owesNotifications = (task: MemoryTask) => webhooksOf(task).some(({ 
 export const makePushStore = (tables: Tables, clock: Clock.Clock): PushStore["Service"] => {
   /** The tasks with a webhook whose `dueAt` is set. */
   const owing = new Set<MemoryTask>()
-  const dueHint = Latch.makeUnsafe()
+  const dueHint = makeDueHint()
 
   const apply = (memoryTask: MemoryTask, change: WebhookChange) => {
     const { id, contextId, generation } = memoryTask.row
@@ -25,10 +24,7 @@ export const makePushStore = (tables: Tables, clock: Clock.Clock): PushStore["Se
     stored.set(memoryTask, webhooks)
     if (owesNotifications(memoryTask)) owing.add(memoryTask)
     else owing.delete(memoryTask)
-    if (webhooks.some(({ dueAt }) => dueAt === task.now)) {
-      dueHint.openUnsafe()
-      dueHint.closeUnsafe()
-    }
+    if (hasComeDue({ task, webhooks })) dueHint.signal()
     return { task, webhooks }
   }
 
@@ -63,7 +59,7 @@ export const makePushStore = (tables: Tables, clock: Clock.Clock): PushStore["Se
           .slice(0, limit)
           .map(({ webhook }) => webhook)
       }),
-    nextDue: dueHint.await,
+    nextDue: dueHint.next,
     givenUp: Effect.sync(() =>
       [...tables.tasks.values()]
         .flatMap(webhooksOf)

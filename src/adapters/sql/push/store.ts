@@ -1,9 +1,8 @@
 import * as Effect from "effect/Effect"
-import * as Latch from "effect/Latch"
 import type { Fragment } from "effect/sql/Statement"
 import { afterAppend } from "../../../domain/push/webhook.ts"
-import type { PushStore, WebhookChange } from "../../../ports/push-store.ts"
-import type { AppendFollower } from "../append.ts"
+import { hasComeDue, makeDueHint, type PushStore, type WebhookChange } from "../../../ports/push-store.ts"
+import { type AppendFollower, follow } from "../append.ts"
 import type { Database } from "../database.ts"
 import { type Int, taskTables } from "../tables.ts"
 import { type WebhookColumns, webhookOf, webhooksTable, webhookValues } from "./table.ts"
@@ -15,7 +14,7 @@ export const makePushStore = (db: Database): { store: PushStore["Service"]; foll
   const hooks = db.from(table)
   const tasks = db.from(taskTables(db.prefix).tasks)
   const now = sql.literal(dialect.now)
-  const dueHint = Latch.makeUnsafe()
+  const dueHint = makeDueHint()
 
   const select = (where: Fragment) =>
     Effect.map(sql<WebhookColumns>`SELECT * FROM ${hooks} WHERE ${where}`, (rows) => rows.map(webhookOf))
@@ -45,13 +44,12 @@ export const makePushStore = (db: Database): { store: PushStore["Service"]; foll
       yield* dialect.insert(sql, [{ table, rows: written.map(webhookValues), overwrite }])
     for (const { taskId, id } of removed)
       yield* sql`DELETE FROM ${hooks} WHERE task_id = ${taskId} AND id = ${id}`
-    // Appends to a task without this mark never look for webhooks.
     const unmarked = changed.flatMap(({ task, isFollowed, webhooks }) =>
       !isFollowed && webhooks.length > 0 ? task.id : []
     )
-    if (unmarked.length > 0) yield* sql`UPDATE ${tasks} SET followed = 1 WHERE ${db.among("id", unmarked)}`
-    if (changed.some(({ task, webhooks }) => webhooks.some(({ dueAt }) => dueAt === task.now))) {
-      yield* sql.afterCommit(Effect.asVoid(dueHint.release))
+    if (unmarked.length > 0) yield* follow(db, unmarked)
+    if (changed.some(hasComeDue)) {
+      yield* db.afterCommit(dueHint.signal)
     }
     return changed
   })
@@ -80,7 +78,7 @@ export const makePushStore = (db: Database): { store: PushStore["Service"]; foll
           AND (SELECT ${db.among("t.agent", agents)} FROM ${tasks} t WHERE t.id = w.task_id)
         ORDER BY w.due_at ${db.limit(limit)}`)
         .pipe(Effect.map((rows) => rows.map(({ task_id, id }) => ({ taskId: task_id, id })))),
-    nextDue: dueHint.await,
+    nextDue: dueHint.next,
     givenUp: db.run(select(sql`gave_up_at IS NOT NULL ORDER BY gave_up_at`)),
     backlog: db
       .run(sql<{ owed: Int | null }>`

@@ -1,0 +1,34 @@
+/** The engine's metrics, in Effect's registry. No label takes a value that a caller can choose. */
+import * as Metric from "effect/Metric"
+import type { Gauge } from "../../ports/telemetry.ts"
+
+const seconds = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 1800]
+
+export const requestDuration = Metric.histogram("a2a_request_duration_seconds", {
+  description: "Time to an operation's answer, or to the start of its stream",
+  boundaries: seconds
+})
+
+export const turnDuration = Metric.histogram("a2a_turn_duration_seconds", {
+  description: "Time that one attempt at a turn ran",
+  boundaries: seconds
+})
+
+export const commitDuration = Metric.histogram("a2a_commit_duration_seconds", {
+  description: "Time to store one group of appends",
+  boundaries: [0.0001, 0.00025, 0.0005, ...seconds.filter((bound) => bound <= 10)]
+})
+
+export const commitBatchSize = Metric.histogram("a2a_commit_batch_size", {
+  description: "Tasks in one group of appends",
+  boundaries: [1, 2, 4, 8, 16, 32, 64, 128, 256, 512]
+})
+
+const gauge = (name: Gauge, description: string) => Metric.gauge(`a2a_${name}`, { description })
+
+export const gauges: Record<Gauge, Metric.Gauge<number>> = {
+  running_turns: gauge("running_turns", "Turns running on this node"),
+  waiting_turns: gauge("waiting_turns", "Turns waiting for a worker, in the whole store"),
+  subscribers: gauge("subscribers", "Open streams on this node"),
+  push_backlog: gauge("push_backlog", "Notifications owed to webhooks, in the whole store")
+}

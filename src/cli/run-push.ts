@@ -1,0 +1,56 @@
+/** What the `push` commands do. */
+import * as Effect from "effect/Effect"
+import * as Option from "effect/Option"
+import { failedPushes, pushStatus, type PushStatus, retryPushes } from "../application/push/status.ts"
+import { TaskStore } from "../ports/task-store.ts"
+import { counted, print } from "./audit/output.ts"
+import { type ReportInput, withStore } from "./audit/store.ts"
+import { CommandFailure } from "./failure.ts"
+
+const lineOf = ({ taskId, id, host, state, delivered, failures, lastError, gaveUpAt }: PushStatus) =>
+  [
+    taskId,
+    id,
+    host,
+    gaveUpAt ? `${state} ${gaveUpAt}` : state,
+    `delivered through generation ${delivered}`,
+    ...(lastError ? [`${counted(failures, "failure")}: ${lastError}`] : [])
+  ].join("  ")
+
+const show = (statuses: ReadonlyArray<PushStatus>, { json }: ReportInput, summary: string) =>
+  print(json ? statuses.map((status) => JSON.stringify(status)) : [...statuses.map(lineOf), summary])
+
+const requireTask = (taskId: string) =>
+  Effect.filterOrFail(
+    TaskStore.use((store) => store.versions([taskId])),
+    (found) => found.size > 0,
+    () => new CommandFailure({ message: `There is no task ${taskId}` })
+  )
+
+export const listFailed = (input: ReportInput) =>
+  failedPushes.pipe(
+    Effect.flatMap((failed) => show(failed, input, `${counted(failed.length, "webhook")} gave up`)),
+    withStore(input, "read")
+  )
+
+export const showStatus = (taskId: string, input: ReportInput) =>
+  requireTask(taskId).pipe(
+    Effect.andThen(pushStatus(taskId)),
+    Effect.flatMap((statuses) => show(statuses, input, counted(statuses.length, "webhook"))),
+    withStore(input, "read")
+  )
+
+export const retryFailed = Effect.fnUntraced(function* (
+  task: Option.Option<string>,
+  input: ReportInput & { readonly all: boolean; readonly configId: string | undefined }
+) {
+  if (Option.isSome(task) === input.all) {
+    return yield* new CommandFailure({ message: "Give either a task or --all", exitCode: 2 })
+  }
+  const taskId = Option.getOrUndefined(task)
+  const retried = yield* (taskId === undefined ? Effect.void : Effect.asVoid(requireTask(taskId))).pipe(
+    Effect.andThen(retryPushes({ taskId, id: input.configId })),
+    withStore(input, "write")
+  )
+  yield* show(retried, input, `${counted(retried.length, "webhook")} will be tried again`)
+})
