@@ -13,7 +13,7 @@ import type { OpenTask } from "../log/open-task.ts"
 import type { Emitter } from "./emitter.ts"
 import { eventsOf } from "./reads.ts"
 import { Steps } from "./steps.ts"
-import { makeTurn } from "./turn.ts"
+import { RunningTurn } from "./turn.ts"
 
 const completed: Emission = { type: "Report", state: "TASK_STATE_COMPLETED" }
 
@@ -36,7 +36,7 @@ export const attempt = <R>(
 
   const run = (resumption: Resumption | undefined) => {
     const steps = new Steps(emitter, resumption)
-    const turn = makeTurn({ ledger, task, open, start: resumption?.start ?? view, emitter, steps })
+    const turn = new RunningTurn({ ledger, task, open, start: resumption?.start ?? view, emitter, steps })
     return Effect.suspend(() => agent.run(turn)).pipe(
       Effect.provideService(CurrentTurn, turn),
       Effect.scoped,

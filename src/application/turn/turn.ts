@@ -37,100 +37,133 @@ const reportOf = (
   metadata: metadataOf(options?.metadata)
 })
 
-// A class, because getters in an object literal make each turn slow to build.
-class LiveFacts {
-  readonly #open: OpenTask
-  readonly #start: TaskView
+/** What a turn knows. What costs anything is read on demand, since most turns never ask. */
+class TurnFacts {
+  readonly taskId: string
+  readonly contextId: string
+  readonly message: Turn["message"]
+  readonly text: string
+  readonly caller: Turn["caller"]
+  readonly tenant: string
+  readonly serviceParameters: Turn["serviceParameters"]
+  readonly extensions: Turn["extensions"]
+  readonly metadata: Turn["metadata"]
+  readonly acceptedOutputModes: Turn["acceptedOutputModes"]
+  readonly context: Turn["context"]
+  readonly trace: Turn["trace"]
+  readonly attempt: number
+  readonly #parts: TurnParts
   #task: Task | undefined
 
-  constructor(open: OpenTask, start: TaskView) {
-    this.#open = open
-    this.#start = start
+  constructor(parts: TurnParts) {
+    const { message, request, attempts } = parts.open
+    const { scope } = parts.task.fold
+    this.#parts = parts
+    this.taskId = parts.task.id
+    this.contextId = parts.start.contextId
+    this.message = message
+    this.text = textOf(message)
+    this.caller = { subject: scope.owner, attributes: request.attributes }
+    this.tenant = scope.tenant
+    this.serviceParameters = request.serviceParameters ?? {}
+    this.extensions = request.extensions ?? []
+    this.metadata = request.metadata ?? {}
+    this.acceptedOutputModes = request.acceptedOutputModes ?? []
+    this.context = request.context ?? {}
+    this.trace = request.trace
+    this.attempt = attempts
   }
 
   get task(): Task {
-    return (this.#task ??= toTask(this.#start))
+    return (this.#task ??= toTask(this.#parts.start))
   }
 
   get canceled(): boolean {
-    return this.#open.fold.view.status.state === "TASK_STATE_CANCELED"
+    return this.#parts.task.fold.view.status.state === "TASK_STATE_CANCELED"
   }
+
+  get referencedTasks(): Turn["referencedTasks"] {
+    return tasksById(this.#parts.ledger, this.#parts.task.fold, this.message.referenceTaskIds ?? [])
+  }
+
+  readonly earlierTasks: Turn["earlierTasks"] = (limit = 50) =>
+    mayReadContext(this.caller, this.contextId)
+      ? earlierTasks(this.#parts.ledger, this.#parts.task.fold, limit)
+      : Effect.succeed([])
 }
 
-export const makeTurn = ({ ledger, task, open, start, emitter, steps }: TurnParts): Turn => {
-  const { message, request } = open
-  const { scope } = task.fold
-  const caller = { subject: scope.owner, attributes: request.attributes }
+/** The actions are bound, so that an agent can pass them around. */
+export class RunningTurn extends TurnFacts implements Turn {
+  readonly #emitter: Emitter
+  readonly #steps: Steps
 
-  const write = (id: string, content: Content, options: ArtifactOptions | undefined, append: boolean) =>
-    Effect.withFiber((fiber) =>
-      emitter.emit({
-        type: "Write",
-        update: { ...updateOf(id, content, options), append, steps: fiber.getRef(EnclosingSteps) }
+  constructor(parts: TurnParts) {
+    super(parts)
+    this.#emitter = parts.emitter
+    this.#steps = parts.steps
+  }
+
+  readonly step: Turn["step"] = (name, effect, schema) => this.#steps.run(name, effect, schema)
+
+  readonly stream: Turn["stream"] = (name, chunks, options) =>
+    this.step(
+      name,
+      Effect.suspend(() => {
+        let written = 0
+        const next = (content: Content, lastChunk: boolean) =>
+          written++ === 0
+            ? this.artifact(name, content, { ...options, lastChunk })
+            : this.append(name, content, lastChunk ? { lastChunk } : undefined)
+        // Which chunk is the last is known only once it has been sent, so an empty one closes the artifact.
+        return Effect.andThen(
+          Stream.runForEach(chunks, (chunk) => next(chunk, false)),
+          () => next("", true)
+        )
       })
     )
 
-  const end = (ending: () => Emission) =>
-    Effect.flatMap(
-      Effect.suspend(() => steps.restore()),
+  readonly delegate: Turn["delegate"] = (key, client, message) => delegate(this)(key, client, message)
+  readonly artifact: Turn["artifact"] = (id, content, options) => this.#write(id, content, options, false)
+  readonly append: Turn["append"] = (id, content, options) => this.#write(id, content, options, true)
+  readonly status: Turn["status"] = (say, options) => this.#report("TASK_STATE_WORKING", say, options)
+  readonly awaitingAuth: Turn["awaitingAuth"] = (say, options) =>
+    this.#report("TASK_STATE_AUTH_REQUIRED", say, options)
+
+  readonly ask: Turn["ask"] = (say, options) =>
+    this.#end(() => reportOf("TASK_STATE_INPUT_REQUIRED", say, options))
+  readonly askForAuth: Turn["askForAuth"] = (say, options) =>
+    this.#end(() => ({ ...reportOf("TASK_STATE_AUTH_REQUIRED", say, options), park: true }))
+  readonly reply: Turn["reply"] = (say) => this.#end(() => ({ type: "Reply", message: draftOf(say) }))
+  readonly complete: Turn["complete"] = (say, options) =>
+    this.#end(() => reportOf("TASK_STATE_COMPLETED", say, options))
+  readonly reject: Turn["reject"] = (say, failureClass = "policy-refusal") =>
+    this.#end(() => failureReport(failureClass, draftOf(say), "TASK_STATE_REJECTED"))
+  readonly fail: Turn["fail"] = (say, failureClass = "internal") =>
+    this.#end(() => failureReport(failureClass, draftOf(say)))
+  readonly cancel: Turn["cancel"] = (say, options) =>
+    this.#end(() => reportOf("TASK_STATE_CANCELED", say, options))
+
+  #write(id: string, content: Content, options: ArtifactOptions | undefined, append: boolean) {
+    return Effect.withFiber((fiber) => {
+      const { artifact, lastChunk, metadata } = updateOf(id, content, options)
+      return this.#emitter.emit({
+        type: "Write",
+        update: { artifact, append, lastChunk, metadata, steps: fiber.getRef(EnclosingSteps) }
+      })
+    })
+  }
+
+  #report(state: ReportedState, say: Say | undefined, options: StatusOptions | undefined) {
+    return Effect.suspend(() => this.#emitter.emit(reportOf(state, say, options)))
+  }
+
+  #end(ending: () => Emission) {
+    return Effect.flatMap(
+      Effect.suspend(() => this.#steps.restore()),
       () => {
-        emitter.end(ending())
+        this.#emitter.end(ending())
         return Effect.interrupt
       }
     )
-
-  const turn: Turn = Object.assign(new LiveFacts(task, start), {
-    taskId: task.id,
-    contextId: start.contextId,
-    message,
-    text: textOf(message),
-    caller,
-    tenant: scope.tenant,
-    serviceParameters: request.serviceParameters ?? {},
-    extensions: request.extensions ?? [],
-    metadata: request.metadata ?? {},
-    acceptedOutputModes: request.acceptedOutputModes ?? [],
-    context: request.context ?? {},
-    trace: request.trace,
-    attempt: open.attempts,
-    referencedTasks: Effect.suspend(() => tasksById(ledger, task.fold, message.referenceTaskIds ?? [])),
-    earlierTasks: (limit = 50) =>
-      mayReadContext(caller, start.contextId) ? earlierTasks(ledger, task.fold, limit) : Effect.succeed([]),
-
-    step: (name, effect, schema) => steps.run(name, effect, schema),
-    stream: (name, chunks, options) =>
-      steps.run(
-        name,
-        Effect.suspend(() => {
-          let written = 0
-          const next = (content: Content, lastChunk: boolean) =>
-            written++ === 0
-              ? write(name, content, { ...options, lastChunk }, false)
-              : write(name, content, lastChunk ? { lastChunk } : undefined, true)
-          // Which chunk is the last is known only once it has been sent, so an empty one closes the artifact.
-          return Effect.andThen(
-            Stream.runForEach(chunks, (chunk) => next(chunk, false)),
-            () => next("", true)
-          )
-        })
-      ),
-    delegate: (key, client, message) => delegate(turn)(key, client, message),
-    artifact: (id, content, options) => write(id, content, options, false),
-    append: (id, content, options) => write(id, content, options, true),
-    status: (say, options) =>
-      Effect.suspend(() => emitter.emit(reportOf("TASK_STATE_WORKING", say, options))),
-    awaitingAuth: (say, options) =>
-      Effect.suspend(() => emitter.emit(reportOf("TASK_STATE_AUTH_REQUIRED", say, options))),
-
-    ask: (say, options) => end(() => reportOf("TASK_STATE_INPUT_REQUIRED", say, options)),
-    askForAuth: (say, options) =>
-      end(() => ({ ...reportOf("TASK_STATE_AUTH_REQUIRED", say, options), park: true })),
-    reply: (say) => end(() => ({ type: "Reply", message: draftOf(say) })),
-    complete: (say, options) => end(() => reportOf("TASK_STATE_COMPLETED", say, options)),
-    reject: (say, failureClass = "policy-refusal") =>
-      end(() => failureReport(failureClass, draftOf(say), "TASK_STATE_REJECTED")),
-    fail: (say, failureClass = "internal") => end(() => failureReport(failureClass, draftOf(say))),
-    cancel: (say, options) => end(() => reportOf("TASK_STATE_CANCELED", say, options))
-  } satisfies Omit<Turn, keyof LiveFacts>)
-  return turn
+  }
 }
