@@ -9,6 +9,7 @@ import type { FullStorage } from "./ports/storage.ts"
 import type { StoreError } from "./ports/task-store.ts"
 import { storeFromUrl } from "./stores.ts"
 import { Gateway } from "./transports/gateway.ts"
+import { interfacesAt, type OtherBindings } from "./transports/http/interfaces.ts"
 import { makeMount } from "./transports/http/mount.ts"
 import { type NodeHandler, nodeHandler } from "./transports/http/node-handler.ts"
 import type { RouteOptions } from "./transports/http/options.ts"
@@ -47,17 +48,34 @@ export class Server extends Context.Service<
 }
 
 const listen = Effect.fnUntraced(function* (options: ServerOptions) {
-  const { host = "127.0.0.1", port = 4100, tls } = options
+  const { host = "127.0.0.1", tls, grpcPublicUrl } = options
   const engine = yield* Engine
   const exposed = yield* isExposed(yield* Gateway, host, options.allowAnonymous)
-  const mount = yield* makeMount(options, { loopback: !exposed, otherBindings: () => ({}) })
-  const boundPort = yield* serveHttp(mount, { host, port, tls })
+  // Each becomes the port that was taken.
+  let { port = 4100, grpcPort } = options
+
+  const otherBindings: OtherBindings = ({ href, hostname }) => ({
+    websocket: href.replace(/^http/, "ws"),
+    grpc: grpcPort === undefined ? undefined : (grpcPublicUrl ?? `${hostname}:${grpcPort}`)
+  })
+  const mount = yield* makeMount(options, { loopback: !exposed, otherBindings })
+  const url = () => `${tls ? "https" : "http"}://${authorityOf(host, port)}${mount.prefix}/`
+
+  // gRPC first, so that no card is served before its port is known.
+  if (grpcPort !== undefined) {
+    const { serveGrpc } = yield* Effect.promise(() => import("./transports/grpc/server.ts"))
+    const { publicUrl, v03, isPublic } = mount
+    const interfaces = (hostname: string, tenant: string) => {
+      const root = new URL(url())
+      if (exposed) root.hostname = hostname
+      return interfacesAt(publicUrl ?? root, tenant, v03, otherBindings)
+    }
+    grpcPort = (yield* serveGrpc({ host, port: grpcPort, tls, v03, exposed: isPublic, interfaces })).port
+  }
+  port = yield* serveHttp(mount, { host, port, tls })
   // Added last, so run first: turns drain and streams end while the server can still answer.
   yield* Effect.addFinalizer(() => engine.shutdown)
-  return {
-    url: `${tls ? "https" : "http"}://${authorityOf(host, boundPort)}${mount.prefix}/`,
-    grpcAddress: undefined
-  }
+  return { url: url(), grpcAddress: grpcPort === undefined ? undefined : authorityOf(host, grpcPort) }
 })
 
 /** The engine as a part of another server. */

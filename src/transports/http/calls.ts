@@ -5,7 +5,6 @@ import type * as Scope from "effect/Scope"
 import type { Caller, ProtocolVersion } from "../../domain/caller.ts"
 import type { A2AError } from "../../domain/errors.ts"
 import { isStreaming, type OperationName } from "../../domain/operations.ts"
-import type { AgentInterface } from "../../domain/protocol/index.ts"
 import { retryAfterOf } from "../errors.ts"
 import type { Gateway, Incoming } from "../gateway.ts"
 import { type Dialect, extensionsHeader } from "../v03/index.ts"
@@ -13,10 +12,7 @@ import { errorOf, type Failure, type HttpReply, type HttpRequest, jsonReply } fr
 import { sseReply } from "./sse.ts"
 
 /** What a mount knows of how a request reached it. */
-export interface Reach {
-  readonly isExposed: (request: HttpRequest) => boolean
-  readonly interfaces: (request: HttpRequest, tenant: string) => ReadonlyArray<AgentInterface>
-}
+export type Reach = (request: HttpRequest) => Pick<Incoming, "exposed" | "peer" | "interfaces">
 
 export interface HttpCall {
   readonly request: HttpRequest
@@ -41,23 +37,21 @@ export const askedVersion = ({ headers, query }: HttpRequest): string | undefine
     ? [...new URLSearchParams(query)].find(([name]) => name.toLowerCase() === "a2a-version")?.[1]
     : undefined)
 
-const tenantOf = (params: unknown) =>
-  Predicate.isObject(params) && typeof params.tenant === "string" ? params.tenant : ""
-
 export const makeCalls = (gateway: Gateway["Service"], reach: Reach) => {
   const { signCard } = gateway
 
   const perform = (call: HttpCall): Effect.Effect<HttpReply, A2AError, Scope.Scope> => {
     const { request, operation, version, dialect, writeResult } = call
     const params = dialect.readRequest(operation, call.params)
+    const { exposed, peer, interfaces } = reach(request)
     const incoming: Incoming = {
       binding: call.binding,
       version,
       serviceParameters: request.headers,
       caller: call.caller,
-      exposed: reach.isExposed(request),
-      peer: request.peer,
-      interfaces: () => reach.interfaces(request, tenantOf(params))
+      exposed,
+      peer,
+      interfaces
     }
     const echo = (reply: HttpReply, extensions: ReadonlyArray<string>) => {
       if (extensions.length > 0) {

@@ -69,11 +69,16 @@ export const makeMount = Effect.fnUntraced(function* (options: RouteOptions, lis
     publicUrl,
     allowsOrigin: cors.allows
   })
-  const reach: Reach = {
-    isExposed: ({ peer, headers }) =>
-      isPublic || peer === undefined || (headers["x-forwarded-for"] ?? headers.forwarded) !== undefined,
-    interfaces: (request, tenant) =>
-      interfacesAt(rootOf(request, settings), tenant, v03, listener?.otherBindings)
+  const reach: Reach = (request) => {
+    const { peer, headers } = request
+    // A proxy on this machine may be passing on anyone's calls.
+    const proxied = (headers["x-forwarded-for"] ?? headers.forwarded) !== undefined
+    return {
+      peer,
+      exposed: isPublic || proxied || peer === undefined,
+      interfaces: (tenant = "") =>
+        interfacesAt(rootOf(request, settings), tenant, v03, listener?.otherBindings)
+    }
   }
 
   const calls = makeCalls(gateway, reach)
@@ -126,6 +131,8 @@ export const makeMount = Effect.fnUntraced(function* (options: RouteOptions, lis
 
   return {
     prefix,
+    publicUrl,
+    v03,
     keepAliveMillis: settings.keepAliveMillis,
     isPublic,
     reach,

@@ -88,4 +88,3 @@ export const fetchHandler = (mount: Mount): Effect.Effect<FetchHandler> =>
     )
     return (request) => handle(request)
   })
-export type { RouteOptions }

@@ -1,13 +1,12 @@
 /** The engine's own HTTP server. */
-import { createServer, type IncomingMessage, type Server, STATUS_CODES } from "node:http"
+import { createServer, type IncomingMessage, type Server } from "node:http"
 import type { Socket } from "node:net"
-import type { Duplex } from "node:stream"
 import * as Effect from "effect/Effect"
 import * as Schedule from "effect/Schedule"
 import { listenOn, ServeError } from "../listen.ts"
-import type { TextReply } from "./exchange.ts"
 import type { Mount } from "./mount.ts"
-import { fromNode, nodeHandler } from "./node-handler.ts"
+import { nodeHandler } from "./node-handler.ts"
+import { upgradeListener } from "./upgrade.ts"
 
 /** In PEM. */
 export interface TlsOptions {
@@ -55,11 +54,6 @@ const close = (server: Server, sockets: ReadonlySet<Socket>) =>
     for (const socket of sockets) socket.destroy()
   })
 
-const refuseUpgrade = (socket: Duplex, { status, body }: TextReply) => {
-  const head = `HTTP/1.1 ${status} ${STATUS_CODES[status]}\r\nContent-Type: application/json\r\nConnection: close`
-  socket.end(`${head}\r\nContent-Length: ${Buffer.byteLength(body)}\r\n\r\n${body}`, () => socket.destroy())
-}
-
 /** Listens until the scope closes, and gives the port. */
 export const serveHttp = Effect.fnUntraced(function* (
   mount: Mount,
@@ -71,11 +65,6 @@ export const serveHttp = Effect.fnUntraced(function* (
   server.on("request", yield* nodeHandler(mount))
   yield* Effect.addFinalizer(() => close(server, sockets))
 
-  server.on("upgrade", (nodeRequest, socket) => {
-    socket.on("error", () => socket.destroy())
-    const refusal = mount.refuseUpgrade(fromNode(nodeRequest))
-    if (refusal) return refuseUpgrade(socket, refusal)
-    socket.destroy()
-  })
+  server.on("upgrade", yield* upgradeListener(mount))
   return yield* listenOn(server, host, port)
 })
