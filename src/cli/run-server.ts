@@ -12,6 +12,7 @@ import { CommandFailure } from "./failure.ts"
 import { loadAgent } from "./load-agent.ts"
 import type { ServeInput } from "./serve-flags.ts"
 import { engineOptions, serverOptions } from "./serve-options.ts"
+import { withTelemetry } from "./with-telemetry.ts"
 
 const curlLine = (url: string) => {
   const message = { messageId: "1", role: "ROLE_USER", parts: [{ text: "hello" }] }
@@ -19,23 +20,27 @@ const curlLine = (url: string) => {
   return `curl -s ${url} -H 'Content-Type: application/json' -H 'A2A-Version: 1.0' -d '${body}'`
 }
 
-export const runServer = Effect.fnUntraced(function* (module: Option.Option<string>, input: ServeInput) {
-  if (Option.isSome(module) === input.demo) {
-    return yield* new CommandFailure({ message: "Give either a module to serve or --demo", exitCode: 2 })
-  }
-  const { agent, options: own } = Option.isSome(module)
-    ? yield* loadAgent(module.value)
-    : { agent: demoAgent, options: {} }
-  const options = yield* engineOptions(input, own)
-  const engine = Layer.provide(Engine.layer(agent, options), storeFromUrl(input.store, input))
-  if (options.role === "worker") {
-    yield* Layer.build(engine)
-    yield* Console.log(`${agent.name} is working`)
-  } else {
-    const server = Layer.provide(Server.layer(yield* serverOptions(input)), engine)
-    const { url, grpcAddress } = Context.get(yield* Layer.build(server), Server)
-    const grpc = grpcAddress ? `gRPC is at ${grpcAddress}\n` : ""
-    yield* Console.log(`${agent.name} is listening on ${url}\n${grpc}\n  ${curlLine(url)}\n`)
-  }
-  return yield* Effect.never
-}, Effect.scoped)
+export const runServer = Effect.fnUntraced(
+  function* (module: Option.Option<string>, input: ServeInput) {
+    if (Option.isSome(module) === input.demo) {
+      return yield* new CommandFailure({ message: "Give either a module to serve or --demo", exitCode: 2 })
+    }
+    const { agent, options: own } = Option.isSome(module)
+      ? yield* loadAgent(module.value)
+      : { agent: demoAgent, options: {} }
+    const options = yield* engineOptions(input, own)
+    const engine = Layer.provide(Engine.layer(agent, options), storeFromUrl(input.store, input))
+    if (options.role === "worker") {
+      yield* Layer.build(engine)
+      yield* Console.log(`${agent.name} is working`)
+    } else {
+      const server = Layer.provide(Server.layer(yield* serverOptions(input)), engine)
+      const { url, grpcAddress } = Context.get(yield* Layer.build(server), Server)
+      const grpc = grpcAddress ? `gRPC is at ${grpcAddress}\n` : ""
+      yield* Console.log(`${agent.name} is listening on ${url}\n${grpc}\n  ${curlLine(url)}\n`)
+    }
+    return yield* Effect.never
+  },
+  Effect.scoped,
+  (effect, _, input) => withTelemetry(effect, input)
+)

@@ -2,6 +2,7 @@ import type * as Command from "effect/cli/Command"
 import { choice, duration, integer, maybe, parsed, storeFlags, text, toggle } from "./flags.ts"
 import { pushFlags } from "./push-flags.ts"
 import { securityFlags } from "./security-flags.ts"
+import { telemetryFlags } from "./telemetry-flags.ts"
 
 const httpUrl = (given: string) => (/^https?:\/\//.test(given) && URL.canParse(given) ? given : undefined)
 
@@ -23,6 +24,7 @@ export const serveFlags = {
   tlsCa: maybe(text("tls-ca", "Require client certificates from this authority, as a PEM file")),
   ...securityFlags,
   ...pushFlags,
+  ...telemetryFlags,
   ...storeFlags,
   retain: maybe(duration("retain", "How long a task is kept once it has ended (for ever)", 1000)),
   retainKeys: maybe(
