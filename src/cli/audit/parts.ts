@@ -1,5 +1,5 @@
-/** Parts as text for people. */
-import type { Part } from "../../domain/protocol/index.ts"
+/** Parts and tasks as text for people. */
+import type { Message, Part, Task } from "../../domain/protocol/index.ts"
 
 export const words = (...all: ReadonlyArray<string | false | undefined>) => all.filter(Boolean).join(" ")
 
@@ -10,3 +10,23 @@ export const attachment = ({ data, url, raw = "", filename, mediaType }: Part) =
 
 export const contentOf = (parts: ReadonlyArray<Part>) =>
   parts.map((part) => part.text ?? attachment(part)).join("")
+
+// Content is indented, so that none of it can pass for a line of ours.
+const block = (title: string, parts: ReadonlyArray<Part>) => [
+  "",
+  title,
+  ...contentOf(parts)
+    .split(/\r?\n/)
+    .map((line) => `  ${line.replaceAll("\t", "    ")}`)
+]
+
+const messageBlock = ({ role, parts }: Message) => block(role === "ROLE_USER" ? "User" : "Agent", parts)
+
+export const taskDetails = ({ contextId, status, history = [], artifacts = [], metadata }: Task) => [
+  `Context ${contextId}`,
+  words(status.state, status.timestamp && `since ${status.timestamp}`),
+  ...(metadata ? [`Metadata ${JSON.stringify(metadata)}`] : []),
+  ...history.flatMap(messageBlock),
+  ...(status.message ? messageBlock(status.message) : []),
+  ...artifacts.flatMap(({ artifactId, parts }) => block(`Artifact ${artifactId}`, parts))
+]

@@ -4,8 +4,8 @@ import { brief, describeFinding, type Verdict } from "../../application/audit/fi
 import type { LogEntry, PastTask } from "../../application/audit/history.ts"
 import { failureClassOf } from "../../domain/extensions.ts"
 import type { LogEvent } from "../../domain/log/events.ts"
-import type { Message, Part } from "../../domain/protocol/index.ts"
-import { contentOf, words } from "./parts.ts"
+import type { Part } from "../../domain/protocol/index.ts"
+import { contentOf, taskDetails, words } from "./parts.ts"
 
 const quoted = ({ parts }: { readonly parts: ReadonlyArray<Part> }) => brief(contentOf(parts))
 
@@ -49,29 +49,10 @@ export const logHeading = columns("version", "generation", "time", "event", "")
 export const entryLine = ({ version, generation, at, event }: LogEntry) =>
   columns(String(version), String(generation), at, event.type, detailsOf(event, version))
 
-// Content is indented, so that none of it can pass for a line of ours.
-const block = (title: string, parts: ReadonlyArray<Part>) => [
-  "",
-  title,
-  ...contentOf(parts)
-    .split(/\r?\n/)
-    .map((line) => `  ${line.replaceAll("\t", "    ")}`)
+export const taskLines = ({ generation, task }: PastTask) => [
+  `Task ${task.id} at generation ${generation}`,
+  ...taskDetails(task)
 ]
-
-const messageBlock = ({ role, parts }: Message) => block(role === "ROLE_USER" ? "User" : "Agent", parts)
-
-export const taskLines = ({ generation, task }: PastTask) => {
-  const { id, contextId, status, history = [], artifacts = [], metadata } = task
-  return [
-    `Task ${id} at generation ${generation}`,
-    `Context ${contextId}`,
-    words(status.state, status.timestamp && `since ${status.timestamp}`),
-    ...(metadata ? [`Metadata ${JSON.stringify(metadata)}`] : []),
-    ...history.flatMap(messageBlock),
-    ...(status.message ? messageBlock(status.message) : []),
-    ...artifacts.flatMap(({ artifactId, parts }) => block(`Artifact ${artifactId}`, parts))
-  ]
-}
 
 export const differenceLine = ({ path, before, after }: Difference) => {
   if (before === undefined) return `+ ${path}: ${brief(after)}`
