@@ -43,7 +43,7 @@ export const jsonRpcRenamings: Renamings = (operation) => [
 
 export const restRenamings: Renamings = () => [
   ...shared,
-  [/\.parts\[\d+\]$/, "$&", "Expected exactly one of text, file.fileWithBytes, file.fileWithUri, data"],
+  [/\.parts\[\d+\]$/, "$&", "Expected exactly one of text, file.fileWithBytes, file.fileWithUri, data.data"],
   [/^message\.parts/, "message.content"],
   [/\]\.raw$/, "].file.fileWithBytes"],
   [/\]\.url$/, "].file.fileWithUri"],

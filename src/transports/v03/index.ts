@@ -3,7 +3,6 @@ import * as Predicate from "effect/Predicate"
 import type { A2AError } from "../../domain/errors.ts"
 import type { Frame } from "../../domain/frame.ts"
 import type { OperationName, RequestOf, ResponseOf } from "../../domain/operations.ts"
-import type { Task } from "../../domain/protocol/index.ts"
 import { explain, grpcRenamings, jsonRpcRenamings, type Renamings, restRenamings } from "./errors.ts"
 import { grpcTranslations, jsonRpcTranslations, restTranslations, type Translations } from "./operations.ts"
 import type { Form } from "./spelling.ts"
@@ -58,9 +57,6 @@ export const untranslated: Dialect = {
   writeRequest: (_, request) => request,
   readResponse: (_, result) => result
 }
-
-/** A 0.3 webhook is sent the whole task each time. */
-export const writeNotification = (task: Task): unknown => jsonRpc.writeResponse("GetTask", task)
 
 /** A webhook's body in either version, as an undecoded `StreamResponse`. */
 export const readNotification = (body: unknown): unknown =>

@@ -8,6 +8,12 @@ import * as Record from "effect/Record"
 export type Fields = Readonly<Record<string, unknown>>
 export type Rewrite = (input: unknown) => unknown
 
+/** One type in both directions. `read` gives undecoded 1.0. */
+export interface Codec<A> {
+  readonly read: Rewrite
+  readonly write: (value: A) => unknown
+}
+
 export const asIs = <A>(value: A) => value
 
 export const object =

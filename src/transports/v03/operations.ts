@@ -1,87 +1,27 @@
 /** What each operation's request and response look like in 0.3, on each of its three bindings. */
 import * as Struct from "effect/Struct"
 import type { OperationName, RequestOf, ResponseOf } from "../../domain/operations.ts"
-import type { SendMessageRequest, TaskPushNotificationConfig } from "../../domain/protocol/index.ts"
 import { readCard, writeCard } from "./card.ts"
-import { asIs, type Fields, list, object, type Rewrite } from "./loose.ts"
+import { asIs, type Codec, list, object } from "./loose.ts"
+import {
+  configName,
+  idsIn,
+  protoConfig,
+  readCreation,
+  schemaConfig,
+  schemaConfigId,
+  taskName,
+  writeCreation
+} from "./push-config.ts"
 import { readerOf, readState } from "./read.ts"
+import { sendRequest } from "./send.ts"
 import { type Form, protoStates } from "./spelling.ts"
 import { writerOf } from "./write.ts"
-
-/** One type in both directions. `read` gives undecoded 1.0. */
-interface Codec<A> {
-  readonly read: Rewrite
-  readonly write: (value: A) => unknown
-}
 
 export type Translations = {
   readonly [Name in OperationName]: {
     readonly request: Codec<RequestOf<Name>>
     readonly response: Codec<ResponseOf<Name>>
-  }
-}
-
-const readAuthentication = object(({ schemes, credentials }) => {
-  const offered: ReadonlyArray<unknown> = Array.isArray(schemes) ? schemes : []
-  return { scheme: offered[0], credentials }
-})
-
-const readWebhook = (fields: Fields) => ({
-  ...fields,
-  authentication: readAuthentication(fields.authentication)
-})
-
-const writeWebhook = ({ id, url, token, authentication }: TaskPushNotificationConfig) => ({
-  id,
-  url,
-  token,
-  authentication: authentication && {
-    schemes: [authentication.scheme],
-    credentials: authentication.credentials
-  }
-})
-
-/** 1.0 flattens the webhook into the resource. `owner` has the ids that the resource or its path gave. */
-const readConfig = (resource: Fields, owner: Fields) =>
-  object((webhook) => ({ ...readWebhook(webhook), ...owner, id: webhook.id || owner.id }))(
-    resource.pushNotificationConfig ?? resource.push_notification_config ?? {}
-  )
-
-const sendRequest = (form: Form): Codec<SendMessageRequest> => {
-  const readMessage = readerOf(form).message
-  const writeMessage = writerOf(form).message
-  const webhookField = form === "schema" ? "pushNotificationConfig" : "pushNotification"
-  const webhook = object(readWebhook)
-  const configuration = object((fields) => {
-    // The proto's `blocking` is a plain bool, so there absence is false.
-    const blocking = fields.blocking ?? form === "schema"
-    return {
-      ...fields,
-      returnImmediately: typeof blocking === "boolean" ? !blocking : blocking,
-      taskPushNotificationConfig: webhook(
-        fields.pushNotificationConfig ??
-          fields.pushNotification ??
-          fields.push_notification_config ??
-          fields.push_notification
-      )
-    }
-  })
-  return {
-    read: object((fields) => ({
-      ...fields,
-      message: readMessage(fields.message ?? fields.request),
-      configuration: configuration(fields.configuration)
-    })),
-    write: ({ message, configuration: { taskPushNotificationConfig: push, ...wanted } = {}, metadata }) => ({
-      message: writeMessage(message),
-      configuration: {
-        acceptedOutputModes: wanted.acceptedOutputModes,
-        historyLength: wanted.historyLength,
-        [webhookField]: push && writeWebhook(push),
-        blocking: !wanted.returnImmediately
-      },
-      metadata
-    })
   }
 }
 
@@ -125,24 +65,6 @@ const common = (form: Form) => {
   } satisfies Partial<Translations>
 }
 
-const schemaConfig: Codec<TaskPushNotificationConfig> = {
-  read: object((fields) =>
-    readConfig(fields, { tenant: fields.tenant, taskId: fields.taskId ?? fields.task_id })
-  ),
-  write: (config) => ({ taskId: config.taskId, pushNotificationConfig: writeWebhook(config) })
-}
-
-const schemaConfigId = (
-  fallback: (fields: Fields) => unknown
-): Codec<RequestOf<"GetTaskPushNotificationConfig">> => ({
-  read: object((fields) => ({
-    tenant: fields.tenant,
-    taskId: fields.id,
-    id: fields.pushNotificationConfigId ?? fields.push_notification_config_id ?? fallback(fields)
-  })),
-  write: ({ taskId, id }) => ({ id: taskId, pushNotificationConfigId: id })
-})
-
 export const jsonRpcTranslations: Translations = {
   ...common("schema"),
   CreateTaskPushNotificationConfig: { request: schemaConfig, response: schemaConfig },
@@ -163,40 +85,6 @@ export const jsonRpcTranslations: Translations = {
     response: { read: () => ({}), write: () => null }
   }
 }
-
-const taskName = (taskId = "") => `tasks/${taskId}`
-const configName = ({ taskId, id = "" }: { readonly taskId?: string; readonly id?: string }) =>
-  `${taskName(taskId)}/pushNotificationConfigs/${id}`
-
-/** The ids in `tasks/{taskId}` or `tasks/{taskId}/pushNotificationConfigs/{id}`. */
-const idsIn = (name: unknown) => {
-  const [, taskId, id] =
-    (typeof name === "string" && /^tasks\/([^/]+)(?:\/pushNotificationConfigs(?:\/(.*))?)?$/s.exec(name)) ||
-    []
-  return { taskId, id }
-}
-
-const protoConfig: Codec<TaskPushNotificationConfig> = {
-  read: object((fields) => readConfig(fields, idsIn(fields.name))),
-  write: (config) => ({ name: configName(config), pushNotificationConfig: writeWebhook(config) })
-}
-
-// Over REST the proto makes `config` the body, while the official servers expect the whole request.
-const readCreation = object((fields) =>
-  object((resource) =>
-    readConfig(resource, {
-      tenant: fields.tenant,
-      taskId: fields.taskId ?? idsIn(fields.parent).taskId,
-      id: fields.configId || fields.config_id || idsIn(resource.name).id
-    })
-  )(fields.config ?? fields)
-)
-
-const writeCreation = (config: TaskPushNotificationConfig) => ({
-  parent: taskName(config.taskId),
-  configId: config.id,
-  config: protoConfig.write(config)
-})
 
 /** Ids travel in the path, under the names that they have in 1.0. */
 export const restTranslations: Translations = {

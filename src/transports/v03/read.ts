@@ -30,7 +30,8 @@ const dataPart = (data: unknown, metadata: unknown) => {
 const withZone = (timestamp: unknown) =>
   typeof timestamp === "string" && /T[\d:.]+$/.test(timestamp) ? `${timestamp}Z` : timestamp
 
-const unwrapStruct = object(({ data }) => data ?? {})
+// Data put straight into the DataPart gives no data at all, and so is refused rather than lost.
+const unwrapStruct = object((fields) => fields.data ?? (Object.keys(fields).length === 0 ? {} : undefined))
 
 export const readerOf = (form: Form) => {
   const parts = list(

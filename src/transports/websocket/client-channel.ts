@@ -1,9 +1,9 @@
 /** One connection of a client, on the platform's own `WebSocket`: requests out, answers back by id. */
 import * as Predicate from "effect/Predicate"
-import * as Result from "effect/Result"
 import { RequestTooLarge, Unauthenticated, VersionNotSupported } from "../../domain/errors.ts"
 import { type CallError, TransportError } from "../../ports/client-transport.ts"
-import { parseJson } from "../jsonrpc/envelope.ts"
+import { badResponse, jsonOf } from "../http/client-errors.ts"
+import { rpcErrorIn } from "../jsonrpc/client.ts"
 import { closeCodes, control, notification, readError } from "./protocol.ts"
 
 /** An open socket keeps a Node process alive, so one that is not used does not stay. */
@@ -23,7 +23,6 @@ export interface Listener {
 }
 
 const disconnected = (message: string) => new TransportError({ reason: "disconnected", message })
-const badResponse = (message: string) => new TransportError({ reason: "bad-response", message })
 
 const closeError = (code: number): CallError =>
   code === closeCodes.authentication
@@ -103,22 +102,21 @@ export class Channel {
   }
 
   #receive(data: unknown) {
-    const message = typeof data === "string" ? Result.getOrUndefined(parseJson(data)) : undefined
+    const message = typeof data === "string" ? jsonOf(data) : undefined
     if (typeof data !== "string" || !Predicate.isObject(message)) {
       return this.close(badResponse("The agent sent a message that is no JSON-RPC object"))
     }
-    const { id, method, params, result, error } = message
+    const { id, method, params, result } = message
+    const error = rpcErrorIn(message)
     if (method !== undefined) {
       return method === control.streamEnd && Predicate.isObject(params) ? this.#end(params.id) : undefined
     }
     if (typeof id !== "number" || id < 1 || id > this.#lastId) {
       return this.close(
-        Predicate.isObject(error)
-          ? readError(error)
-          : badResponse("The agent answered with an id that no request had")
+        error ? readError(error) : badResponse("The agent answered with an id that no request had")
       )
     }
-    if (Predicate.isObject(error)) {
+    if (error) {
       const failure = readError(error)
       // Either the connection never signed in or its credentials have lapsed: the next call needs a new one.
       return failure._tag === "Unauthenticated" ? this.close(failure) : this.#end(id, failure)

@@ -1,7 +1,7 @@
 /** The names and errors of the A2A project's experimental WebSocket binding, as both ends use them. */
 import * as Predicate from "effect/Predicate"
 import type { A2AError } from "../../domain/errors.ts"
-import { detailsOf, errorCodes, errorFromWire } from "../errors.ts"
+import { detailsOf, errorCodes, errorFromWire, type WireError } from "../errors.ts"
 import type { RpcId } from "../jsonrpc/envelope.ts"
 
 export const subprotocol = "a2a.v1"
@@ -51,15 +51,10 @@ export const writeError = (id: RpcId, error: A2AError, schemes: string, reason?:
   })
 }
 
-export const readError = ({ code, message, data }: Readonly<Record<string, unknown>>): A2AError => {
-  const details: ReadonlyArray<unknown> = Array.isArray(data) ? data : []
+export const readError = (wire: WireError): A2AError => {
+  const details: ReadonlyArray<unknown> = Array.isArray(wire.details) ? wire.details : []
   const [, tag] =
     named.find(([name]) => details.some((detail) => Predicate.isObject(detail) && detail.reason === name)) ??
     []
-  return errorFromWire({
-    message: typeof message === "string" ? message : "The agent gave no reason",
-    details,
-    jsonRpc: typeof code === "number" ? code : undefined,
-    http: tag && errorCodes[tag].http
-  })
+  return errorFromWire({ ...wire, http: tag && errorCodes[tag].http })
 }
