@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect"
 import type { Caller } from "../domain/caller.ts"
 import { Forbidden } from "../domain/errors.ts"
 import type { OperationName } from "../domain/operations.ts"
-import type { SendMessageRequest, Task } from "../domain/protocol/index.ts"
+import type { Task } from "../domain/protocol/index.ts"
 import { isStranger } from "../domain/stranger.ts"
 import { toTask } from "../domain/view.ts"
 import { type Eventually, runHook } from "../ports/eventually.ts"
@@ -26,38 +26,20 @@ export const authorizing = (authorize: Authorize, ledger: Ledger): Interceptor =
   const allows = ({ caller, operation, scope }: Invocation, task?: Task) =>
     runHook(() => authorize({ caller, operation, tenant: scope.tenant, task }))
 
-  const check = Effect.fnUntraced(function* (call: Invocation, taskId?: string) {
-    const task = taskId === undefined ? undefined : toTask((yield* ledger.readIn(call.scope, taskId)).view)
-    if (!(yield* allows(call, task))) {
-      yield* new Forbidden({ message: `This caller may not use ${call.operation} here` })
-    }
+  const check = Effect.fnUntraced(function* (call: Invocation) {
+    const { scope, taskId } = call
+    const task = taskId === undefined ? undefined : toTask((yield* ledger.readIn(scope, taskId)).view)
+    return yield* allows(call, task)
   })
 
-  const about =
-    <Named>(taskIdOf: (request: Named) => string | undefined) =>
-    <Request extends Named, A, E, R>(
-      request: Request,
-      call: Invocation,
-      next: (request: Request, call: Invocation) => Effect.Effect<A, E, R>
-    ) =>
-      Effect.flatMap(check(call, taskIdOf(request)), () => next(request, call))
-  const byMessage = about(({ message }: SendMessageRequest) => message.taskId)
-  const byId = about(({ id }: { readonly id: string }) => id)
-  const byTaskId = about(({ taskId }: { readonly taskId?: string }) => taskId)
-
   return {
-    SendMessage: byMessage,
-    SendStreamingMessage: byMessage,
-    GetTask: byId,
-    CancelTask: byId,
-    SubscribeToTask: byId,
-    CreateTaskPushNotificationConfig: byTaskId,
-    GetTaskPushNotificationConfig: byTaskId,
-    ListTaskPushNotificationConfigs: byTaskId,
-    DeleteTaskPushNotificationConfig: byTaskId,
-    GetExtendedAgentCard: about(() => undefined),
+    every: (request, call, next) =>
+      Effect.flatMap(check(call), (allowed) =>
+        allowed
+          ? next(request, call)
+          : Effect.fail(new Forbidden({ message: `This caller may not use ${call.operation} here` }))
+      ),
     ListTasks: Effect.fnUntraced(function* (request, call, next) {
-      yield* check(call)
       const page = yield* next(request, call)
       // The page's tasks are trimmed as the caller asked, and the caller must not choose what the hook sees.
       const ids = page.tasks.map(({ id }) => id)
@@ -67,7 +49,7 @@ export const authorizing = (authorize: Authorize, ledger: Ledger): Interceptor =
       const tasks = page.tasks.filter(({ id }) => !refused.has(id))
       return { ...page, tasks, totalSize: page.totalSize - refused.size }
     })
-  } satisfies Required<Omit<Interceptor, "every">>
+  }
 }
 
 export const strangersListNothing: Interceptor = {

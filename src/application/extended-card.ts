@@ -6,7 +6,7 @@ import type { Security } from "./security.ts"
 
 /** Only ever for a caller who has signed in (A2A 1.0 §13.3). */
 export const extendedCard = ({ signIn }: Security): Handler<"GetExtendedAgentCard"> =>
-  Effect.fnUntraced(function* (_, { agent, caller, interfaces }) {
+  Effect.fnUntraced(function* (_, { agent, caller, scope, interfaces }) {
     if (agent.extendedCard === undefined) {
       return yield* new UnsupportedOperation({ message: "This agent has no extended card" })
     }
@@ -17,7 +17,7 @@ export const extendedCard = ({ signIn }: Security): Handler<"GetExtendedAgentCar
         : new ExtendedAgentCardNotConfigured({ message: `${message}, and this server has no way to sign in` })
     }
     return (
-      agent.extendedCard(cardOf(agent, interfaces?.() ?? [], signIn.schemes), caller) ??
+      agent.extendedCard(cardOf(agent, interfaces?.(scope.tenant) ?? [], signIn.schemes), caller) ??
       (yield* new ExtendedAgentCardNotConfigured({ message: "There is no extended card for this caller" }))
     )
   })

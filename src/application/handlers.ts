@@ -5,21 +5,28 @@ import { authorizing, strangersListNothing } from "./authorize.ts"
 import { extendedCard } from "./extended-card.ts"
 import { intercept, type Interceptor, type Invocation } from "./interceptors.ts"
 import type { Node } from "./node.ts"
-import { makeStreamCount, quotaKey } from "./quotas.ts"
+import { makeStreamCount, quotaKey, type StreamCount } from "./quotas.ts"
 import type { Security } from "./security.ts"
 import type { CardSigner } from "./signing/sign.ts"
 
-const countingStreams = Effect.fnUntraced(function* ({ settings }: Node) {
-  const streams = makeStreamCount(settings.limits)
-  const { gauge } = yield* Telemetry
-  if (gauge) yield* gauge("subscribers", Effect.sync(streams.total))
+const countingIn = (streams: StreamCount): Interceptor => {
   const hold = ({ binding, caller, peer }: Invocation) =>
     streams.hold(binding === "in-process" ? undefined : quotaKey(caller.subject, peer))
   return {
     SendStreamingMessage: (request, call, next) => Effect.flatMap(hold(call), () => next(request, call)),
     SubscribeToTask: (request, call, next) => Effect.flatMap(hold(call), () => next(request, call))
-  } satisfies Interceptor
-})
+  }
+}
+
+const namingTheTask: Interceptor = {
+  every: (request, call, next) =>
+    call.taskId === undefined
+      ? next(request, call)
+      : Effect.andThen(
+          Effect.annotateCurrentSpan("a2a.task.id", call.taskId),
+          Effect.annotateLogs(next(request, call), "taskId", call.taskId)
+        )
+}
 
 // A 0.3 binding signs the card itself, once it has translated it.
 const signingWith = ({ sign }: CardSigner): Interceptor => ({
@@ -29,8 +36,12 @@ const signingWith = ({ sign }: CardSigner): Interceptor => ({
 
 export const makeHandlers = Effect.fnUntraced(function* (node: Node, security: Security) {
   const { signer, authorize, interceptors } = security
+  const streams = makeStreamCount(node.settings.limits)
+  const { gauge } = yield* Telemetry
+  if (gauge) yield* gauge("subscribers", Effect.sync(streams.total))
   return intercept({ ...node.unary, ...node.streaming, GetExtendedAgentCard: extendedCard(security) }, [
-    yield* countingStreams(node),
+    gauge ? namingTheTask : {},
+    countingIn(streams),
     signer ? signingWith(signer) : {},
     // Outside the app's interceptors, so that an early answer is never an unauthorised one.
     authorize ? authorizing(authorize, node.ledger) : {},

@@ -11,11 +11,13 @@ import type { Call } from "./call.ts"
 /** A call, with how it came in. */
 export interface Invocation extends Call {
   readonly operation: OperationName
+  /** The task that the caller named, which need not exist. */
+  readonly taskId: string | undefined
   readonly binding: "jsonrpc" | "rest" | "grpc" | "websocket" | "in-process"
   /** The remote address, where the binding knows it. */
   readonly peer: string | undefined
   /** The interfaces as this caller reaches them. */
-  readonly interfaces: (() => ReadonlyArray<AgentInterface>) | undefined
+  readonly interfaces: ((tenant: string) => ReadonlyArray<AgentInterface>) | undefined
 }
 
 type Results = {
@@ -48,7 +50,7 @@ type AroundEach = {
  */
 export interface Interceptor extends AroundEach {
   /** Runs around every operation, outside this interceptor's own handler for it. */
-  readonly every?: <Request, A, R>(
+  readonly every?: <Request extends RequestOf<OperationName>, A, R>(
     request: Request,
     call: Invocation,
     next: (request: Request, call: Invocation) => Effect.Effect<A, A2AError, R>

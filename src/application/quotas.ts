@@ -31,7 +31,10 @@ export class RateLimit {
     if (bucket === undefined) this.#buckets.set(key, (bucket = { tokens: this.#burst, at: now }))
     bucket.tokens = this.#tokensOf(bucket, now)
     bucket.at = now
-    if (bucket.tokens >= 1) return void bucket.tokens--
+    if (bucket.tokens >= 1) {
+      bucket.tokens--
+      return undefined
+    }
     return new RateLimited({
       message: `A caller may make ${this.#perSecond} requests a second`,
       retryAfterSeconds: (1 - bucket.tokens) / this.#perSecond
@@ -78,3 +81,5 @@ export const makeStreamCount = ({ streamsPerCaller }: Limits) => {
       )
   }
 }
+
+export type StreamCount = ReturnType<typeof makeStreamCount>

@@ -9,7 +9,7 @@ import type { MakeAuthenticator } from "../ports/authenticator.ts"
 import { CommandFailure } from "./failure.ts"
 import type { SecurityInput } from "./security-flags.ts"
 
-const readText = (path: string) =>
+export const readText = (path: string) =>
   Effect.tryPromise({
     try: async () => new TextDecoder().decode(await readFile(path)),
     catch: (cause) =>

@@ -11,6 +11,7 @@ import {
 } from "../domain/errors.ts"
 import type { Limits } from "../domain/limits.ts"
 import { isStreaming, type OperationName, type RequestOf } from "../domain/operations.ts"
+import { stranger } from "../domain/stranger.ts"
 import type { AgentDescription } from "../ports/agent.ts"
 import { overlongId, oversized } from "./bounds.ts"
 import type { Incoming } from "./gateway.ts"
@@ -26,6 +27,13 @@ export interface Hosted {
 export interface Admitted<Name extends OperationName> {
   readonly request: RequestOf<Name>
   readonly call: Invocation
+}
+
+const taskIdOf = (request: RequestOf<OperationName>) => {
+  if ("message" in request) return request.message.taskId
+  // In a push configuration, `id` is the configuration's own.
+  if ("taskId" in request || "url" in request) return request.taskId
+  return "id" in request ? request.id : undefined
 }
 
 const usesPush = (operation: OperationName, request: RequestOf<OperationName>) =>
@@ -61,11 +69,11 @@ export const makeAdmission = (hosted: Hosted, limits: Limits) => {
     incoming: Incoming,
     caller: Caller,
     trace: TraceContext | undefined
-  ): Result.Result<Admitted<Name>, A2AError> => {
+  ): Admitted<Name> | A2AError => {
     const tooLarge = oversized(params, limits)
-    if (tooLarge) return Result.fail(tooLarge)
+    if (tooLarge) return tooLarge
     const decoded = operations[operation].decodeRequest(params ?? {})
-    if (Result.isFailure(decoded)) return Result.fail(decoded.failure)
+    if (Result.isFailure(decoded)) return decoded.failure
 
     const request = decoded.success
     const tenant = request.tenant ?? ""
@@ -77,12 +85,13 @@ export const makeAdmission = (hosted: Hosted, limits: Limits) => {
       (caller.tenants === "all" || caller.tenants.includes(tenant) ? undefined : notGranted(tenant)) ??
       missingCapability(agent, operation, request) ??
       ("message" in request ? missingExtension(declared, extensions) : undefined)
-    if (refusal) return Result.fail(refusal)
+    if (refusal) return refusal
 
     const call: Invocation = {
       operation,
+      taskId: taskIdOf(request),
       agent,
-      caller,
+      caller: incoming.exposed && caller.subject === "" ? stranger : caller,
       scope: { agent: agent.name, tenant, owner: caller.subject },
       serviceParameters,
       extensions,
@@ -92,6 +101,6 @@ export const makeAdmission = (hosted: Hosted, limits: Limits) => {
       peer: incoming.peer,
       interfaces: incoming.interfaces
     }
-    return Result.succeed({ request, call })
+    return { request, call }
   }
 }

@@ -25,7 +25,7 @@ export interface Incoming {
   /** The remote address, which tells anonymous callers apart for their limits. */
   readonly peer?: string | undefined
   /** The interfaces as this caller reaches them, for the extended card. */
-  readonly interfaces?: (() => ReadonlyArray<AgentInterface>) | undefined
+  readonly interfaces?: ((tenant: string) => ReadonlyArray<AgentInterface>) | undefined
 }
 
 export interface Answer<A> {

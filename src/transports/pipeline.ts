@@ -1,23 +1,22 @@
 /** The one path from any binding to a use case: sign in, count, admit, handle. */
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
-import * as Result from "effect/Result"
 import * as Stream from "effect/Stream"
 import { cardOf } from "../application/card.ts"
 import { makeHandlers } from "../application/handlers.ts"
 import type { Node } from "../application/node.ts"
 import { quotaKey, RateLimit } from "../application/quotas.ts"
-import { makeSecurity, type Security } from "../application/security.ts"
+import type { Security } from "../application/security.ts"
 import type { Caller, TraceContext } from "../domain/caller.ts"
 import { InternalError } from "../domain/errors.ts"
 import type { OperationName } from "../domain/operations.ts"
-import { stranger } from "../domain/stranger.ts"
 import { Telemetry } from "../ports/telemetry.ts"
 import { type Hosted, makeAdmission } from "./admission.ts"
 import { Gateway, type Incoming } from "./gateway.ts"
 import { traceContextOf } from "./trace-context.ts"
 
-const hideDefect = (defect: unknown) =>
+/** A defect's text is for the server's log alone. */
+export const hideDefect = (defect: unknown) =>
   Effect.andThen(
     Effect.logError("An operation failed", defect),
     Effect.fail(new InternalError({ message: "Internal error" }))
@@ -32,41 +31,27 @@ export const openGateway = Effect.fnUntraced(function* (node: Node, hosted: Host
   const admit = makeAdmission(hosted, limits)
   const rateLimit = new RateLimit(limits.requestsPerSecond)
 
+  const throttled = ({ subject }: Caller, { binding, peer }: Incoming) =>
+    binding === "in-process"
+      ? undefined
+      : rateLimit.take(quotaKey(subject, peer), clock.currentTimeMillisUnsafe())
+
   const serve = <Name extends OperationName>(operation: Name, params: unknown, incoming: Incoming) => {
-    const { binding, version, serviceParameters, exposed, peer } = incoming
-    const parent = traceContextOf(serviceParameters)
-    const handleFor = (caller: Caller, trace: TraceContext | undefined) => {
-      const throttled =
-        binding !== "in-process" &&
-        rateLimit.take(quotaKey(caller.subject, peer), clock.currentTimeMillisUnsafe())
-      if (throttled) return Effect.fail(throttled)
-      const admitted = admit(
-        operation,
-        params,
-        incoming,
-        exposed && !caller.subject ? stranger : caller,
-        trace
-      )
-      if (Result.isFailure(admitted)) return Effect.fail(admitted.failure)
-      const { request, call } = admitted.success
-      return Effect.map(handlers[operation](request, call), (value) => ({
-        value,
-        extensions: call.extensions
-      }))
+    const { binding, version, serviceParameters } = incoming
+    const handle = (caller: Caller, trace: TraceContext | undefined) => {
+      const admitted = throttled(caller, incoming) ?? admit(operation, params, incoming, caller, trace)
+      if ("_tag" in admitted) return Effect.fail(admitted)
+      const { request, call } = admitted
+      const { extensions } = call
+      return Effect.map(handlers[operation](request, call), (value) => ({ value, extensions }))
     }
-    const signedIn = incoming.caller
-      ? Effect.succeed(incoming.caller)
-      : signIn.authenticate(serviceParameters)
-    const answer = Effect.flatMap(signedIn, (caller) =>
-      Effect.flatMap(traceHere(parent), (trace) => handleFor(caller, trace))
+    const parent = traceContextOf(serviceParameters)
+    const answer = Effect.flatMap(
+      incoming.caller ? Effect.succeed(incoming.caller) : signIn.authenticate(serviceParameters),
+      (caller) => Effect.flatMap(traceHere(parent), (trace) => handle(caller, trace))
     )
     return observe(
-      {
-        kind: "operation",
-        name: operation,
-        parent,
-        attributes: { "a2a.binding": binding, "a2a.protocol.version": version }
-      },
+      { kind: "operation", name: operation, parent, attributes: { binding, version } },
       Effect.catchDefect(answer, hideDefect)
     )
   }
@@ -93,8 +78,3 @@ export const openGateway = Effect.fnUntraced(function* (node: Node, hosted: Host
       }))
   })
 })
-
-export const makeGateway = (node: Node, hosted: Hosted) =>
-  Effect.runSync(
-    Effect.scoped(Effect.flatMap(makeSecurity([], {}), (security) => openGateway(node, hosted, security)))
-  )

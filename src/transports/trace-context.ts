@@ -7,8 +7,9 @@ const traceparentPattern = /^(?!ff)([\da-f]{2})(-(?!0{32})[\da-f]{32}-(?!0{16})[
 const memberPattern = /^[a-z\d][a-z\d_*/@-]{0,255}=[ -+\--<>-~]{1,256}$/
 
 const tracestateOf = (given: string) => {
-  if (given.length > 2_048) return undefined
-  const members = given
+  // Past the 512 characters that have to be passed on, whole members are dropped from the end.
+  const kept = given.length > 512 ? given.slice(0, Math.max(0, given.lastIndexOf(",", 512))) : given
+  const members = kept
     .split(",")
     .map((member) => member.trim())
     .filter(Boolean)
