@@ -4,6 +4,7 @@ import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
 import * as Stream from "effect/Stream"
+import { TraceContext } from "../../domain/caller.ts"
 import { decoder } from "../../domain/decode.ts"
 import { formatVersion } from "../../domain/log/events.ts"
 import { Id } from "../../domain/protocol/protojson.ts"
@@ -31,6 +32,15 @@ const records = {
     version: Count,
     hash: Schema.String,
     damage: Schema.optionalKey(Schema.String)
+  }),
+  webhook: Schema.Struct({
+    type: Schema.Literal("webhook"),
+    taskId: Id,
+    id: Id,
+    url: Schema.String,
+    credentials: Schema.NullOr(Schema.String),
+    protocolVersion: Schema.Literals(["1.0", "0.3"]),
+    cursor: Schema.Struct({ generation: Count, version: Count, trace: Schema.optionalKey(TraceContext) })
   }),
   key: Schema.Struct({
     type: Schema.Literal("key"),

@@ -10,10 +10,15 @@ import { Examination } from "./examination.ts"
 import type { ExportRecord } from "./export-format.ts"
 import { breaksChain, showsLoss, type Verdict } from "./finding.ts"
 import { batches, isPlainlySound, logOf, rangeOf, type WalkOptions, wasPurged } from "./walk.ts"
+import { exportWebhooks } from "./webhooks.ts"
 
 export interface ExportOptions extends WalkOptions {
   /** Told of each task whose log is damaged. It is exported as it is, marked so that an import refuses it. */
   readonly onDamage?: ((verdict: Verdict) => void) | undefined
+  /** Includes push configurations, each with how far it has been told. */
+  readonly withPush?: boolean | undefined
+  /** Told of each of them that goes without its credentials, because they are not encrypted. */
+  readonly onPlainCredentials?: (() => void) | undefined
 }
 
 type Records = Stream.Stream<ExportRecord, AuditError | StoreError, Archive | TaskStore>
@@ -77,6 +82,15 @@ const exportBatch = (tasks: ReadonlyArray<ScannedTask>, options: ExportOptions):
   return Stream.flatten(Stream.fromArray([...pieces, Stream.fromArray(run)]))
 }
 
+const withWebhooks = (records: Records, { onPlainCredentials }: ExportOptions): Records =>
+  Stream.flattenIterable(
+    Stream.mapEffect(records, (record) =>
+      record.type === "head"
+        ? Effect.map(exportWebhooks(record.taskId, onPlainCredentials), (webhooks) => [record, ...webhooks])
+        : Effect.succeed([record])
+    )
+  )
+
 const exportKeys = (options: ExportOptions): Records =>
   Stream.paginate<KeyRecord | undefined, KeyRecord, StoreError, Archive>(undefined, (after) =>
     Effect.map(
@@ -109,9 +123,10 @@ export const exportStore = (
 ): Stream.Stream<string, AuditError | StoreError, Archive | TaskStore> =>
   Stream.suspend(() => {
     let records = 0
+    const logs = Stream.flatMap(batches(options), (tasks) => exportBatch(tasks, options))
     const parts: Array<Records> = [
       Stream.succeed({ type: "export", format: formatVersion }),
-      Stream.flatMap(batches(options), (tasks) => exportBatch(tasks, options)),
+      options.withPush ? withWebhooks(logs, options) : logs,
       exportKeys(options),
       Stream.sync(() => ({ type: "end", records }))
     ]

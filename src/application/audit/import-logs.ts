@@ -17,7 +17,7 @@ export interface Piece {
 }
 
 /** `present`: the store has all of the piece already. An error says that it has another history. */
-export type PieceOutcome = "stored" | "present" | AuditError
+export type PieceOutcome = "imported" | "present" | AuditError
 
 const conflictAt = ({ line, taskId, version }: Line<"commit">) =>
   faultAt(line, `task ${taskId}: the store has another history of it by version ${version}`)
@@ -72,7 +72,7 @@ export const storePieces = Effect.fnUntraced(function* (
   const stored = writes.size === 0 ? [] : yield* archive.restore([...writes.values()])
   for (const [index, piece] of [...writes.keys()].entries()) {
     const changed = `task ${piece.taskId}: it changed in the store during the import`
-    outcomes.set(piece, stored[index] ? "stored" : faultAt(piece.commits[0]?.line ?? 0, changed))
+    outcomes.set(piece, stored[index] ? "imported" : faultAt(piece.commits[0]?.line ?? 0, changed))
   }
   return outcomes
 })

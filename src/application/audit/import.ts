@@ -8,6 +8,7 @@ import type { AuditError } from "./error.ts"
 import { faultAt, type Line, readExport } from "./export-format.ts"
 import { type Piece, storePieces } from "./import-logs.ts"
 import { Replay } from "./replay.ts"
+import { importWebhook } from "./webhooks.ts"
 
 export interface ImportOptions {
   /** Makes the import leave out a damaged or conflicting task or key, and go on. Without it, the first one ends it. */
@@ -23,6 +24,7 @@ export interface Tally {
 export type Imported = {
   readonly tasks: Tally
   readonly keys: Tally
+  readonly webhooks: Tally
 }
 
 /** A transaction ends with the task or key that reaches either. It ends inside a log only at twice the bytes. */
@@ -44,10 +46,13 @@ const pieceOf = ({ taskId, commits, replay: { head, snapshot } }: OpenLog, isLas
   isLast
 })
 
+const tally = (): Tally => ({ imported: 0, present: 0 })
+
 const makeImporter = ({ onFault }: ImportOptions) => {
-  const totals: Imported = { tasks: { imported: 0, present: 0 }, keys: { imported: 0, present: 0 } }
+  const totals: Imported = { tasks: tally(), keys: tally(), webhooks: tally() }
   const pieces = new Map<string, Piece>()
   const keys: Array<Line<"key">> = []
+  const webhooks: Array<Line<"webhook">> = []
   let open: OpenLog | undefined
   let records = 0
   let bytes = 0
@@ -61,7 +66,7 @@ const makeImporter = ({ onFault }: ImportOptions) => {
       if (typeof outcome !== "string") {
         if (open?.taskId === taskId) open.isRefused = true
         yield* refuse(outcome)
-      } else if (isLast) totals.tasks[outcome === "stored" ? "imported" : "present"]++
+      } else if (isLast) totals.tasks[outcome]++
     }
   })
 
@@ -79,9 +84,17 @@ const makeImporter = ({ onFault }: ImportOptions) => {
     }
   })
 
+  const flushWebhooks = Effect.fnUntraced(function* () {
+    for (const webhook of webhooks.splice(0)) {
+      const outcome = yield* importWebhook(webhook)
+      if (typeof outcome === "string") totals.webhooks[outcome]++
+      else yield* refuse(outcome)
+    }
+  })
+
   const flush = Effect.suspend(() => {
     records = bytes = 0
-    return Effect.andThen(flushLogs(), flushKeys)
+    return Effect.all([flushLogs(), flushWebhooks(), flushKeys()], { discard: true })
   })
 
   const takeLogLine = Effect.fnUntraced(function* (record: Line<"commit" | "head">) {
@@ -111,6 +124,7 @@ const makeImporter = ({ onFault }: ImportOptions) => {
     for (const record of batch) {
       if (record.type === "commit" || record.type === "head") yield* takeLogLine(record)
       if (record.type === "key") keys.push(record)
+      if (record.type === "webhook") webhooks.push(record)
       if (open === undefined && (++records >= batchRecords || bytes >= batchBytes)) yield* flush
     }
   })

@@ -4,6 +4,7 @@ import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Jwk from "effect/jose/Jwk"
 import * as Jws from "effect/jose/Jws"
+import * as Option from "effect/Option"
 import * as Redacted from "effect/Redacted"
 import * as Schema from "effect/Schema"
 import * as Stream from "effect/Stream"
@@ -64,9 +65,8 @@ const decodeHeader = Schema.decodeUnknownEffect(
 )
 const decodeReceipt = Schema.decodeUnknownEffect(Schema.fromJsonString(Receipt))
 
-const openReceipt = Effect.fnUntraced(function* (token: string, key: PublicKey) {
-  const notAReceipt = () => refuse("That is not a receipt")
-  const pem = yield* Effect.try({
+const toPem = (key: PublicKey) =>
+  Effect.try({
     try: () =>
       createPublicKey(typeof key === "string" ? key : { key, format: "jwk" }).export({
         format: "pem",
@@ -74,27 +74,34 @@ const openReceipt = Effect.fnUntraced(function* (token: string, key: PublicKey) 
       }),
     catch: () => refuse("The key is not a public key in PEM or as a JWK")
   })
+
+const openReceipt = Effect.fnUntraced(function* (token: string, keys: ReadonlyArray<PublicKey>) {
+  const notAReceipt = () => refuse("That is not a receipt")
   const [header = ""] = token.split(".")
   const { alg } = yield* Effect.mapError(
     decodeHeader(Buffer.from(header, "base64url").toString()),
     notAReceipt
   )
-  const { payload } = yield* Jwk.importSpki(pem, alg).pipe(
-    Effect.flatMap((publicKey) => Jws.verify(token, publicKey)),
-    Effect.mapError(() =>
-      refuse("The receipt was not signed by this key, or was changed after it was signed")
+  for (const pem of yield* Effect.forEach(keys, toPem)) {
+    const verified = yield* Effect.option(
+      Effect.flatMap(Jwk.importSpki(pem, alg), (key) => Jws.verify(token, key))
     )
-  )
-  return yield* Effect.mapError(decodeReceipt(Buffer.from(payload).toString()), notAReceipt)
+    if (Option.isSome(verified))
+      return yield* Effect.mapError(
+        decodeReceipt(Buffer.from(verified.value.payload).toString()),
+        notAReceipt
+      )
+  }
+  return yield* refuse("The receipt was not signed by this key, or was changed after it was signed")
 }, Effect.provide(webCrypto))
 
-/** Checks that an export holds the very log that the receipt was signed over. It needs no store. */
+/** Checks that an export holds the very log that the receipt was signed over, by any of `keys`. It needs no store. */
 export const verifyReceipt = Effect.fnUntraced(function* <E, R>(
   token: string,
-  key: PublicKey,
+  keys: ReadonlyArray<PublicKey>,
   lines: Stream.Stream<string, E, R>
 ): Effect.fn.Return<Receipt, E | AuditError, R> {
-  const receipt = yield* openReceipt(token, key)
+  const receipt = yield* openReceipt(token, keys)
   const { iat: _, ...signed } = receipt
   const replay = new Replay(receipt.taskId)
   yield* readExport(lines).pipe(

@@ -33,7 +33,10 @@ const exporting = Command.make(
   {
     file: file("A new file; standard output unless given").pipe(Argument.withDefault("-")),
     ...filterFlags,
-    withPush: toggle("with-push", "Include push configurations, with their credentials as they are stored"),
+    withPush: toggle(
+      "with-push",
+      "Include push configurations, and their credentials where they are encrypted"
+    ),
     ...storeFlags
   },
   lazily(transfer, ({ runExport }) => runExport)

@@ -1,5 +1,5 @@
 /** The files that these commands are given. `-` is standard input. */
-import { open, readFile, rm } from "node:fs/promises"
+import { open, rm } from "node:fs/promises"
 import * as NodeStream from "@effect/platform-node/NodeStream"
 import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
@@ -18,9 +18,6 @@ const opened = (verb: string, path: string, flags: string, mode?: number) =>
     attempt(verb, path, () => open(path, flags, mode)),
     (file) => Effect.promise(() => file.close())
   )
-
-export const readText = (path: string) =>
-  attempt("read", path, async () => new TextDecoder().decode(await readFile(path)).trim())
 
 /** The file is opened at once, so that a wrong name is noticed before anything else is done. */
 export const readLines = Effect.fnUntraced(function* (path: string) {

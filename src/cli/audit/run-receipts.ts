@@ -2,19 +2,13 @@
 import { generateKeyPairSync } from "node:crypto"
 import { existsSync } from "node:fs"
 import * as Effect from "effect/Effect"
-import * as Schema from "effect/Schema"
 import * as Stream from "effect/Stream"
 import { issueReceipt, verifyReceipt } from "../../application/audit/receipts.ts"
 import { CommandFailure } from "../failure.ts"
-import { readLines, readText, writeNew } from "./files.ts"
+import { readSigningKeys, readText } from "../security-options.ts"
+import { readLines, writeNew } from "./files.ts"
 import { print } from "./output.ts"
 import { type StoreInput, withStore } from "./store.ts"
-
-const decodeJwk = Schema.decodeUnknownEffect(Schema.fromJsonString(Schema.JsonObject))
-
-/** A JWK, or else PEM. */
-const readKey = (path: string) =>
-  Effect.flatMap(readText(path), (text) => Effect.orElseSucceed(decodeJwk(text), () => text))
 
 export const runKeygen = Effect.fnUntraced(function* ({ file }: { readonly file: string }) {
   const publicFile = `${file}.pub`
@@ -32,7 +26,7 @@ export const runKeygen = Effect.fnUntraced(function* ({ file }: { readonly file:
 export const runReceipt = Effect.fnUntraced(function* (
   input: StoreInput & { readonly task: string; readonly signingKey: string }
 ) {
-  const key = yield* readKey(input.signingKey)
+  const [key = ""] = yield* readSigningKeys(input.signingKey)
   yield* print([yield* issueReceipt(input.task, key).pipe(withStore(input, "read"))])
 })
 
@@ -42,8 +36,12 @@ export const runVerify = Effect.fnUntraced(function* (input: {
   readonly publicKey: string
   readonly json: boolean
 }) {
-  const token = yield* readText(input.receipt)
-  const receipt = yield* verifyReceipt(token, yield* readKey(input.publicKey), yield* readLines(input.file))
+  const token = (yield* readText(input.receipt)).replace(/\s/g, "")
+  const receipt = yield* verifyReceipt(
+    token,
+    yield* readSigningKeys(input.publicKey),
+    yield* readLines(input.file)
+  )
   const { taskId, state, version, iat } = receipt
   const signedAt = new Date(iat * 1000).toJSON()
   yield* print([

@@ -20,8 +20,11 @@ export const runExport = (input: StoreInput & ExportOptions & { readonly file: s
       erase()
       verdictLines(verdict).forEach(warn)
     }
-    const lines = exportStore({ ...input, onProgress, onDamage })
+    let plain = 0
+    const lines = exportStore({ ...input, onProgress, onDamage, onPlainCredentials: () => plain++ })
     yield* input.file === "-" ? printAll(lines) : writeNew(input.file, joined(lines))
+    erase()
+    if (plain > 0) warn(`Left out the credentials of ${counted(plain, "webhook")}: they are not encrypted`)
     if (damaged === 0) return
     return yield* new CommandFailure({
       message: `The export is complete, but holds ${counted(damaged, "damaged log")}: import it with --keep-going`
