@@ -4,7 +4,7 @@ import type { TaskScope } from "../../domain/caller.ts"
 import { isTerminal } from "../../domain/protocol/index.ts"
 import type { Purged, Retention, Sweep } from "../../ports/retention.ts"
 import { isConsumed } from "./archive/consumers.ts"
-import { webhooksOf } from "./push/store.ts"
+import { owesNotifications } from "./push/store.ts"
 import { type MemoryTask, scopeKey, type Tables } from "./tables.ts"
 
 const rowsPerBatch = 5_000
@@ -15,8 +15,7 @@ function* purge(
 ): Generator<Purged> {
   const isSwept = ({ agent }: TaskScope) => agents?.includes(agent) ?? true
   const isOld = ({ row }: MemoryTask) => isTerminal(row.state) && row.statusAt < tasksEndedBefore
-  const isDelivered = (task: MemoryTask) =>
-    isConsumed(tables, task) && webhooksOf(task).every(({ dueAt }) => dueAt === null)
+  const isDelivered = (task: MemoryTask) => isConsumed(tables, task) && !owesNotifications(task)
 
   for (const batch of Iterable.chunksOf(tables.tasks.values(), rowsPerBatch)) {
     const due = batch.filter((task) => isSwept(task.row.scope) && isOld(task))

@@ -69,7 +69,7 @@ export const makeAppend = (
   ]
 
   const appendEach = Effect.fnUntraced(function* (appends: ReadonlyArray<Append>) {
-    const locked = yield* sql<{ id: string; version: Int; followed: Int }>`
+    const locked = yield* sql<{ id: string; version: Int; followed: Int | null }>`
       SELECT id, version, followed FROM ${db.from(tasks)} WHERE ${db.among("id", idsOf(appends))} ${lockInOrder}`
     const versions = new Map(locked.map(({ id, version }) => [id, Number(version)]))
     const keyRows = appends.some(({ key }) => key) ? yield* rowsWithKeysOf(appends) : []
@@ -85,7 +85,7 @@ export const makeAppend = (
     const appended = appends.filter((_, index) => outcomes[index] === "appended")
     if (appended.length === 0) return outcomes
     yield* dialect.insert(sql, insertsOf(appended))
-    const marked = new Set(locked.flatMap(({ id, followed }) => (Number(followed) === 1 ? id : [])))
+    const marked = new Set(locked.flatMap(({ id, followed }) => (followed === null ? [] : id)))
     const followed = appended.filter(({ row, push }) => push !== undefined || marked.has(row.id))
     lastWasFollowed = followed.length > 0
     if (lastWasFollowed) for (const follower of followers) yield* follower(followed)
@@ -107,7 +107,7 @@ export const makeAppend = (
     return sql`NOT EXISTS (${rowsWithKeysOf(appends)}) AND ${continuing.length} = (SELECT COUNT(*) FROM (
       SELECT id FROM ${db.from(tasks)}
       WHERE ${db.among("id", idsOf(continuing))} AND ${db.among("version || ' ' || id", expected)}
-        AND followed = 0 ${lockInOrder}
+        AND followed IS NULL ${lockInOrder}
     ) locked)`
   }
 

@@ -24,10 +24,14 @@ export const createTable = (
   return `CREATE TABLE IF NOT EXISTS ${table.name} (${definitions.join(", ")})`
 }
 
+/**
+ * Every index is partial, so that only a query on its first column can use it. While a table is empty all its
+ * indexes cost the same, and a plan that looked for an id in the wrong one would be kept as the table grew.
+ */
 export const createIndexes = ({ name, indexes = {} }: Table) =>
   Object.entries(indexes).map(
-    ([index, { columns, onlyWith }]) =>
-      `CREATE INDEX IF NOT EXISTS ${name}_${index} ON ${name} (${columns.join(", ")})${onlyWith ? ` WHERE ${onlyWith} IS NOT NULL` : ""}`
+    ([index, { columns, onlyWith = columns[0] }]) =>
+      `CREATE INDEX IF NOT EXISTS ${name}_${index} ON ${name} (${columns.join(", ")}) WHERE ${onlyWith} IS NOT NULL`
   )
 
 export const onConflictUpdate = ({ primaryKey }: Table, columns: ReadonlyArray<string>) =>

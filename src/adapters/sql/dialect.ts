@@ -73,6 +73,8 @@ export interface Dialect {
   readonly overwriting: (table: Table, columns: ReadonlyArray<string>) => string
   /** `column IN (values)`, for any number of values. */
   readonly among: (sql: SqlClient, column: string, values: ReadonlyArray<string>) => Fragment
+  /** A join that looks `table` up once for each row before it, whatever the planner believes of their sizes. */
+  readonly lookUp: (table: Table, alias: string, condition: string) => string
   /** What makes a SELECT lock its rows. Empty where a transaction has the whole database to itself. */
   readonly forUpdate: string
   /** The same, leaving out the rows that another transaction has locked. */

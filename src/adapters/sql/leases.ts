@@ -61,10 +61,13 @@ export const makeLeases = (db: Database): Leases["Service"] => {
         : Effect.flatMap(db.run(waiting(agents, 1)), (some) =>
             some.length === 0 ? Effect.succeed(some) : db.transaction(reserve(agents, limit), 3)
           ),
+    // Grouping by the bare column would tempt a planner to walk every task in the order of scopes.
     countWaiting: db
       .run(sql<TaskScope & { waiting: Int }>`
-        SELECT MIN(agent) AS agent, MIN(tenant) AS tenant, MIN(owner) AS owner, COUNT(*) AS waiting
-        FROM ${tasks} WHERE waiting_since IS NOT NULL GROUP BY scope`)
+        SELECT t.agent, t.tenant, t.owner, w.waiting FROM (
+          SELECT MIN(id) AS id, COUNT(*) AS waiting FROM ${tasks}
+          WHERE waiting_since IS NOT NULL GROUP BY CONCAT(scope, '')
+        ) w ${sql.literal(dialect.lookUp(tables.tasks, "t", "t.id = w.id"))}`)
       .pipe(Effect.map((rows) => rows.map(({ waiting, ...scope }) => ({ scope, count: Number(waiting) }))))
   }
 }

@@ -109,6 +109,7 @@ export const mysql = ({ collation, maxAllowedPacket }: MysqlServer): Dialect => 
     const length = 2 ** Math.ceil(Math.log2(values.length || 1))
     return sql`${sql.literal(column)} IN ${sql.in(Array.from({ length }, (_, index) => values[index] ?? values[0] ?? null))}`
   },
+  lookUp: ({ name }, alias, condition) => `STRAIGHT_JOIN ${name} ${alias} ON ${condition}`,
   forUpdate: "FOR UPDATE",
   skipLocked: "FOR UPDATE SKIP LOCKED",
   // The session's time zone plays no part, so the clock does not jump with summer time.

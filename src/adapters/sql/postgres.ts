@@ -81,6 +81,8 @@ export const postgres = (maxMessageSize: number): Dialect => ({
     values.length === 1
       ? sql`${sql.literal(column)} = ${values[0]}`
       : sql`${sql.literal(column)} = ANY(${texts(values)})`,
+  lookUp: ({ name }, alias, condition) =>
+    `CROSS JOIN LATERAL (SELECT * FROM ${name} ${alias} WHERE ${condition} OFFSET 0) ${alias}`,
   forUpdate: "FOR UPDATE",
   skipLocked: "FOR UPDATE SKIP LOCKED",
   now: "(extract(epoch FROM statement_timestamp()) * 1000)::bigint",

@@ -7,7 +7,7 @@ import type { StoreError } from "../../ports/task-store.ts"
 import { isConsumed } from "./archive/consumers.ts"
 import type { Database } from "./database.ts"
 import type { Table } from "./dialect.ts"
-import { webhooksTable } from "./push/table.ts"
+import { owesNotifications } from "./push/table.ts"
 import { type Int, taskTables } from "./tables.ts"
 
 const rowsPerBatch = 500
@@ -51,9 +51,7 @@ export const makeRetention = (db: Database, allTables: ReadonlyArray<Table>): Re
   const dependents = allTables.filter(
     ({ name, columns }) => "task_id" in columns && name !== tables.keys.name
   )
-  // A webhook that was given up on owes nothing: it would hold its task for ever.
-  const isDelivered = sql`${isConsumed(db, "t.id")} AND NOT EXISTS (
-    SELECT 1 FROM ${db.from(webhooksTable(db.prefix))} w WHERE w.task_id = t.id AND w.due_at IS NOT NULL)`
+  const isDelivered = sql`${isConsumed(db, "t.id")} AND NOT ${owesNotifications(db)}`
 
   const removeTasks = Effect.fnUntraced(function* (wanted: ReadonlyArray<string>) {
     yield* sql`SELECT id FROM ${tasks} WHERE ${db.among("id", wanted)} ORDER BY id ${sql.literal(db.dialect.forUpdate)}`
@@ -113,8 +111,11 @@ export const makeRetention = (db: Database, allTables: ReadonlyArray<Table>): Re
     // In a dry run the tasks are still there, so those that would have gone count as gone.
     const page = yield* db.run(sql<Candidate & KeyPosition>`
       SELECT r.created_at AS at, r.idempotency_key AS id, r.scope, r.agent,
-        CASE WHEN t.id IS NULL OR (t.ended_at < ${sweep.tasksEndedBefore} AND ${isDelivered}) THEN 1 ELSE 0 END AS free
-      FROM ${keys} r LEFT JOIN ${tasks} t ON t.id = r.task_id
+        COALESCE((
+          SELECT CASE WHEN t.ended_at < ${sweep.tasksEndedBefore} AND ${isDelivered} THEN 1 ELSE 0 END
+          FROM ${tasks} t WHERE t.id = r.task_id
+        ), 1) AS free
+      FROM ${keys} r
       WHERE r.created_at < ${sweep.keysCreatedBefore} AND r.created_at >= ${at}
         AND (r.created_at, r.idempotency_key, r.scope) > (${at}, ${after.id}, ${after.scope})
       ORDER BY r.created_at, r.idempotency_key, r.scope ${db.limit(rowsPerBatch)}`)

@@ -48,6 +48,7 @@ export const sqlite: Dialect = {
     values.length === 1
       ? sql`${sql.literal(column)} = ${values[0]}`
       : sql`${sql.literal(column)} IN (SELECT value FROM json_each(${JSON.stringify(values)}))`,
+  lookUp: ({ name }, alias, condition) => `CROSS JOIN ${name} ${alias} ON ${condition}`,
   forUpdate: "",
   skipLocked: "",
   now: "CAST(unixepoch('subsec') * 1000 AS INTEGER)",

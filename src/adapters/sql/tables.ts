@@ -29,14 +29,14 @@ export const taskTables = (prefix: string) =>
         ended_at: "int?",
         offered_to: "code?",
         offered_until: "int?",
-        followed: "int"
+        followed: "int?"
       },
       primaryKey: ["id"],
       indexes: {
         by_status: { columns: ["scope", "listed", "status_at", "id", "state"] },
         by_context: { columns: ["context_id", "scope"] },
         by_worker: { columns: ["worker"], onlyWith: "worker" },
-        waiting: { columns: ["waiting_since", "id"], onlyWith: "waiting_since" },
+        waiting: { columns: ["waiting_since", "id", "scope"], onlyWith: "waiting_since" },
         by_end: { columns: ["ended_at", "id"], onlyWith: "ended_at" }
       }
     },
@@ -114,7 +114,7 @@ export const taskValues = (row: TaskRow, isFollowed = true): Array<Value> => [
   isTerminal(row.state) ? row.statusAt : null,
   null,
   null,
-  isFollowed ? 1 : 0
+  isFollowed ? 1 : null
 ]
 
 /** The columns of a task's row that a later commit can change. */

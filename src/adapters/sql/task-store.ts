@@ -16,6 +16,11 @@ export const makeTaskStore = (
   const snapshots = db.from(tables.snapshots)
   const commitRows = makeCommitRows(db)
 
+  const snapshotVersion = `COALESCE((SELECT s.version FROM ${tables.snapshots.name} s WHERE s.task_id = t.id), 0)`
+  const tails = sql.literal(
+    dialect.lookUp(tables.commits, "c", `c.task_id = t.id AND c.version > ${snapshotVersion}`)
+  )
+
   // One statement, so that snapshot and tail are of one instant. A snapshot is the row without a hash.
   const load = (taskIds: ReadonlyArray<string>) =>
     sql<CommitColumns>`
@@ -23,10 +28,8 @@ export const makeTaskStore = (
       FROM ${snapshots} WHERE ${db.among("task_id", taskIds)}
       UNION ALL
       SELECT c.task_id, c.version, c.after_version, c.generation, c.hash, c.body
-      FROM ${tasks} t
-      LEFT JOIN ${snapshots} s ON s.task_id = t.id
-      JOIN ${commits} c ON c.task_id = t.id AND c.version > COALESCE(s.version, 0)
-      WHERE ${db.among("t.id", taskIds)}`.pipe(
+      FROM ${tasks} t ${tails}
+      WHERE ${db.among("t.id", taskIds)} AND t.version > ${sql.literal(snapshotVersion)}`.pipe(
       Effect.flatMap(commitRows.read),
       Effect.map((rows) => {
         const stored = new Map<string, { snapshot: Snapshot | undefined; tail: Array<Commit> }>()
