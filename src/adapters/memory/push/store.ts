@@ -7,7 +7,7 @@ import type { MemoryTask, Tables } from "../tables.ts"
 /** Kept by the task's own object, so that a task that is removed takes its webhooks along. */
 const stored = new WeakMap<MemoryTask, ReadonlyArray<Webhook>>()
 
-export const webhooksOf = (task: MemoryTask | undefined) => (task && stored.get(task)) ?? []
+const webhooksOf = (task: MemoryTask | undefined) => (task && stored.get(task)) ?? []
 
 /** Whether the task still owes a notification to a webhook that has not given up. */
 export const owesNotifications = (task: MemoryTask) => webhooksOf(task).some(({ dueAt }) => dueAt !== null)
