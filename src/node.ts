@@ -14,8 +14,9 @@ import { makeMount } from "./transports/http/mount.ts"
 import { type NodeHandler, nodeHandler } from "./transports/http/node-handler.ts"
 import type { RouteOptions } from "./transports/http/options.ts"
 import { type FetchHandler, fetchHandler } from "./transports/http/routes.ts"
-import { serveHttp, type TlsOptions } from "./transports/http/server.ts"
+import { serveHttp } from "./transports/http/server.ts"
 import { authorityOf, isExposed, type ServeError } from "./transports/listen.ts"
+import { checkTls, type TlsOptions } from "./transports/tls.ts"
 
 export { ServeError } from "./transports/listen.ts"
 export type { FetchHandler, NodeHandler, TlsOptions }
@@ -51,6 +52,7 @@ const listen = Effect.fnUntraced(function* (options: ServerOptions) {
   const { host = "127.0.0.1", tls, grpcPublicUrl } = options
   const engine = yield* Engine
   const exposed = yield* isExposed(yield* Gateway, host, options.allowAnonymous)
+  if (tls) yield* checkTls(tls)
   // Each becomes the port that was taken.
   let { port = 4100, grpcPort } = options
 

@@ -1,9 +1,10 @@
 /** All that the engine serves under one URL, for any server to carry. */
 import * as Effect from "effect/Effect"
-import { InternalError, MethodNotFound, Unavailable } from "../../domain/errors.ts"
+import { MethodNotFound, Unavailable } from "../../domain/errors.ts"
 import { Gateway } from "../gateway.ts"
 import { jsonRpcEndpoint } from "../jsonrpc/server.ts"
 import { isLoopback, ServeError } from "../listen.ts"
+import { hideDefect } from "../pipeline.ts"
 import { statusReply } from "../rest/errors.ts"
 import { restEndpoints } from "../rest/server.ts"
 import { makeAccess } from "./access.ts"
@@ -76,8 +77,7 @@ export const makeMount = Effect.fnUntraced(function* (options: RouteOptions, lis
     return {
       peer,
       exposed: isPublic || proxied || peer === undefined,
-      interfaces: (tenant = "") =>
-        interfacesAt(rootOf(request, settings), tenant, v03, listener?.otherBindings)
+      interfaces: (tenant) => interfacesAt(rootOf(request, settings), tenant, v03, listener?.otherBindings)
     }
   }
 
@@ -122,10 +122,7 @@ export const makeMount = Effect.fnUntraced(function* (options: RouteOptions, lis
     if (isCorsPreflight(request)) return Effect.succeed(preflightReply(request, endpoint))
     if (!endpoint.methods.includes(request.method)) return Effect.succeed(wrongMethod(request, endpoint))
     return Effect.catchDefect(endpoint.answer(request), (defect) =>
-      Effect.as(
-        Effect.logError("A request failed", defect),
-        endpoint.refuse(new InternalError({ message: "Internal error" }), request)
-      )
+      Effect.catch(hideDefect(defect), (error) => Effect.succeed(endpoint.refuse(error, request)))
     )
   }
 

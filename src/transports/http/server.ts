@@ -4,17 +4,12 @@ import type { Socket } from "node:net"
 import * as Effect from "effect/Effect"
 import * as Schedule from "effect/Schedule"
 import { listenOn, ServeError } from "../listen.ts"
+import type { TlsOptions } from "../tls.ts"
 import type { Mount } from "./mount.ts"
 import { nodeHandler } from "./node-handler.ts"
 import { upgradeListener } from "./upgrade.ts"
 
-/** In PEM. */
-export interface TlsOptions {
-  readonly cert: string | Buffer
-  readonly key: string | Buffer
-  /** Once given, a client needs a certificate that this authority has signed. */
-  readonly ca?: string | Buffer | undefined
-}
+export type { TlsOptions }
 
 const serverOptions = {
   // Longer than a load balancer keeps an idle connection, so that it never reuses one that is being closed.
@@ -36,7 +31,7 @@ const createSecureServer = (tls: TlsOptions) =>
       }),
     catch: (cause) =>
       new ServeError({
-        message: `The TLS certificate and key must be a matching pair in PEM: ${cause instanceof Error ? cause.message : ""}`
+        message: `The TLS certificate cannot be used: ${cause instanceof Error ? cause.message : ""}`
       })
   })
 
