@@ -12,6 +12,9 @@ export interface Outgoing {
   readonly request: Buffer
 }
 
+/** How the status of an answer that is not gRPC begins. The HTTP status follows. */
+export const notGrpc = "Received HTTP status code "
+
 const start = (
   channel: ChannelInterface,
   { path, metadata, request }: Outgoing,
@@ -19,7 +22,18 @@ const start = (
   onReceiveStatus: (status: StatusObject) => void
 ) => {
   const call = channel.createCall(path, Infinity, null, null, null)
-  call.start(metadata, { onReceiveMetadata: () => {}, onReceiveMessage, onReceiveStatus })
+  let isGrpc = true
+  call.start(metadata, {
+    onReceiveMetadata: (headers) => {
+      isGrpc = String(headers.get("content-type")).startsWith("application/grpc")
+    },
+    onReceiveMessage,
+    // grpc-js names any other HTTP status, but reads a page that came with 200 as messages.
+    onReceiveStatus: (status) =>
+      onReceiveStatus(
+        isGrpc || status.details.startsWith(notGrpc) ? status : { ...status, details: `${notGrpc}200` }
+      )
+  })
   call.sendMessageWithContext({}, request)
   call.halfClose()
   call.startRead()

@@ -5,6 +5,7 @@ import type { OperationName } from "../../domain/operations.ts"
 import { type CallError, TransportError } from "../../ports/client-transport.ts"
 import { errorFromWire } from "../errors.ts"
 import { telling } from "../http/client-errors.ts"
+import { notGrpc } from "./client-call.ts"
 import { errorOf } from "./status.ts"
 
 export const failureOf = (status: StatusObject, operation: OperationName, address: string): CallError => {
@@ -14,9 +15,9 @@ export const failureOf = (status: StatusObject, operation: OperationName, addres
   // A status that grpc-js made up has no metadata.
   const isFromPeer = Object.keys(metadata.toJSON()).length > 0
 
-  const httpStatus = /^Received HTTP status code (\d+)/.exec(details)?.[1]
-  if (httpStatus) {
-    const http = telling(Number(httpStatus))
+  if (details.startsWith(notGrpc)) {
+    const httpStatus = Number.parseInt(details.slice(notGrpc.length))
+    const http = telling(httpStatus)
     return http
       ? errorFromWire({ message: `${address} answered HTTP ${httpStatus}`, http })
       : broken("bad-response", `${address} does not speak gRPC`)

@@ -25,10 +25,10 @@ export interface GrpcClientOptions {
 
 /** Cards give `host:port` or a URL. TLS is for `https:` and `grpcs:`, and for a bare address on port 443 or none. */
 export const addressOf = (text: string) => {
-  const [, scheme, rest] = /^(?:(https?|grpcs?):\/\/)?(.*)$/is.exec(text.trim()) ?? []
+  const [, scheme, rest = ""] = /^(?:(https?|grpcs?):\/\/)?(.*)$/is.exec(text.trim()) ?? []
   // Under a scheme that has no default port, a URL keeps the port as it was given.
   const url = URL.parse(`grpc://${rest}`)
-  if (!url?.hostname || url.pathname.startsWith("//")) return undefined
+  if (!url?.hostname || /^\w+:\//.test(rest)) return undefined
   const secure = scheme ? /s$/i.test(scheme) : url.port === "" || url.port === "443"
   return { authority: `${url.hostname}:${url.port || (secure ? 443 : 80)}`, secure }
 }
