@@ -6,7 +6,7 @@ import type * as Stream from "effect/Stream"
 import type { ProtocolVersion } from "../domain/caller.ts"
 import type { A2AError } from "../domain/errors.ts"
 import type { RequestOf, ResponseOf, StreamingName, UnaryName } from "../domain/operations.ts"
-import type { StreamResponse } from "../domain/protocol/index.ts"
+import type { AgentCard, StreamResponse } from "../domain/protocol/index.ts"
 
 /** The call did not get an A2A answer. An error that the agent itself sent is an `A2AError`. */
 export class TransportError extends Data.TaggedError("TransportError")<{
@@ -68,6 +68,8 @@ export interface Endpoint {
   readonly version: ProtocolVersion
   /** Bounds one response, or one event of a stream. */
   readonly maxResponseBytes: number
+  /** For a binding that has to tell credentials from other service parameters. */
+  readonly securitySchemes?: AgentCard["securitySchemes"]
 }
 
 export interface ClientBinding {

@@ -48,9 +48,19 @@ export const choose = (
   return Result.fail(new CardError({ reason: "no-interface", message }))
 }
 
-/** WebSocket shares its origin with HTTP, and a bare gRPC address is plain text. */
+/** A bare gRPC address does not say whether it takes TLS. From a card that came over TLS, it is taken to. */
+export const addressOf = ({ url, protocolBinding }: AgentInterface, source: string) =>
+  same(protocolBinding, bindingNames.grpc) && !url.includes("://") && /^https:/i.test(source)
+    ? `https://${url}`
+    : url
+
+/** WebSocket and gRPC share their origins with HTTP. A bare gRPC address is plain text unless its port is 443. */
 const locationOf = (url: string) =>
-  URL.parse(url.includes("://") ? url.replace(/^(ws|grpc)/i, "http") : `http://${url}`)
+  URL.parse(
+    url.includes("://")
+      ? url.replace(/^(ws|grpc)/i, "http")
+      : `${/:(?!443$)\d+$/.test(url) ? "http" : "https"}://${url}`
+  )
 
 /** A card could name anyone's URL. gRPC has a port of its own, so asking for it is asking for the card's host. */
 export const checkOrigin = (

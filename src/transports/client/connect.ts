@@ -12,7 +12,8 @@ import type { ClientBinding } from "../../ports/client-transport.ts"
 import { type Fetch, fetchSender } from "../http/client-fetch.ts"
 import { jsonRpcBinding } from "../jsonrpc/client.ts"
 import { restBinding } from "../rest/client.ts"
-import { checkOrigin, choose, type Wishes } from "./choose.ts"
+import { webSocketBinding } from "../websocket/client.ts"
+import { addressOf, checkOrigin, choose, type Wishes } from "./choose.ts"
 import { discover, type DiscoveryOptions, readCard } from "./discovery.ts"
 import { type ClientInterceptor, withInterceptor } from "./interceptors.ts"
 
@@ -55,13 +56,15 @@ export const make = Effect.fnUntraced(function* (
     ...(options.bindings ?? []),
     jsonRpcBinding(sender),
     restBinding(sender),
+    webSocketBinding,
     ...Platform.bindings
   ]
   const { chosen, binding, version } = yield* Effect.fromResult(choose(found, bindings, options))
+  const url = isUrl(source) ? addressOf(chosen, String(source)) : chosen.url
   if (isUrl(source) && (credentials || Object.keys(mergeParameters(options.headers)).length > 0)) {
-    yield* Effect.fromResult(checkOrigin(chosen, String(source), trustedOrigins, options))
+    yield* Effect.fromResult(checkOrigin({ ...chosen, url }, String(source), trustedOrigins, options))
   }
-  const wire = yield* binding.open({ url: chosen.url, version, maxResponseBytes })
+  const wire = yield* binding.open({ url, version, maxResponseBytes, securitySchemes: found.securitySchemes })
   const signedIn = credentials ? withCredentials(wire, found, credentials) : wire
   return makeClient(interceptors.reduceRight(withInterceptor, signedIn), found, chosen, options)
 })

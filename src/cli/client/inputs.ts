@@ -1,0 +1,98 @@
+/** From what the user typed to a client's options and a message. */
+import { readFile } from "node:fs/promises"
+import { basename } from "node:path"
+import { buffer } from "node:stream/consumers"
+import * as Effect from "effect/Effect"
+import * as Option from "effect/Option"
+import * as Schema from "effect/Schema"
+import { userMessage } from "../../application/message.ts"
+import { dataPart, filePart } from "../../domain/content.ts"
+import type { Part } from "../../domain/protocol/index.ts"
+import type { ClientOptions } from "../../transports/client/connect.ts"
+import { CommandFailure } from "../failure.ts"
+import type { AgentInput, MessageInput } from "./flags.ts"
+
+const misuse = (message: string) => new CommandFailure({ message, exitCode: 2 })
+
+const attempt = <A>(what: string, work: () => A | Promise<A>) =>
+  Effect.tryPromise({
+    try: async () => work(),
+    catch: (cause) => misuse(`${what}: ${cause instanceof Error ? cause.message : String(cause)}`)
+  })
+
+const isHttp = (text: string) => /^https?:\/\//i.test(text)
+
+const bytesOf = (path: string) => attempt(`Cannot read ${path}`, () => readFile(path))
+
+const utf8 = (name: string, bytes: Uint8Array) =>
+  attempt(`${name} is not UTF-8 text`, () => new TextDecoder("utf-8", { fatal: true }).decode(bytes))
+
+const parse = (name: string, text: string) =>
+  attempt(`${name} is not JSON`, () => Schema.decodeUnknownSync(Schema.Json)(JSON.parse(text)))
+
+const jsonIn = Effect.fnUntraced(function* (path: string) {
+  return yield* parse(path, yield* utf8(path, yield* bytesOf(path)))
+})
+
+const KeySet = Schema.Struct({ keys: Schema.Array(Schema.JsonObject) })
+
+const keysAt = (place: string) =>
+  isHttp(place)
+    ? Effect.succeed(place)
+    : Effect.filterOrFail(jsonIn(place), Schema.is(KeySet), () =>
+        misuse(`${place} is not a JWK set: { "keys": [...] }`)
+      )
+
+const headerOf = (line: string) => {
+  const [, name, value] = /^\s*([\w!#$%&'*+.^`|~-]+)\s*[:=](.*)$/s.exec(line) ?? []
+  return name === undefined || value === undefined
+    ? Effect.fail(misuse('--header: Expected "Name: value"'))
+    : Effect.succeed([name, value.trim()] as const)
+}
+
+/** A bare host is HTTPS, unless it is this machine or has a port. */
+export const urlOf = ({ url }: AgentInput) => {
+  const given = url.trim()
+  if (given.includes("://")) return given
+  return `${/^(localhost\b|127\.|[^/]+:\d+(\/|$))/.test(given) ? "http" : "https"}://${given}`
+}
+
+export const optionsOf = Effect.fnUntraced(function* (input: AgentInput) {
+  return {
+    binding: input.binding,
+    version: input.protocol,
+    tenant: input.tenant,
+    timeout: input.timeout,
+    extensions: input.extension,
+    trustedOrigins: input.trustOrigin,
+    trustedKeys: input.trustedKeys === undefined ? undefined : yield* keysAt(input.trustedKeys),
+    headers: Object.fromEntries(yield* Effect.forEach(input.header, headerOf))
+  } satisfies ClientOptions
+})
+
+const attached = Effect.fnUntraced(function* (place: string) {
+  const { getType } = yield* Effect.promise(() => import("effect/http/Mime"))
+  const url = isHttp(place) ? yield* attempt(place, () => new URL(place)) : undefined
+  const filename = basename(url?.pathname ?? place)
+  const mediaType = Option.getOrElse(getType(filename), () => (url ? undefined : "application/octet-stream"))
+  return filePart(url ?? (yield* bytesOf(place)), { filename, mediaType })
+})
+
+const standardInput = Effect.gen(function* () {
+  const text = yield* utf8("Standard input", yield* attempt("Standard input", () => buffer(process.stdin)))
+  return text.replaceAll("\r\n", "\n").trimEnd()
+})
+
+export const messageOf = Effect.fnUntraced(function* (input: MessageInput) {
+  const files = yield* Effect.forEach(input.file, attached)
+  const data = yield* Effect.forEach(input.data, (given) =>
+    given.startsWith("@") ? jsonIn(given.slice(1)) : parse("--data", given)
+  )
+  const attachments: ReadonlyArray<Part> = [...files, ...data.map((json) => dataPart(json))]
+  const typed = input.words.join(" ")
+  const isPiped = typed === "-" || (input.words.length + attachments.length === 0 && !process.stdin.isTTY)
+  const text = isPiped ? yield* standardInput : typed
+  const parts = text === "" ? attachments : [{ text }, ...attachments]
+  if (parts.length === 0) return yield* misuse("There is nothing to send: give text, --file or --data")
+  return userMessage(parts, { taskId: input.task, contextId: input.context })
+})

@@ -1,0 +1,101 @@
+/** What the commands that call an agent do. */
+import * as Effect from "effect/Effect"
+import * as Stream from "effect/Stream"
+import { type SendMessageResponse, type Task, taskStates } from "../../domain/protocol/index.ts"
+import * as Client from "../../transports/client/connect.ts"
+import { taskDetails } from "../audit/parts.ts"
+import { cardLines, outcomeOf, stateName, taskLine } from "./describe.ts"
+import type { AgentInput, ListInput, MessageInput, TaskInput } from "./flags.ts"
+import { messageOf, optionsOf, urlOf } from "./inputs.ts"
+import { printing, writeJson, writeLines } from "./terminal.ts"
+import { Transcript } from "./transcript.ts"
+
+export interface Saving {
+  readonly save: string | undefined
+}
+
+export const clientFor = (input: AgentInput) =>
+  Effect.flatMap(optionsOf(input), (options) => Client.make(urlOf(input), options))
+
+export const saveIfAsked = ({ save }: Saving, response: SendMessageResponse) =>
+  save === undefined
+    ? Effect.void
+    : Effect.flatMap(
+        Effect.promise(() => import("./save.ts")),
+        ({ saveAll }) => saveAll(save, response)
+      )
+
+const conclude = (input: Saving, response: SendMessageResponse) =>
+  Effect.andThen(saveIfAsked(input, response), outcomeOf(response.task))
+
+const show = (response: SendMessageResponse) => new Transcript(false).follow(Stream.succeed(response))
+
+export const command = <A, E, R>(work: Effect.Effect<A, E, R>) => printing(Effect.scoped(work))
+
+export const runCard = Effect.fnUntraced(function* (input: AgentInput & { readonly extended: boolean }) {
+  const card = input.extended
+    ? yield* (yield* clientFor(input)).extendedCard()
+    : yield* Client.card(urlOf(input), yield* optionsOf(input))
+  if (input.json) writeJson(card)
+  else writeLines(cardLines(card))
+}, command)
+
+export const runSend = Effect.fnUntraced(function* (input: MessageInput & { readonly noWait: boolean }) {
+  const message = yield* messageOf(input)
+  const client = yield* clientFor(input)
+  const response = yield* client[input.noWait ? "start" : "send"](
+    { message },
+    { idempotencyKey: input.idempotencyKey }
+  )
+  if (input.json) writeJson(response)
+  else if (input.noWait && response.task) writeLines([response.task.id])
+  else yield* show(response)
+  yield* conclude(input, response)
+}, command)
+
+export const runStream = Effect.fnUntraced(function* (input: MessageInput) {
+  const message = yield* messageOf(input)
+  const events = (yield* clientFor(input)).stream({ message }, { idempotencyKey: input.idempotencyKey })
+  yield* conclude(input, yield* new Transcript(input.json).follow(events))
+}, command)
+
+export const runWatch = Effect.fnUntraced(function* (input: TaskInput & Saving) {
+  const events = (yield* clientFor(input)).watch({ id: input.id })
+  yield* conclude(input, yield* new Transcript(input.json).follow(events))
+}, command)
+
+export const runGet = Effect.fnUntraced(function* (input: TaskInput & Saving) {
+  const task = yield* (yield* clientFor(input)).get({ id: input.id })
+  if (input.json) writeJson(task)
+  else writeLines([`Task ${task.id}`, ...taskDetails(task)])
+  yield* saveIfAsked(input, { task })
+}, command)
+
+export const runCancel = Effect.fnUntraced(function* (input: TaskInput) {
+  const task = yield* (yield* clientFor(input)).cancel({ id: input.id })
+  if (input.json) writeJson(task)
+  else writeLines([taskLine(task)])
+}, command)
+
+export const runList = Effect.fnUntraced(function* (input: ListInput) {
+  const { limit = 50, context: contextId } = input
+  const client = yield* clientFor(input)
+  const status = taskStates.find((state) => stateName(state) === input.state)
+  const tasks: Array<Task> = []
+  const next = (pageToken?: string) =>
+    client.list({
+      contextId,
+      status,
+      pageToken,
+      historyLength: 0,
+      pageSize: Math.min(100, limit - tasks.length)
+    })
+  let page = yield* next()
+  tasks.push(...page.tasks)
+  while (page.nextPageToken && page.tasks.length > 0 && tasks.length < limit) {
+    page = yield* next(page.nextPageToken)
+    tasks.push(...page.tasks)
+  }
+  if (input.json) writeJson({ ...page, tasks, pageSize: limit })
+  else writeLines(tasks.map(taskLine))
+}, command)
