@@ -8,7 +8,7 @@ import type { Caller, TraceContext } from "../domain/caller.ts"
 import type { Content } from "../domain/content.ts"
 import type { FailureClass } from "../domain/extensions.ts"
 import type { MessageDraft } from "../domain/log/commands.ts"
-import type { Artifact, Message, Part, Task } from "../domain/protocol/index.ts"
+import type { Artifact, Message, Part, Task, TaskState } from "../domain/protocol/index.ts"
 import type { Delegate } from "./delegation.ts"
 
 /** Content, or a whole message where its id, metadata or extensions matter. */
@@ -41,6 +41,8 @@ export interface Turn {
   readonly text: string
   /** The task as this turn found it. Its history ends with `message`. */
   readonly task: Task
+  /** For a follow-up, the state in which the task was waiting for it. */
+  readonly previousState: TaskState | undefined
   readonly caller: Omit<Caller, "tenants">
   readonly tenant: string
   /** Only those that the engine is told to keep. */

@@ -18,8 +18,8 @@ const agentOf = (run, details = {}) => Agent.make({ name: "Test", description: "
 /** Sends one message, and gives the task together with what the server logged. */
 const outcomeOf = async (run, options = {}) => {
   const logged = []
-  const logger = Logger.layer([Logger.map(Logger.formatLogFmt, (line) => logged.push(line))])
-  const runtime = runtimeOf(engineLayer(agentOf(run), options).pipe(Layer.provide(logger)))
+  const logger = Logger.map(Logger.formatLogFmt, (line) => logged.push(line))
+  const runtime = runtimeOf(engineLayer(agentOf(run), { ...options, logger }))
   const { task } = await runtime.runPromise(Engine.use((engine) => engine.send("go")))
   return { task, log: logged.join("\n") }
 }

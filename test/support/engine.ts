@@ -1,5 +1,6 @@
 /** An engine in the test's own process. */
 import * as Layer from "effect/Layer"
+import * as Logger from "effect/Logger"
 import * as ManagedRuntime from "effect/ManagedRuntime"
 import { onTestFinished } from "vitest"
 import { Engine, MemoryStore } from "../../src/index.ts"
@@ -12,8 +13,11 @@ export const runtimeOf = (layer) => {
   return runtime
 }
 
-export const engineLayer = (agent, { store = MemoryStore.layer, ...options } = {}) =>
-  Engine.layer(agent, { drain: 0, ...options }).pipe(Layer.provideMerge(store))
+export const engineLayer = (agent, { store = MemoryStore.layer, logger, ...options } = {}) =>
+  Engine.layer(agent, { drain: 0, ...options }).pipe(
+    Layer.provideMerge(store),
+    Layer.provide(logger ? Logger.layer([logger]) : Layer.empty)
+  )
 
 /** The engine's service, and `run` to turn its effects into promises. */
 export const startEngine = async (agent, options = {}) => {

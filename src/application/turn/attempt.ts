@@ -17,6 +17,16 @@ import { RunningTurn } from "./turn.ts"
 
 const completed: Emission = { type: "Report", state: "TASK_STATE_COMPLETED" }
 
+// Plain JavaScript has no checker to say this.
+const effectOf = <R>(returned: Effect.Effect<unknown, unknown, R>): Effect.Effect<unknown, unknown, R> =>
+  Effect.isEffect(returned)
+    ? returned
+    : Effect.die(
+        new TypeError(
+          'An agent\'s run must return an Effect. For an async function, use agent() of "a2a-ledger/promise".'
+        )
+      )
+
 /** Reads what earlier attempts did, and takes back what they left unfinished. */
 const resume = Effect.fnUntraced(function* (ledger: Ledger, taskId: string, claim: number, emitter: Emitter) {
   const resumption = planResumption(taskId, (yield* eventsOf(ledger, taskId)).slice(0, claim))
@@ -37,7 +47,7 @@ export const attempt = <R>(
   const run = (resumption: Resumption | undefined) => {
     const steps = new Steps(emitter, resumption)
     const turn = new RunningTurn({ ledger, task, open, start: resumption?.start ?? view, emitter, steps })
-    return Effect.suspend(() => agent.run(turn)).pipe(
+    return Effect.suspend(() => effectOf(agent.run(turn))).pipe(
       Effect.provideService(CurrentTurn, turn),
       Effect.scoped,
       Effect.andThen(() => steps.restore()),

@@ -43,6 +43,7 @@ class TurnFacts {
   readonly contextId: string
   readonly message: Turn["message"]
   readonly text: string
+  readonly previousState: Turn["previousState"]
   readonly caller: Turn["caller"]
   readonly tenant: string
   readonly serviceParameters: Turn["serviceParameters"]
@@ -56,13 +57,14 @@ class TurnFacts {
   #task: Task | undefined
 
   constructor(parts: TurnParts) {
-    const { message, request, attempts } = parts.open
+    const { message, request, previousState, attempts } = parts.open
     const { scope } = parts.task.fold
     this.#parts = parts
     this.taskId = parts.task.id
     this.contextId = parts.start.contextId
     this.message = message
     this.text = textOf(message)
+    this.previousState = previousState
     this.caller = { subject: scope.owner, attributes: request.attributes }
     this.tenant = scope.tenant
     this.serviceParameters = request.serviceParameters ?? {}

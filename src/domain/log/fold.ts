@@ -1,7 +1,7 @@
 /** A task is the fold of its log. */
 import * as Schema from "effect/Schema"
 import { TaskScope } from "../caller.ts"
-import { isTerminal, Message, Task } from "../protocol/index.ts"
+import { isTerminal, Message, Task, TaskState } from "../protocol/index.ts"
 import { emptyView, type TaskView, toTask, viewOf, withArtifact, withMessage, withStatus } from "../view.ts"
 import {
   type ArtifactUpdated,
@@ -17,6 +17,8 @@ const OpenTurn = Schema.Struct({
   acceptedAt: Schema.String,
   message: Schema.toType(Message),
   request: TurnRequest,
+  /** The state in which a follow-up found the task. */
+  previousState: Schema.optionalKey(Schema.toType(TaskState)),
   /** Attempts spent. A hand-over gives its attempt back. */
   attempts: Schema.Int,
   /** How often a worker has begun it. */
@@ -97,9 +99,10 @@ const accept = (
     next.mayReply = mayReply
     next.view = emptyView(next.view.id, contextId)
   }
+  const previousState = isFirst ? undefined : next.view.status.state
   const state = isFirst ? "TASK_STATE_SUBMITTED" : "TASK_STATE_WORKING"
   next.view = withMessage(withStatus(next.view, { state, timestamp }), message)
-  next.turn = { acceptedAt: timestamp, message, request, attempts: 0, starts: 0 }
+  next.turn = { acceptedAt: timestamp, message, request, previousState, attempts: 0, starts: 0 }
   next.claim = undefined
 }
 

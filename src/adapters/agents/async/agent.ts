@@ -1,0 +1,67 @@
+/** An async function or async generator as an agent. */
+import * as Effect from "effect/Effect"
+import { identity } from "effect/Function"
+import * as Predicate from "effect/Predicate"
+import type * as Scope from "effect/Scope"
+import type { Part } from "../../../domain/protocol/index.ts"
+import type { Agent } from "../../../ports/agent.ts"
+import type { Turn } from "../../../ports/turn.ts"
+import { asyncTurn } from "./turn.ts"
+import type { AsyncAgent, AsyncTurn } from "./types.ts"
+
+/** How long an agent gets to notice its signal. A promise cannot be stopped, only left behind. */
+const windDownMillis = 6_000
+
+// Made once: a reason's stack trace would cost each turn more than the rest of this adapter.
+const turnOver = new DOMException("The turn is over", "AbortError")
+
+const isGenerated = (result: unknown): result is AsyncIterable<string | Part, unknown> =>
+  Predicate.hasProperty(result, Symbol.asyncIterator)
+
+const answer = async (run: AsyncAgent["run"], turn: AsyncTurn) => {
+  const result = run(turn)
+  if (!isGenerated(result)) {
+    const text = await result
+    return typeof text === "string" ? turn.artifact("answer", text, { lastChunk: true }) : undefined
+  }
+  let written = 0
+  for await (const chunk of result) await (written++ === 0 ? turn.artifact : turn.append)("answer", chunk)
+  if (written > 0) await turn.append("answer", "", { lastChunk: true })
+}
+
+const runTurn = (run: AsyncAgent["run"], turn: Turn) =>
+  Effect.flatMap(Effect.context<Scope.Scope>(), (services) =>
+    Effect.callback<void, unknown>((resume) => {
+      const ending = new AbortController()
+      const conclude = (outcome: Effect.Effect<void, unknown>) => {
+        resume(ending.signal.aborted ? Effect.interrupt : outcome)
+        ending.abort(turnOver)
+      }
+      const fail = (error: unknown) => conclude(Effect.fail(error))
+      const settled = answer(run, asyncTurn(turn, services, ending, fail)).then(
+        () => conclude(Effect.void),
+        fail
+      )
+      return Effect.suspend(() => {
+        ending.abort()
+        return Effect.asVoid(
+          Effect.timeoutOption(
+            Effect.promise(() => settled),
+            windDownMillis
+          )
+        )
+      })
+    })
+  )
+
+export const asyncAgent = ({ run, onCancel, ...description }: AsyncAgent): Agent => ({
+  ...description,
+  run: (turn) => runTurn(run, turn),
+  onCancel:
+    onCancel &&
+    ((canceled) =>
+      Effect.tryPromise({
+        try: async () => onCancel({ ...canceled, steps: () => Effect.runPromise(canceled.steps) }),
+        catch: identity
+      }))
+})
