@@ -62,53 +62,53 @@ export interface Turn {
   /** The tasks that the message refers to, where they are this caller's. */
   readonly referencedTasks: Effect.Effect<ReadonlyArray<Task>>
   /** The caller's latest so many tasks in this context that began before this one, oldest first. */
-  earlierTasks(limit?: number): Effect.Effect<ReadonlyArray<Task>>
+  readonly earlierTasks: (limit?: number) => Effect.Effect<ReadonlyArray<Task>>
 
   /**
    * Runs `effect` and records its value: after a crash it is not run again. The name is unique in the turn.
    * The value is plain JSON or nothing, unless `schema` says how to store it.
    */
-  step<A, E, R>(
+  readonly step: <A, E, R>(
     name: string,
     effect: Effect.Effect<A, E, R>,
     schema?: Schema.Codec<A, unknown>
-  ): Effect.Effect<A, E, R>
+  ) => Effect.Effect<A, E, R>
   /** A step that writes the artifact `name` anew, a chunk for each element. */
-  stream<E, R>(
+  readonly stream: <E, R>(
     name: string,
     chunks: Stream.Stream<string | Part, E, R>,
     options?: ArtifactOptions
-  ): Effect.Effect<void, E, R>
+  ) => Effect.Effect<void, E, R>
   /**
    * Sends a message to another agent, once however often the turn is run. The key is unique in the turn.
    * Canceling this task cancels the child; a hand-over leaves it running.
    */
   readonly delegate: Delegate
   /** Writes an artifact, replacing any of that id. */
-  artifact(id: string, content: Content, options?: ArtifactOptions): Effect.Effect<void>
+  readonly artifact: (id: string, content: Content, options?: ArtifactOptions) => Effect.Effect<void>
   /** Adds to an artifact, creating it if need be. */
-  append(id: string, content: Content, options?: ArtifactOptions): Effect.Effect<void>
+  readonly append: (id: string, content: Content, options?: ArtifactOptions) => Effect.Effect<void>
   /** Reports progress, as WORKING. */
-  status(message?: Say, options?: StatusOptions): Effect.Effect<void>
+  readonly status: (message?: Say, options?: StatusOptions) => Effect.Effect<void>
   /** Reports AUTH_REQUIRED and goes on, to wait for credentials that arrive another way. */
-  awaitingAuth(message: Say, options?: StatusOptions): Effect.Effect<void>
+  readonly awaitingAuth: (message: Say, options?: StatusOptions) => Effect.Effect<void>
 
   // Each of the rest ends the turn: nothing after it runs.
 
   /** Parks the task at INPUT_REQUIRED. The answer starts a new turn. */
-  ask(question?: Say, options?: StatusOptions): Effect.Effect<never>
+  readonly ask: (question?: Say, options?: StatusOptions) => Effect.Effect<never>
   /** Parks the task at AUTH_REQUIRED. The next message starts a new turn. */
-  askForAuth(message?: Say, options?: StatusOptions): Effect.Effect<never>
+  readonly askForAuth: (message?: Say, options?: StatusOptions) => Effect.Effect<never>
   /** Answers with a bare message, if the agent declares `mayReply` and has emitted nothing; else as `complete`. */
-  reply(message: Say): Effect.Effect<never>
+  readonly reply: (message: Say) => Effect.Effect<never>
   /** Completes the task, as returning does, with a last word. */
-  complete(message?: Say, options?: StatusOptions): Effect.Effect<never>
+  readonly complete: (message?: Say, options?: StatusOptions) => Effect.Effect<never>
   /** Declines the task. The class is `policy-refusal` unless given. */
-  reject(reason: Say, failureClass?: FailureClass): Effect.Effect<never>
+  readonly reject: (reason: Say, failureClass?: FailureClass) => Effect.Effect<never>
   /** Fails the task. The class is `internal` unless given. */
-  fail(reason: Say, failureClass?: FailureClass): Effect.Effect<never>
+  readonly fail: (reason: Say, failureClass?: FailureClass) => Effect.Effect<never>
   /** Ends the task as CANCELED on the agent's own initiative. */
-  cancel(message?: Say, options?: StatusOptions): Effect.Effect<never>
+  readonly cancel: (message?: Say, options?: StatusOptions) => Effect.Effect<never>
 }
 
 /** The turn that a fiber runs in, for code that is not handed it, such as a client calling another agent. */

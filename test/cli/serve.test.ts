@@ -101,7 +101,7 @@ it.each([
   ]
 ])("refuses a database that is %s, and leaves it as it was", async (_, make, why) => {
   const file = join(scratch(), "given.db")
-  await make(file)
+  await Promise.resolve(make(file))
   const before = readFileSync(file)
   expect(await run(["serve", "--demo", "--store", `sqlite:${file}`])).toMatchObject({
     code: 1,

@@ -179,7 +179,7 @@ describe("what a turn sees", () => {
     const agent = agentOf(
       Effect.fn(function* (turn) {
         const at = yield* turn.step("now", Effect.succeed(new Date(0)), Schema.Date)
-        yield* turn.artifact("a", `${yield* Greeting} ${at.getUTCFullYear()}`)
+        yield* turn.artifact("a", `${String(yield* Greeting)} ${at.getUTCFullYear()}`)
       })
     )
     const runtime = runtimeOf(engineLayer(agent).pipe(Layer.provide(Layer.succeed(Greeting, "hello"))))

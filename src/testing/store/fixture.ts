@@ -84,5 +84,5 @@ export interface StoreCheck {
   readonly name: string
   /** What holds if the check passes. */
   readonly promise: string
-  readonly run: (fixture: Fixture) => Generator<Effect.Effect<unknown, StoreError | Violation>, void>
+  readonly run: (fixture: Fixture) => Generator<Effect.Effect<unknown, StoreError | Violation>, void, never>
 }
