@@ -21,7 +21,18 @@ export interface FeedStart {
   readonly liveFrom: number
 }
 
-export const feed = (ledger: Ledger, task: OpenTask, start: FeedStart): Stream.Stream<Frame, A2AError> => {
+/** Turns the scope's hold on `task` into a cursor, which must not use the task's content from here on. */
+export const feed = (ledger: Ledger, task: OpenTask, start: FeedStart) =>
+  Effect.acquireRelease(
+    Effect.sync(() => {
+      task.cursors++
+      ledger.tasks.tidy(task)
+      return framesFrom(ledger, task, start)
+    }),
+    () => Effect.sync(() => task.cursors--)
+  )
+
+const framesFrom = (ledger: Ledger, task: OpenTask, start: FeedStart): Stream.Stream<Frame, A2AError> => {
   const { liveFrom } = start
   // Let go of the snapshot once it is sent: it may be large, and the stream long.
   let first: Frame | undefined = start.first

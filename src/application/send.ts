@@ -47,7 +47,7 @@ export const makeSend = (ledger: Ledger, accept: AcceptMessage) => {
       const { generation, response, final } = snapshotFrame(from, request.configuration?.historyLength)
       // A repeated send whose turn has parked the task has its whole result in the snapshot.
       const first = new Frame(generation, response, final || from.turn === undefined)
-      return feed(ledger, task, { first, version: from.version, liveFrom: generation })
+      return yield* feed(ledger, task, { first, version: from.version, liveFrom: generation })
     }
   )
 

@@ -20,7 +20,11 @@ export const resumeAt = Effect.fnUntraced(function* (ledger: Ledger, task: OpenT
   const now = task.fold
   const from =
     generation === now.generation ? now : yield* forCaller(foldAt(ledger.store, task.id, generation))
-  return feed(ledger, task, { first: snapshotFrame(from), version: from.version, liveFrom: now.generation })
+  return yield* feed(ledger, task, {
+    first: snapshotFrame(from),
+    version: from.version,
+    liveFrom: now.generation
+  })
 })
 
 export const subscribe = (ledger: Ledger): StreamingUseCase<"SubscribeToTask"> =>

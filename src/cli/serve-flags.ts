@@ -34,7 +34,7 @@ export const serveFlags = {
   concurrency: maybe(integer("concurrency", "How many turns run here at once (10000)", 1)),
   lease: maybe(duration("lease", "How long a silent worker keeps its tasks (15s)", 100)),
   drain: maybe(duration("drain", "How long running turns get to finish on SIGTERM (25s)")),
-  keepAlive: maybe(duration("keep-alive", "The longest silence on a stream (15s)", 10))
+  keepAlive: maybe(duration("keep-alive", "The longest silence on a stream (3s)", 10))
 }
 
 export type ServeInput = Command.Command.Config.Infer<typeof serveFlags>

@@ -2,6 +2,7 @@ import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import type { TaskFold } from "../../domain/log/fold.ts"
 import type { Head } from "../../domain/log/row.ts"
+import { emptyView } from "../../domain/view.ts"
 import type { Page } from "./page.ts"
 import { emptyHead, noSnapshot } from "./read.ts"
 
@@ -14,6 +15,8 @@ export class OpenTask {
   head: Head
   snapshot = noSnapshot
   holders = 0
+  /** How many of the holders only read frames. */
+  cursors = 0
   /** The latest commits, so that subscribers who keep up never read the store. */
   #recent: Array<Page> = []
   #recentBytes = 0
@@ -44,6 +47,12 @@ export class OpenTask {
     ) {
       this.#recentBytes -= this.#recent.shift()?.bytes ?? 0
     }
+  }
+
+  /** Forgets the artifacts and the history, which a cursor does not need. */
+  shed(): void {
+    const { id, contextId, status } = this.fold.view
+    this.head = { ...this.head, fold: { ...this.fold, view: { ...emptyView(id, contextId), status } } }
   }
 
   /** The pages with the events after `version`, unless they have left memory. */

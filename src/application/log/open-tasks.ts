@@ -1,11 +1,14 @@
 /** The tasks in use on this node, each folded once however many turns, calls and streams share it. */
 import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
+import { hasEnded } from "../../domain/log/fold.ts"
 import type { Head } from "../../domain/log/row.ts"
 import type { StoredTask, StoreError, TaskStore } from "../../ports/task-store.ts"
 import { OpenTask } from "./open-task.ts"
 import type { Page } from "./page.ts"
 import { headAfter, pagesAfter, restore } from "./read.ts"
+
+const largeLogBytes = 2 ** 20
 
 export class OpenTasks {
   readonly #store: TaskStore["Service"]
@@ -33,7 +36,17 @@ export class OpenTasks {
   }
 
   release(task: OpenTask): void {
-    if (--task.holders === 0) this.#tasks.delete(task.id)
+    task.holders--
+    this.tidy(task)
+  }
+
+  /** Drops a task that nothing uses. A large one that has ended is left to its cursors, so that a stalled reader does not pin it. */
+  tidy(task: OpenTask): void {
+    if (task.holders > task.cursors || this.#tasks.get(task.id) !== task) return
+    if (task.holders === 0) return void this.#tasks.delete(task.id)
+    if (!hasEnded(task.fold) || task.head.logBytes < largeLogBytes) return
+    this.#tasks.delete(task.id)
+    task.shed()
   }
 
   /** `observer` is called whenever an open task has moved on, by this node's commit or another's. */
@@ -47,6 +60,7 @@ export class OpenTasks {
     task.advance(head, page?.after === task.fold.version ? page : undefined)
     for (const observer of this.#observers) observer(task)
     task.signal()
+    this.tidy(task)
   }
 
   adopt(task: OpenTask, stored: StoredTask | undefined): Effect.Effect<void, StoreError> {
