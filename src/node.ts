@@ -2,12 +2,9 @@
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
-import * as ManagedRuntime from "effect/ManagedRuntime"
-import { Engine, type EngineOptions } from "./engine.ts"
+import { Engine } from "./engine.ts"
 import type { Agent } from "./ports/agent.ts"
-import type { FullStorage } from "./ports/storage.ts"
-import type { StoreError } from "./ports/task-store.ts"
-import { storeFromUrl } from "./stores.ts"
+import { type RuntimeOptions, startEngine } from "./runtime.ts"
 import { Gateway } from "./transports/gateway.ts"
 import { interfacesAt, type OtherBindings } from "./transports/http/interfaces.ts"
 import { makeMount } from "./transports/http/mount.ts"
@@ -49,7 +46,7 @@ export class Server extends Context.Service<
 }
 
 const listen = Effect.fnUntraced(function* (options: ServerOptions) {
-  const { host = "127.0.0.1", tls, grpcPublicUrl } = options
+  const { host = "127.0.0.1", tls, keepAlive, grpcPublicUrl } = options
   const engine = yield* Engine
   const exposed = yield* isExposed(yield* Gateway, host, options.allowAnonymous)
   if (tls) yield* checkTls(tls)
@@ -74,7 +71,7 @@ const listen = Effect.fnUntraced(function* (options: ServerOptions) {
     }
     grpcPort = (yield* serveGrpc({ host, port: grpcPort, tls, v03, exposed: isPublic, interfaces })).port
   }
-  port = yield* serveHttp(mount, { host, port, tls })
+  port = yield* serveHttp(mount, { host, port, tls, keepAlive })
   // Added last, so run first: turns drain and streams end while the server can still answer.
   yield* Effect.addFinalizer(() => engine.shutdown)
   return { url: url(), grpcAddress: grpcPort === undefined ? undefined : authorityOf(host, grpcPort) }
@@ -93,23 +90,9 @@ export const handlers = (options: RouteOptions = {}): Effect.Effect<Handlers, Se
     Effect.all({ fetch: fetchHandler(mount), node: nodeHandler(mount) })
   )
 
-export interface HandlerOptions extends RouteOptions, EngineOptions {
-  /** `sqlite:FILE`, `memory`, `postgres://…`, `mysql://…`, or a store's layer. */
-  readonly store: string | Layer.Layer<FullStorage, StoreError>
-}
-
 /** Starts an engine and gives its handlers, for apps that do not use Effect. `close` drains it. */
-export const createHandlers = async (
+export const createHandlers = (
   agent: Agent,
-  { store, ...options }: HandlerOptions
-): Promise<Handlers & { readonly close: () => Promise<void> }> => {
-  const storage = typeof store === "string" ? storeFromUrl(store) : store
-  const runtime = ManagedRuntime.make(Layer.provide(Engine.layer(agent, options), storage))
-  const close = () => runtime.dispose()
-  try {
-    return { ...(await runtime.runPromise(handlers(options))), close }
-  } catch (error) {
-    await close()
-    throw error
-  }
-}
+  options: RuntimeOptions & RouteOptions = {}
+): Promise<Handlers & { readonly close: () => Promise<void> }> =>
+  startEngine(agent, options, Layer.empty, handlers(options))

@@ -13,7 +13,7 @@ export interface RouteOptions {
   readonly cors?: ReadonlyArray<string> | undefined
   /** Lets other machines call an engine that has no authenticator. They cannot list tasks. */
   readonly allowAnonymous?: boolean | undefined
-  /** How long a stream may be silent before a keep-alive is sent. 15 seconds unless given. */
+  /** How long a stream may be silent before a keep-alive is sent. 3 seconds unless given. */
   readonly keepAlive?: Duration.Input | undefined
 }
 
@@ -42,7 +42,8 @@ export const settle = Effect.fnUntraced(function* (options: RouteOptions) {
         : Effect.map(httpUrl(origin, "A CORS origin"), (url) => url.origin)
     ),
     allowAnonymous,
-    keepAliveMillis: Duration.toMillis(options.keepAlive ?? "15 seconds")
+    // The official Python client gives up on a stream after 5 silent seconds.
+    keepAliveMillis: Duration.toMillis(options.keepAlive ?? "3 seconds")
   }
 })
 

@@ -7,9 +7,14 @@ import { listenOn, ServeError } from "../listen.ts"
 import type { TlsOptions } from "../tls.ts"
 import type { Mount } from "./mount.ts"
 import { nodeHandler } from "./node-handler.ts"
+import type { RouteOptions } from "./options.ts"
 import { upgradeListener } from "./upgrade.ts"
 
-export type { TlsOptions }
+interface HttpOptions extends Pick<RouteOptions, "keepAlive"> {
+  readonly host: string
+  readonly port: number
+  readonly tls: TlsOptions | undefined
+}
 
 const serverOptions = {
   // Longer than a load balancer keeps an idle connection, so that it never reuses one that is being closed.
@@ -52,7 +57,7 @@ const close = (server: Server, sockets: ReadonlySet<Socket>) =>
 /** Listens until the scope closes, and gives the port. */
 export const serveHttp = Effect.fnUntraced(function* (
   mount: Mount,
-  { host, port, tls }: { readonly host: string; readonly port: number; readonly tls?: TlsOptions | undefined }
+  { host, port, tls, keepAlive }: HttpOptions
 ) {
   const server: Server = tls ? yield* createSecureServer(tls) : createServer(serverOptions)
   const sockets = new Set<Socket>()
@@ -60,6 +65,6 @@ export const serveHttp = Effect.fnUntraced(function* (
   server.on("request", yield* nodeHandler(mount))
   yield* Effect.addFinalizer(() => close(server, sockets))
 
-  server.on("upgrade", yield* upgradeListener(mount))
+  server.on("upgrade", yield* upgradeListener(mount, { keepAlive }))
   return yield* listenOn(server, host, port)
 })

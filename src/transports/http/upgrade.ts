@@ -4,17 +4,18 @@ import type { Duplex } from "node:stream"
 import * as Effect from "effect/Effect"
 import * as Scope from "effect/Scope"
 import { Gateway } from "../gateway.ts"
+import type { Timing } from "../websocket/upkeep.ts"
 import type { Mount } from "./mount.ts"
 import { fromNode } from "./node-handler.ts"
 import { endWith } from "./raw-reply.ts"
 
-export const upgradeListener = Effect.fnUntraced(function* (mount: Mount) {
+export const upgradeListener = Effect.fnUntraced(function* (mount: Mount, timing: Timing) {
   const gateway = yield* Gateway
   const fork = Effect.runForkWith(yield* Effect.context<never>())
   // Forked now, so that the connections close in their turn however late the first of them comes.
   const connections = yield* Scope.fork(yield* Scope.Scope)
   const binding = yield* Effect.promise(() => import("../websocket/server.ts")).pipe(
-    Effect.flatMap(({ webSocketUpgrade }) => webSocketUpgrade(gateway, { keepAlive: mount.keepAliveMillis })),
+    Effect.flatMap(({ webSocketUpgrade }) => webSocketUpgrade(gateway, timing)),
     Scope.provide(connections),
     Effect.cached
   )
