@@ -8,7 +8,6 @@ import * as Result from "effect/Result"
 import * as Stream from "effect/Stream"
 import {
   type A2AError,
-  InternalError,
   InvalidRequest,
   MethodNotFound,
   RateLimited,
@@ -18,6 +17,7 @@ import { isStreaming, type OperationName } from "../../domain/operations.ts"
 import type { Gateway, Incoming } from "../gateway.ts"
 import { readRequest, resultWriter, type RpcId, type RpcRequest } from "../jsonrpc/envelope.ts"
 import { isOperationName } from "../operations.ts"
+import { hideDefect } from "../pipeline.ts"
 import { positionWriter } from "../position.ts"
 import type { Identity } from "./identity.ts"
 import { makeOutbox } from "./outbox.ts"
@@ -104,16 +104,17 @@ export const makeConnection = ({ gateway, ws, socket, identity, origin, fork }: 
     return notification(control.streamEnd, id)
   })
 
-  const signIn = ({ id, params }: RpcRequest) =>
-    identity.signIn(params).pipe(
-      Effect.as(resultWriter(id)("{}")),
-      Effect.tapError((error) =>
-        Effect.sync(() => {
-          if (error._tag !== "Unavailable" && ++failedSignIns > maxFailedSignIns)
-            close(closeCodes.policy, error)
-        })
-      )
-    )
+  // An attempt counts as failed until it succeeds, so that guesses cannot outrun a slow authenticator.
+  const signIn = ({ id, params }: RpcRequest) => {
+    if (++failedSignIns > maxFailedSignIns) {
+      return close(closeCodes.policy, new Unauthenticated({ message: "Too many attempts to sign in" }))
+    }
+    const succeed = () => {
+      failedSignIns--
+      return resultWriter(id)("{}")
+    }
+    start(id, false, Effect.map(identity.signIn(params), succeed))
+  }
 
   const start = (id: RpcId, streams: boolean, work: Effect.Effect<string, A2AError>) => {
     const call: Call = { id, streams }
@@ -150,7 +151,7 @@ export const makeConnection = ({ gateway, ws, socket, identity, origin, fork }: 
     } else if (calls.size >= gateway.limits.requestsPerConnection) {
       const message = `This connection has ${calls.size} requests in flight, which is the limit`
       refuse(id, new RateLimited({ message }), "WS_TOO_MANY_IN_FLIGHT")
-    } else if (method === control.authenticate) start(id, false, signIn(request))
+    } else if (method === control.authenticate) signIn(request)
     else if (!identity.isSignedIn)
       refuse(
         id,
@@ -183,9 +184,3 @@ export const makeConnection = ({ gateway, ws, socket, identity, origin, fork }: 
 }
 
 export type Connection = ReturnType<typeof makeConnection>
-
-const hideDefect = (defect: unknown) =>
-  Effect.andThen(
-    Effect.logError("A call failed", defect),
-    Effect.fail(new InternalError({ message: "Internal error" }))
-  )

@@ -1,13 +1,15 @@
 /** The WebSocket binding's server: from an HTTP upgrade to a connection. */
-import { type IncomingMessage, STATUS_CODES } from "node:http"
+import type { IncomingMessage } from "node:http"
 import type { Duplex } from "node:stream"
 import { type WebSocket, WebSocketServer } from "@effect/platform-node/NodeWS"
 import * as Effect from "effect/Effect"
 import * as Function from "effect/Function"
 import type * as Scope from "effect/Scope"
 import { type A2AError, InvalidRequest, Unavailable } from "../../domain/errors.ts"
-import { errorCodes, retryAfterOf } from "../errors.ts"
+import { retryAfterOf } from "../errors.ts"
 import type { Gateway } from "../gateway.ts"
+import { jsonReply, statusOf } from "../http/exchange.ts"
+import { endWith } from "../http/raw-reply.ts"
 import { writeError } from "../jsonrpc/envelope.ts"
 import { negotiateVersion } from "../negotiate.ts"
 import { type Connection, makeConnection, type Origin } from "./connection.ts"
@@ -23,18 +25,11 @@ export type UpgradeHandler = (request: IncomingMessage, socket: Duplex, head: Bu
 const stopping = () => new Unavailable({ message: "This server is stopping" })
 
 const reject = (socket: Duplex, error: A2AError, challenge: string) => {
-  const status = errorCodes[error._tag].http
-  const body = writeError(null, error)
+  const reply = jsonReply(writeError(null, error), statusOf(error))
   const retryAfter = retryAfterOf(error)
-  const head = [
-    `HTTP/1.1 ${status} ${STATUS_CODES[status]}`,
-    "connection: close",
-    "content-type: application/json",
-    `content-length: ${Buffer.byteLength(body)}`,
-    ...(status === 401 ? [`www-authenticate: ${challenge}`] : []),
-    ...(retryAfter === undefined ? [] : [`retry-after: ${retryAfter}`])
-  ]
-  socket.end(`${head.join("\r\n")}\r\n\r\n${body}`, () => socket.destroy())
+  if (error._tag === "Unauthenticated") reply.headers["www-authenticate"] = challenge
+  if (retryAfter !== undefined) reply.headers["retry-after"] = String(retryAfter)
+  endWith(socket, reply)
 }
 
 /** Closing the scope fails the calls in flight and closes every connection with 1001. */
