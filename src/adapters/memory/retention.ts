@@ -7,7 +7,7 @@ import { isConsumed } from "./archive/consumers.ts"
 import { owesNotifications } from "./push/store.ts"
 import { type MemoryTask, scopeKey, type Tables } from "./tables.ts"
 
-const rowsPerBatch = 5_000
+const rowsPerBatch = 500
 
 function* purge(
   tables: Tables,

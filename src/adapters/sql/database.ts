@@ -8,7 +8,7 @@ import type { Fragment } from "effect/sql/Statement"
 import { StoreError } from "../../ports/task-store.ts"
 import { onOneConnection } from "./connection.ts"
 import type { Dialect, Table, TimeLimits } from "./dialect.ts"
-import { describe, lostARace, storeErrorOf } from "./failures.ts"
+import { describe, isBrokenOff, lostARace, storeErrorOf } from "./failures.ts"
 
 type Statements<A> = Effect.Effect<A, SqlError | StoreError>
 
@@ -84,7 +84,13 @@ export const makeDatabase = (client: SqlClient, dialect: Dialect, prefix: string
             Effect.sync(() => afterCommit.forEach((call) => call()))
           )
         })
-        return inTime(Effect.retry(once, { times: races, while: lostARace }), () => isCommitting)
+        // The server cuts off a transaction whose node has stalled, which says nothing against a second try.
+        const wasCutOff = (error: unknown) => !isCommitting && isBrokenOff(dialect, error)
+        const attempts = once.pipe(
+          Effect.retry({ times: Math.min(races, 1), while: wasCutOff }),
+          Effect.retry({ times: races, while: lostARace })
+        )
+        return inTime(attempts, () => isCommitting)
       }
     )
 
@@ -111,8 +117,9 @@ export const makeDatabase = (client: SqlClient, dialect: Dialect, prefix: string
     // As text, since MySQL's driver sends every number as a double, which LIMIT refuses.
     limit: (count: number): Fragment => sql`LIMIT ${String(count)}`,
     timeLimits: () => limitsWithin(shortestLease),
+    /** Down to a second: within less, a busy node would be taken for a frozen one. */
     keepLimitsWithin: (leaseMillis: number) => {
-      shortestLease = Math.min(shortestLease, leaseMillis)
+      shortestLease = Math.min(shortestLease, Math.max(leaseMillis, 1_000))
     },
     /** For a read, or a write that is harmless to repeat. */
     run: <A>(statements: Statements<A>): Effect.Effect<A, StoreError> =>

@@ -20,12 +20,18 @@ export const describe = (error: unknown): string => {
 export const lostARace = (error: unknown) =>
   isSqlError(error) && ["DeadlockError", "SerializationError", "UniqueViolation"].includes(error.reason._tag)
 
+/** A passing failure after which the server has not said that it rolled back. */
+export const isBrokenOff = (dialect: Dialect, error: unknown) =>
+  isSqlError(error) &&
+  dialect.isTransient(error) &&
+  !lostARace(error) &&
+  error.reason._tag !== "LockTimeoutError"
+
 /** `isCommitting`: the statement that commits had been sent. */
 export const storeErrorOf = (dialect: Dialect, error: unknown, isCommitting: boolean): StoreError => {
   if (error instanceof StoreError) return error
   const failure = (kind: StoreError["kind"]) =>
     new StoreError({ kind, message: describe(error), cause: error })
   if (!isSqlError(error) || !dialect.isTransient(error)) return failure("rejected")
-  const wasRolledBack = lostARace(error) || error.reason._tag === "LockTimeoutError"
-  return failure(isCommitting && !wasRolledBack ? "in-doubt" : "unavailable")
+  return failure(isCommitting && isBrokenOff(dialect, error) ? "in-doubt" : "unavailable")
 }

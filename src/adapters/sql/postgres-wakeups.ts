@@ -1,5 +1,6 @@
 /** Hints between nodes by LISTEN and NOTIFY. They are sent after the commit, in batches, by a fiber of their own. */
 import { randomBytes } from "node:crypto"
+import { escape, unescape } from "node:querystring"
 import type { PgClient } from "@effect/sql-pg/PgClient"
 import * as Effect from "effect/Effect"
 import * as Latch from "effect/Latch"
@@ -11,8 +12,7 @@ import type { Database } from "./database.ts"
 const payloadBytes = 7_900
 const reconnectMillis = 250
 
-const lineOf = ({ taskId, version, waiting }: Hint) =>
-  `\n${version}${waiting ? "w" : " "}${encodeURIComponent(taskId)}`
+const lineOf = ({ taskId, version, waiting }: Hint) => `\n${version}${waiting ? "w" : " "}${escape(taskId)}`
 
 /** A payload is its sender's id, and then a line for each hint. */
 const payloadsOf = (sender: string, hints: Iterable<Hint>) => {
@@ -30,7 +30,7 @@ const payloadsOf = (sender: string, hints: Iterable<Hint>) => {
 
 const hintsIn = (payload: string): Array<Hint> =>
   Array.from(payload.matchAll(/^(\d+)([w ])(.+)$/gm), ([, version, mark, taskId = ""]) => ({
-    taskId: decodeURIComponent(taskId),
+    taskId: unescape(taskId),
     version: Number(version),
     waiting: mark === "w"
   }))
