@@ -8,7 +8,14 @@ import { isStreaming, type OperationName } from "../../domain/operations.ts"
 import { retryAfterOf } from "../errors.ts"
 import type { Gateway, Incoming } from "../gateway.ts"
 import { type Dialect, extensionsHeader } from "../v03/index.ts"
-import { errorOf, type Failure, type HttpReply, type HttpRequest, jsonReply } from "./exchange.ts"
+import {
+  errorOf,
+  type Failure,
+  type HttpReply,
+  type HttpRequest,
+  textReply,
+  type TextReply
+} from "./exchange.ts"
 import { sseReply } from "./sse.ts"
 
 /** What a mount knows of how a request reached it. */
@@ -81,7 +88,7 @@ export const makeCalls = (gateway: Gateway["Service"], reach: Reach) => {
       onSuccess: ({ value, extensions }) => {
         const result = dialect.writeResponse(operation, value)
         const reply = (body: unknown) =>
-          echo(jsonReply(writeResult(JSON.stringify(body)), 200, call.contentType), extensions)
+          echo(textReply(writeResult(JSON.stringify(body)), 200, call.contentType), extensions)
         // A signature is over one form of a card, so a translated card needs its own.
         return signCard &&
           operation === "GetExtendedAgentCard" &&
@@ -100,7 +107,7 @@ export const makeCalls = (gateway: Gateway["Service"], reach: Reach) => {
       gateway.authenticates ? gateway.authenticate(request.headers) : Effect.undefined,
     perform,
     /** Adds the headers that tell a client what to do about the failure. */
-    advise: (reply: HttpReply, failure: Failure): HttpReply => {
+    advise: (reply: TextReply, failure: Failure): TextReply => {
       const retryAfter = retryAfterOf(errorOf(failure))
       if (retryAfter !== undefined) reply.headers["retry-after"] = String(retryAfter)
       if (reply.status === 401) reply.headers["www-authenticate"] = gateway.challenge

@@ -9,6 +9,10 @@ export interface EventFormat {
   readonly error: (error: A2AError) => string
 }
 
+export const eventStream = "text/event-stream"
+
+export const errorEvent = (json: string) => `event: error\ndata: ${json}\n\n`
+
 // No blank line follows: after an `id`, older Python clients take a blank line for an empty event and crash.
 export const keepAliveComment = ": keep-alive\n"
 
@@ -16,7 +20,7 @@ export const keepAliveComment = ": keep-alive\n"
 export const sseReply = (frames: Stream.Stream<Frame, A2AError>, format: EventFormat): HttpReply => ({
   status: 200,
   headers: {
-    "content-type": "text/event-stream",
+    "content-type": eventStream,
     "cache-control": "no-cache, no-transform",
     "x-accel-buffering": "no"
   },
@@ -26,6 +30,6 @@ export const sseReply = (frames: Stream.Stream<Frame, A2AError>, format: EventFo
       for (const frame of ready) text += `id: ${frame.generation}\ndata: ${format.frame(frame)}\n\n`
       return [text]
     }),
-    Stream.catch((error) => Stream.succeed(`event: error\ndata: ${format.error(error)}\n\n`))
+    Stream.catch((error) => Stream.succeed(errorEvent(format.error(error))))
   )
 })

@@ -7,13 +7,15 @@ import type { OperationName } from "../../domain/operations.ts"
 import { readText } from "../http/body.ts"
 import { askedVersion, type Calls } from "../http/calls.ts"
 import {
+  type Answering,
   type Endpoint,
   errorOf,
   type Failure,
   type HttpRequest,
-  jsonReply,
+  textReply,
   statusOf
 } from "../http/exchange.ts"
+import { errorEvent, eventStream } from "../http/sse.ts"
 import { negotiateVersion } from "../negotiate.ts"
 import { operationNames } from "../operations.ts"
 import * as V03 from "../v03/index.ts"
@@ -36,18 +38,23 @@ export const jsonRpcEndpoint = (calls: Calls, servesV03: boolean): Endpoint => {
   const failed = (id: RpcId, failure: Failure) => {
     const status = statusOf(failure)
     const keepsStatus = failure._tag === "Refusal" || transportStatuses.has(status)
-    return calls.advise(jsonReply(writeError(id, errorOf(failure)), keepsStatus ? status : 200), failure)
+    return calls.advise(textReply(writeError(id, errorOf(failure)), keepsStatus ? status : 200), failure)
   }
 
-  const dispatch = ({ id, method, params }: RpcRequest, request: HttpRequest, caller: Caller | undefined) => {
+  const dispatch = (
+    { id, method, params }: RpcRequest,
+    request: HttpRequest,
+    caller: Caller | undefined
+  ): Answering => {
     const known = methods.get(method)
     const version = negotiateVersion(askedVersion(request), servesV03, known?.spelledAs ?? "1.0")
-    if (typeof version !== "string") return Effect.fail(version)
+    if (typeof version !== "string") return Effect.succeed(failed(id, version))
     if (known?.spelledAs !== version) {
       const hint = known ? ` in A2A ${version}: that is its name in ${known.spelledAs}` : ""
-      return Effect.fail(new MethodNotFound({ message: `There is no method ${method.slice(0, 100)}${hint}` }))
+      const message = `There is no method ${method.slice(0, 100)}${hint}`
+      return Effect.succeed(failed(id, new MethodNotFound({ message })))
     }
-    return calls.perform({
+    const answer = calls.perform({
       request,
       caller,
       binding: "jsonrpc",
@@ -59,6 +66,12 @@ export const jsonRpcEndpoint = (calls: Calls, servesV03: boolean): Endpoint => {
       writeResult: resultWriter(id),
       writeError: (error) => writeError(id, error)
     })
+    return Effect.catch(answer, (error) => {
+      const reply = failed(id, error)
+      // With 200, the official 0.3 client reads nothing but events in answer to a streaming method.
+      const asEvent = version === "0.3" && reply.status === 200 && request.headers.accept === eventStream
+      return Effect.succeed(asEvent ? textReply(errorEvent(reply.body), 200, eventStream) : reply)
+    })
   }
 
   const answerCaller = (request: HttpRequest, caller: Caller | undefined) =>
@@ -66,11 +79,9 @@ export const jsonRpcEndpoint = (calls: Calls, servesV03: boolean): Endpoint => {
       onFailure: (failure) => Effect.succeed(failed(null, failure)),
       onSuccess: (text) => {
         const rpc = readRequest(text)
-        return Result.isFailure(rpc)
-          ? Effect.succeed(failed(rpc.failure.id, rpc.failure.error))
-          : Effect.catch(dispatch(rpc.success, request, caller), (error) =>
-              Effect.succeed(failed(rpc.success.id, error))
-            )
+        return Result.isSuccess(rpc)
+          ? dispatch(rpc.success, request, caller)
+          : Effect.succeed(failed(rpc.failure.id, rpc.failure.error))
       }
     })
 
