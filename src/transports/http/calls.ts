@@ -13,7 +13,7 @@ import {
   type Failure,
   type HttpReply,
   type HttpRequest,
-  textReply,
+  jsonReply,
   type TextReply
 } from "./exchange.ts"
 import { sseReply } from "./sse.ts"
@@ -88,7 +88,7 @@ export const makeCalls = (gateway: Gateway["Service"], reach: Reach) => {
       onSuccess: ({ value, extensions }) => {
         const result = dialect.writeResponse(operation, value)
         const reply = (body: unknown) =>
-          echo(textReply(writeResult(JSON.stringify(body)), 200, call.contentType), extensions)
+          echo(jsonReply(writeResult(JSON.stringify(body)), 200, call.contentType), extensions)
         // A signature is over one form of a card, so a translated card needs its own.
         return signCard &&
           operation === "GetExtendedAgentCard" &&

@@ -67,7 +67,7 @@ export const splitTarget = (target: string): [path: string, query: string] => {
   return mark < 0 ? [target, ""] : [target.slice(0, mark), target.slice(mark + 1)]
 }
 
-export const textReply = (body: string, status = 200, contentType = "application/json"): TextReply => ({
+export const jsonReply = (body: string, status = 200, contentType = "application/json"): TextReply => ({
   status,
   headers: { "content-type": contentType },
   body

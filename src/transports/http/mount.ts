@@ -16,7 +16,7 @@ import {
   type Endpoint,
   type HttpReply,
   type HttpRequest,
-  textReply,
+  jsonReply,
   Refusal,
   type TextReply
 } from "./exchange.ts"
@@ -82,7 +82,7 @@ export const makeMount = Effect.fnUntraced(function* (options: RouteOptions, lis
   }
 
   const calls = makeCalls(gateway, reach)
-  const healthy = () => textReply('{"status":"ok"}')
+  const healthy = () => jsonReply('{"status":"ok"}')
   const unready = () => {
     const error = new Unavailable({ message: "This server is stopping or cannot reach its store" })
     return calls.advise(statusReply(error), error)
@@ -95,7 +95,7 @@ export const makeMount = Effect.fnUntraced(function* (options: RouteOptions, lis
   if (gateway.cardKeys) {
     fixed.set(
       "/.well-known/jwks.json",
-      resource(() => textReply(JSON.stringify(gateway.cardKeys)))
+      resource(() => jsonReply(JSON.stringify(gateway.cardKeys)))
     )
   }
   const restAt = restEndpoints(calls, v03)

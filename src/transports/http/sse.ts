@@ -11,7 +11,14 @@ export interface EventFormat {
 
 export const eventStream = "text/event-stream"
 
-export const errorEvent = (json: string) => `event: error\ndata: ${json}\n\n`
+const errorEvent = (json: string) => `event: error\ndata: ${json}\n\n`
+
+/** A stream that fails at once. */
+export const errorEventReply = (json: string): HttpReply => ({
+  status: 200,
+  headers: { "content-type": eventStream },
+  body: errorEvent(json)
+})
 
 // No blank line follows: after an `id`, older Python clients take a blank line for an empty event and crash.
 export const keepAliveComment = ": keep-alive\n"

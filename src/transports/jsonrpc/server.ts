@@ -12,10 +12,10 @@ import {
   errorOf,
   type Failure,
   type HttpRequest,
-  textReply,
+  jsonReply,
   statusOf
 } from "../http/exchange.ts"
-import { errorEvent, eventStream } from "../http/sse.ts"
+import { errorEventReply, eventStream } from "../http/sse.ts"
 import { negotiateVersion } from "../negotiate.ts"
 import { operationNames } from "../operations.ts"
 import * as V03 from "../v03/index.ts"
@@ -38,7 +38,7 @@ export const jsonRpcEndpoint = (calls: Calls, servesV03: boolean): Endpoint => {
   const failed = (id: RpcId, failure: Failure) => {
     const status = statusOf(failure)
     const keepsStatus = failure._tag === "Refusal" || transportStatuses.has(status)
-    return calls.advise(textReply(writeError(id, errorOf(failure)), keepsStatus ? status : 200), failure)
+    return calls.advise(jsonReply(writeError(id, errorOf(failure)), keepsStatus ? status : 200), failure)
   }
 
   const dispatch = (
@@ -70,7 +70,7 @@ export const jsonRpcEndpoint = (calls: Calls, servesV03: boolean): Endpoint => {
       const reply = failed(id, error)
       // With 200, the official 0.3 client reads nothing but events in answer to a streaming method.
       const asEvent = version === "0.3" && reply.status === 200 && request.headers.accept === eventStream
-      return Effect.succeed(asEvent ? textReply(errorEvent(reply.body), 200, eventStream) : reply)
+      return Effect.succeed(asEvent ? errorEventReply(reply.body) : reply)
     })
   }
 

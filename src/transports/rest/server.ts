@@ -10,7 +10,7 @@ import {
   errorOf,
   type Failure,
   type HttpRequest,
-  textReply,
+  jsonReply,
   statusOf
 } from "../http/exchange.ts"
 import { negotiateVersion } from "../negotiate.ts"
@@ -39,7 +39,7 @@ export const restEndpoints = (calls: Calls, servesV03: boolean) => {
   const endpoint = (resource: Resource, spelledAs: ProtocolVersion): Endpoint => {
     const writeError = spelledAs === "1.0" ? writeStatus : writeV03Error
     const refuse = (failure: Failure, request: HttpRequest) =>
-      calls.advise(textReply(writeError(failure), statusOf(failure), contentTypeFor(request)), failure)
+      calls.advise(jsonReply(writeError(failure), statusOf(failure), contentTypeFor(request)), failure)
 
     const answer = Effect.fnUntraced(function* (request: HttpRequest) {
       const caller = yield* calls.signIn(request)
