@@ -1,18 +1,27 @@
 /** `npm run bench -- [--only REGEX] [--seed N] [--rounds N] [--seconds N] [--million N] [--publish]` */
+import { cleanUp } from "./clean-up.ts"
 import { settings } from "./measure.ts"
-import { cleanUp } from "./processes.ts"
+import { publish } from "./publish.ts"
 import { header, tableRow } from "./report.ts"
+import { clients } from "./scenarios/clients.ts"
+import { growth } from "./scenarios/growth.ts"
+import { million } from "./scenarios/million.ts"
+import { nodes } from "./scenarios/nodes.ts"
 import { reads } from "./scenarios/reads.ts"
 import { sends } from "./scenarios/sends.ts"
 import { streams } from "./scenarios/streams.ts"
 
-const scenarios = { ...sends, ...streams, ...reads }
+const scenarios = { ...sends, ...streams, ...reads, ...nodes, ...clients, ...growth, ...million }
+const rows = []
 
 console.log(header)
 for (const [name, scenario] of Object.entries(scenarios)) {
   if (!new RegExp(settings.only).test(name)) continue
   try {
-    for (const row of await scenario()) console.log(tableRow(row))
+    for (const row of await scenario()) {
+      rows.push(row)
+      console.log(tableRow(row))
+    }
   } catch (error) {
     console.error(`${name} failed:`, error)
     process.exitCode = 1
@@ -20,3 +29,4 @@ for (const [name, scenario] of Object.entries(scenarios)) {
     await cleanUp()
   }
 }
+if (settings.publish && !process.exitCode) publish(rows)

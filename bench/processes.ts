@@ -5,17 +5,12 @@ import { mkdtempSync, rmSync } from "node:fs"
 import { tmpdir } from "node:os"
 import { join } from "node:path"
 import { promisify } from "node:util"
+import { defer } from "./clean-up.ts"
+import { createDatabase } from "./databases.ts"
 
 const here = (path) => join(import.meta.dirname, path)
 export const command = here("../dist/bin.js")
 export const script = (name) => here(`servers/${name}.mjs`)
-
-/** What the running scenario has started. */
-const cleanUps = []
-export const defer = (cleanUp) => cleanUps.push(cleanUp)
-export const cleanUp = async () => {
-  while (cleanUps.length > 0) await cleanUps.pop()()
-}
 
 export const scratch = () => {
   const folder = mkdtempSync(join(tmpdir(), "a2a-bench-"))
@@ -26,11 +21,18 @@ export const scratch = () => {
 export const storeUrl = async (kind) => {
   if (kind === "memory") return kind
   if (kind === "sqlite") return `sqlite:${join(scratch(), "tasks.db")}`
-  const { startDatabase } = await import("./databases.ts")
-  return startDatabase(kind)
+  return createDatabase(kind)
 }
 
 export const runNode = (args) => promisify(execFile)(process.execPath, args, { maxBuffer: 2 ** 26 })
+
+/** Runs the command, which fails the scenario unless it succeeds, over so many operations. */
+export const runCommand = async (args, operations) => {
+  const started = performance.now()
+  const { stdout, stderr } = await runNode(["--import", script("probe"), command, ...args])
+  const { cpuMicros, peakBytes } = JSON.parse(stderr.split("\n").at(-1))
+  return { value: performance.now() - started, cpu: cpuMicros / operations, peakBytes, stdout }
+}
 
 /** Starts a process, and resolves once it prints `ready`. */
 export const start = async (args, ready = /listening on (\S+)\n/) => {
@@ -42,18 +44,18 @@ export const start = async (args, ready = /listening on (\S+)\n/) => {
   const stop = () => (child.kill("SIGKILL"), exited)
   defer(stop)
   let output = ""
-  const [, url] = await new Promise((resolve, reject) => {
-    child.stdout.setEncoding("utf8").on("data", (text) => {
-      const match = ready.exec((output += text))
-      if (match) resolve(match)
-    })
-    void exited.then(([code]) => reject(new Error(`${args.join(" ")} exited with ${code}`)))
-  })
+  child.stdout.setEncoding("utf8").on("data", (text) => (output += text))
+  const printed = async (pattern) => {
+    const gone = exited.then(([code]) => Promise.reject(new Error(`${args.join(" ")} exited with ${code}`)))
+    while (!pattern.test(output)) await Promise.race([once(child.stdout, "data"), gone])
+    return pattern.exec(output)
+  }
+  const [, url] = await printed(ready)
   const usage = async ({ collect = false } = {}) => {
     child.send(collect)
     return (await once(child, "message"))[0]
   }
-  return { url, grpc: /gRPC\D+([\d.]+:\d+)/.exec(output)?.[1], usage, stop }
+  return { url, grpc: /gRPC\D+([\d.]+:\d+)/.exec(output)?.[1], usage, printed, stop }
 }
 
 export const startLedger = async (store, { grpc = false, flags = [], agent = "agent" } = {}) => {

@@ -1,5 +1,6 @@
 /** Inputs drawn from the seed, and operations that check every answer. */
 import assert from "node:assert/strict"
+import { setTimeout as sleep } from "node:timers/promises"
 import { seeded } from "../test/support/random.ts"
 import { message, pieces } from "../test/support/rpc.ts"
 import { settings } from "./measure.ts"
@@ -63,4 +64,15 @@ export const ask = async (connection, taskId) => {
   const { task } = await connection.send(message("ask", { taskId }))
   assert.equal(task.status.state, "TASK_STATE_INPUT_REQUIRED")
   return task
+}
+
+/** The same clock in every process of the machine. */
+export const now = () => performance.timeOrigin + performance.now()
+
+export const until = async (isDone) => {
+  const deadline = now() + 120_000
+  while (!(await isDone())) {
+    assert.ok(now() < deadline, "The work did not finish")
+    await sleep(20)
+  }
 }

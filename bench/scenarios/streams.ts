@@ -1,11 +1,12 @@
 import assert from "node:assert/strict"
 import { setMaxListeners } from "node:events"
+import { defer } from "../clean-up.ts"
 import { bindings, envelope, resultOf } from "../clients/bindings.ts"
 import { postForEvents } from "../clients/http.ts"
 import { alternate, load, spentOn, timed } from "../measure.ts"
-import { defer, ledger, sdk } from "../processes.ts"
+import { ledger, sdk } from "../processes.ts"
 import { comparison, figure } from "../rows.ts"
-import { ask, chunkChecker, chunks, message } from "../work.ts"
+import { ask, chunkChecker, chunks, message, now } from "../work.ts"
 import { race } from "./sends.ts"
 
 const oneStream = (server, count) => load(server, chunks(count), { connections: 1, count: 1 })
@@ -57,10 +58,7 @@ const manyStreams = async (server) => {
     // Clients do not all start in the same millisecond.
     await new Promise((resolve) => setTimeout(resolve, index))
     await connection.stream(message(`ticks ${count} ${millis}`), ({ artifactUpdate }) => {
-      if (artifactUpdate)
-        latencies.push(
-          performance.timeOrigin + performance.now() - Number(artifactUpdate.artifact.parts[0].text)
-        )
+      if (artifactUpdate) latencies.push(now() - Number(artifactUpdate.artifact.parts[0].text))
     })
   }
   const sample = await spentOn(server, async () => {
