@@ -80,6 +80,8 @@ export class Archive extends Context.Service<
     readonly scan: (range: IdRange) => Effect.Effect<ReadonlyArray<ScannedTask>, StoreError>
     /** How many rows the range has. */
     readonly count: (range: IdRange) => Effect.Effect<number, StoreError>
+    /** The id of the row that has so many before it in the range. */
+    readonly idAtOffset: (range: IdRange, offset: number) => Effect.Effect<string | undefined, StoreError>
     /** All of it is of one instant. `undefined` if there is no log, row or snapshot. */
     readonly outline: (taskId: string) => Effect.Effect<TaskOutline | undefined, StoreError>
     /** For each of the tasks that has a log. */

@@ -23,6 +23,8 @@ const auditBatch = Effect.fnUntraced(function* (tasks: ReadonlyArray<ScannedTask
   return verdicts
 })
 
+export const auditBatches = (options: WalkOptions) => Stream.mapEffect(batches(options), auditBatch)
+
 /** A verdict on each task, oldest first, in constant memory. */
 export const audit = (options: WalkOptions = {}): Stream.Stream<Verdict, StoreError, Archive | TaskStore> =>
-  batches(options).pipe(Stream.mapEffect(auditBatch), Stream.flattenIterable)
+  Stream.flattenIterable(auditBatches(options))

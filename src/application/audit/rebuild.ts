@@ -84,11 +84,10 @@ const rebuildBatch = Effect.fnUntraced(function* (tasks: ReadonlyArray<ScannedTa
   return results
 })
 
+export const rebuildBatches = (options: RebuildOptions) =>
+  Stream.mapEffect(batches(options), (tasks) => rebuildBatch(tasks, options.acceptLoss ?? false))
+
 /** Mends each task as the stream reaches it. Safe beside live traffic. */
 export const rebuild = (
   options: RebuildOptions = {}
-): Stream.Stream<Rebuilt, StoreError, Archive | TaskStore> =>
-  batches(options).pipe(
-    Stream.mapEffect((tasks) => rebuildBatch(tasks, options.acceptLoss ?? false)),
-    Stream.flattenIterable
-  )
+): Stream.Stream<Rebuilt, StoreError, Archive | TaskStore> => Stream.flattenIterable(rebuildBatches(options))

@@ -30,6 +30,24 @@ export const rangeOf = ({ since, until }: TaskFilter): IdRange => ({
 export const countTasks = (filter: TaskFilter = {}): Effect.Effect<number, StoreError, Archive> =>
   filter.taskId === undefined ? Archive.use((archive) => archive.count(rangeOf(filter))) : Effect.succeed(1)
 
+const timeOfId = (id: string) => new Date(Number.parseInt(id.slice(0, 8) + id.slice(9, 13), 16))
+
+/** Cuts a filter that passes `total` tasks into up to so many periods of about the same size, to be walked side by side. */
+export const splitFilter = Effect.fnUntraced(function* (filter: TaskFilter, total: number, parts: number) {
+  const archive = yield* Archive
+  const cuts: Array<Date> = []
+  for (let part = 1; part < parts; part++) {
+    const id = yield* archive.idAtOffset(rangeOf(filter), Math.floor((total * part) / parts))
+    if (id?.startsWith(idAt(timeOfId(id).getTime()))) cuts.push(timeOfId(id))
+  }
+  return [filter.since, ...cuts].map((since, part): TaskFilter => ({
+    tenant: filter.tenant,
+    taskId: filter.taskId,
+    since,
+    until: cuts[part] ?? filter.until
+  }))
+})
+
 export interface WalkOptions extends TaskFilter {
   /** Told of each batch's size as the walk passes it. */
   readonly onProgress?: ((tasks: number) => void) | undefined

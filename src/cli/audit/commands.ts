@@ -1,7 +1,7 @@
 /** The commands that check, mend and move a store's logs. */
 import * as Argument from "effect/cli/Argument"
 import * as Command from "effect/cli/Command"
-import { json, maybe, storeFlags, text, toggle } from "../flags.ts"
+import { integer, json, maybe, storeFlags, text, toggle } from "../flags.ts"
 import { filterFlags, reportFlags, taskArgument } from "./flags.ts"
 import { historyCommands } from "./history-commands.ts"
 import { lazily } from "./lazily.ts"
@@ -14,7 +14,11 @@ const file = (description: string) => Argument.String("file").pipe(Argument.with
 
 const audit = Command.make(
   "audit",
-  { ...filterFlags, ...reportFlags },
+  {
+    ...filterFlags,
+    threads: maybe(integer("threads", "How many threads share the work (2 for a large store)", 1, 64)),
+    ...reportFlags
+  },
   lazily(checks, ({ runAudit }) => runAudit)
 ).pipe(Command.withDescription("Replay every log against its hash chain, row and snapshot"))
 

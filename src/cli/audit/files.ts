@@ -19,13 +19,16 @@ const opened = (verb: string, path: string, flags: string, mode?: number) =>
     (file) => Effect.promise(() => file.close())
   )
 
-/** The file is opened at once, so that a wrong name is noticed before anything else is done. */
-export const readLines = Effect.fnUntraced(function* (path: string) {
-  const source = path === "-" ? process.stdin : (yield* opened("read", path, "r")).createReadStream()
-  return NodeStream.fromReadable({ evaluate: () => source, onError: cannot("read", path) }).pipe(
+export const linesOf = (source: NodeJS.ReadableStream, name: string) =>
+  NodeStream.fromReadable({ evaluate: () => source, onError: cannot("read", name) }).pipe(
     Stream.decodeText(),
     Stream.splitLines
   )
+
+/** The file is opened at once, so that a wrong name is noticed before anything else is done. */
+export const readLines = Effect.fnUntraced(function* (path: string) {
+  const source = path === "-" ? process.stdin : (yield* opened("read", path, "r")).createReadStream()
+  return linesOf(source, path)
 })
 
 /** Never replaces a file. The new one is synced to disk, or removed if it could not be finished. */

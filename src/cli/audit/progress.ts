@@ -5,15 +5,17 @@ const width = 30
 const eraseLine = "\r\u001b[K"
 
 const bar = (done: number, total: number) => {
-  const share = Math.min(1, done / Math.max(1, total))
+  const share = Math.min(1, done / total)
   const filled = "█".repeat(Math.round(share * width)).padEnd(width, "░")
   return `${filled} ${Math.floor(share * 100)}%  ${done.toLocaleString("en")} of ${total.toLocaleString("en")}`
 }
 
 /** A bar on standard error, if that is a terminal. `erase` makes way for other output until the next batch. */
 export const showProgress = Effect.fnUntraced(function* (filter: TaskFilter, isWanted = true) {
-  if (!isWanted || !process.stderr.isTTY) return { onProgress: undefined, erase: () => {} }
-  const total = yield* countTasks(filter)
+  // A store too large to count in time gets no bar.
+  const total =
+    isWanted && process.stderr.isTTY ? yield* Effect.orElseSucceed(countTasks(filter), () => 0) : 0
+  if (total === 0) return { onProgress: undefined, erase: () => {} }
   const erase = () => void process.stderr.write(eraseLine)
   yield* Effect.addFinalizer(() => Effect.sync(erase))
   let done = 0

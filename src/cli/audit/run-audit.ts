@@ -1,43 +1,53 @@
 /** What `audit` and `rebuild` do. */
 import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
-import { audit } from "../../application/audit/audit.ts"
+import { auditBatches } from "../../application/audit/audit.ts"
 import { noSuchTask } from "../../application/audit/error.ts"
-import { breaksChain, type Verdict } from "../../application/audit/finding.ts"
-import { rebuild, type RebuildOptions, type Rebuilt } from "../../application/audit/rebuild.ts"
-import type { TaskFilter, WalkOptions } from "../../application/audit/walk.ts"
-import { counted, failIf, print, printAll } from "./output.ts"
+import { breaksChain } from "../../application/audit/finding.ts"
+import { rebuildBatches, type RebuildOptions, type Rebuilt } from "../../application/audit/rebuild.ts"
+import { countTasks, splitFilter, type TaskFilter, type WalkOptions } from "../../application/audit/walk.ts"
+import type { Archive } from "../../ports/archive.ts"
+import type { TaskStore } from "../../ports/task-store.ts"
+import { keepHeapSmall } from "./heap.ts"
+import { counted, failIf, print } from "./output.ts"
 import { showProgress } from "./progress.ts"
 import { verdictLines } from "./render.ts"
+import { type Report, reportsOf } from "./reports.ts"
 import { type ReportInput, withStore } from "./store.ts"
+import { auditInThread, usualThreads } from "./threads.ts"
 
 /** Prints the tasks that have findings as the walk comes to them, and counts all. */
-const report = Effect.fnUntraced(function* <A extends Verdict, E, R>(
-  input: ReportInput & TaskFilter,
-  walk: (options: WalkOptions) => Stream.Stream<A, E, R>,
-  linesOf: (verdict: A) => ReadonlyArray<string>
+const printReports = Effect.fnUntraced(function* <E, R>(
+  filter: TaskFilter,
+  reports: Stream.Stream<Report, E, R>
 ) {
-  const { onProgress, erase } = yield* showProgress(input)
+  const { onProgress, erase } = yield* showProgress(filter)
   const totals = { tasks: 0, damaged: 0 }
-  yield* walk({ ...input, onProgress }).pipe(
-    Stream.filter(({ findings }) => {
-      totals.tasks++
-      return findings.length > 0
-    }),
-    Stream.map((verdict) => {
-      totals.damaged++
-      erase()
-      return input.json ? [JSON.stringify(verdict)] : linesOf(verdict)
-    }),
-    Stream.flattenIterable,
-    printAll
-  )
-  return input.taskId !== undefined && totals.tasks === 0 ? yield* noSuchTask(input.taskId) : totals
+  yield* Stream.runForEach(reports, ({ passed, tasks, damaged, lines }) => {
+    totals.tasks += tasks
+    totals.damaged += damaged
+    if (lines.length > 0) erase()
+    return Effect.map(lines.length > 0 ? print(lines) : Effect.void, () => onProgress?.(passed))
+  })
+  return filter.taskId !== undefined && totals.tasks === 0 ? yield* noSuchTask(filter.taskId) : totals
 }, Effect.scoped)
 
-export const runAudit = (input: ReportInput & TaskFilter) =>
+export const runAudit = (input: ReportInput & TaskFilter & { readonly threads: number | undefined }) =>
   Effect.gen(function* () {
-    const { tasks, damaged } = yield* report(input, audit, verdictLines)
+    keepHeapSmall()
+    // A store too large to count in time can be audited all the same.
+    const periods = yield* countTasks(input).pipe(
+      Effect.flatMap((total) => splitFilter(input, total, input.threads ?? usualThreads(total))),
+      Effect.orElseSucceed(() => [input])
+    )
+    const shares = periods.map((period, index): Stream.Stream<Report, Error, Archive | TaskStore> => {
+      const share = { ...input, ...period }
+      return index === 0 ? reportsOf(share, auditBatches, verdictLines) : auditInThread(share)
+    })
+    const { tasks, damaged } = yield* printReports(
+      input,
+      Stream.mergeAll(shares, { concurrency: "unbounded" })
+    )
     const outcome = damaged === 0 ? "no damage" : `${damaged} damaged`
     yield* print([
       input.json
@@ -57,13 +67,14 @@ const rebuiltLines = (result: Rebuilt) => {
 
 export const runRebuild = (input: ReportInput & RebuildOptions) =>
   Effect.gen(function* () {
+    keepHeapSmall()
     const outcomes = { rebuilt: 0, removed: 0, refused: 0, unchanged: 0 }
     const counting = (options: WalkOptions) =>
-      Stream.map(rebuild({ ...options, acceptLoss: input.acceptLoss }), (result) => {
-        outcomes[result.outcome]++
-        return result
+      Stream.map(rebuildBatches({ ...options, acceptLoss: input.acceptLoss }), (results) => {
+        for (const { outcome } of results) outcomes[outcome]++
+        return results
       })
-    const { tasks } = yield* report(input, counting, rebuiltLines)
+    const { tasks } = yield* printReports(input, reportsOf(input, counting, rebuiltLines))
     const summary = Object.entries(outcomes).map(([outcome, count]) => `${count} ${outcome}`)
     yield* print([input.json ? JSON.stringify(outcomes) : `${counted(tasks, "task")}: ${summary.join(", ")}`])
     return yield* failIf(outcomes.refused > 0)

@@ -3,6 +3,7 @@ import type { TaskRow } from "../../../domain/log/row.ts"
 import {
   type Archive,
   type BrowseQuery,
+  type IdRange,
   isWithin,
   type LogTip,
   type Restoration
@@ -28,6 +29,7 @@ export const makeArchive = (tables: Tables): Archive["Service"] => {
   const keysAfter = inOrder(tables.keys)
   const logOf = (taskId: string) => tables.tasks.get(taskId)?.commits ?? rowless.get(taskId) ?? []
   const rows = () => Array.from(tables.tasks.values(), ({ row }) => row)
+  const idsWithin = (range: IdRange) => [...tables.tasks.keys()].filter((id) => isWithin(range, id))
 
   const restore = ({ taskId, logEnd, commits, row, snapshot }: Restoration) => {
     if ((logOf(taskId).at(-1)?.version ?? 0) !== logEnd) return false
@@ -51,7 +53,8 @@ export const makeArchive = (tables: Tables): Archive["Service"] => {
           .filter(({ row }) => isWithin(range, row.id))
           .map(({ row, snapshot, commits }) => ({ taskId: row.id, row, snapshot, commits: [...commits] }))
       ),
-    count: (range) => Effect.sync(() => rows().filter(({ id }) => isWithin(range, id)).length),
+    count: (range) => Effect.sync(() => idsWithin(range).length),
+    idAtOffset: (range, offset) => Effect.sync(() => idsWithin(range).sort()[offset]),
     outline: (taskId) =>
       Effect.sync(() => {
         const last = logOf(taskId).at(-1)

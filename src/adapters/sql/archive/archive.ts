@@ -5,7 +5,7 @@ import { type Int, taskTables } from "../tables.ts"
 import { makeKeys } from "./keys.ts"
 import { makeRestore } from "./restore.ts"
 import { rowColumns, rowReader, type Values } from "./rows.ts"
-import { makeScan, within } from "./scan.ts"
+import { idAtOffset, makeScan, within } from "./scan.ts"
 
 const outlineOf = (values: Values): TaskOutline | undefined => {
   const [snapshotVersion, body, logEnd] = values.slice(rowColumns.length)
@@ -50,6 +50,7 @@ export const makeArchive = (db: Database): Archive["Service"] => {
       db
         .run(sql<{ total: Int }>`SELECT COUNT(*) AS total FROM ${tasks} WHERE ${within(db, "id", range)}`)
         .pipe(Effect.map(([counted]) => Number(counted?.total))),
+    idAtOffset: (range, offset) => db.run(idAtOffset(db, range, offset)),
     outline: (taskId) => Effect.map(db.run(outline(taskId)), ([values]) => values && outlineOf(values)),
     browse: (query) => Effect.map(db.run(browse(query)), (rows) => rows.map(rowReader()))
   }

@@ -4,6 +4,7 @@ import type { ConsumerStore, Cursor, DueTask } from "../../../ports/consumer-sto
 import type { Database } from "../database.ts"
 import type { Table } from "../dialect.ts"
 import { type Int, taskTables } from "../tables.ts"
+import { idAtOffset } from "./scan.ts"
 
 export const consumerTables = (prefix: string) =>
   ({
@@ -68,14 +69,13 @@ export const makeConsumerStore = (db: Database): ConsumerStore["Service"] => {
   })
 
   const unseen = Effect.fnUntraced(function* (name: string, after: string, limit: number) {
-    const [last] = yield* sql<{ id: string }>`
-      SELECT id FROM ${tasks} WHERE id > ${after} ORDER BY id LIMIT 1 OFFSET ${sql.literal(String(limit - 1))}`
+    const last = yield* idAtOffset(db, { after }, limit - 1)
     const rows = yield* sql<DueColumns>`
       SELECT ${dueColumns}, 0 AS handled FROM ${tasks} t
-      WHERE t.id > ${after} ${last ? sql`AND t.id <= ${last.id}` : sql.literal("")}
+      WHERE t.id > ${after} ${last ? sql`AND t.id <= ${last}` : sql.literal("")}
         AND NOT EXISTS (SELECT 1 FROM ${cursors} c WHERE c.task_id = t.id AND c.consumer = ${name})
       ORDER BY t.id`
-    return { due: rows.map(dueOf), next: last?.id }
+    return { due: rows.map(dueOf), next: last }
   })
 
   const advance = Effect.fnUntraced(function* (name: string, holder: string, moved: ReadonlyArray<Cursor>) {

@@ -22,6 +22,15 @@ export const within = ({ sql }: Database, column: string, { after, before }: IdR
   return before === undefined ? sql`${id} > ${after}` : sql`${id} > ${after} AND ${id} < ${before}`
 }
 
+// Not every driver can bind an offset.
+export const idAtOffset = (db: Database, range: IdRange, offset: number) =>
+  Effect.map(
+    db.sql<{ id: string }>`
+      SELECT id FROM ${db.from(taskTables(db.prefix).tasks)} WHERE ${within(db, "id", range)}
+      ORDER BY id LIMIT 1 OFFSET ${db.sql.literal(offset.toFixed())}`,
+    ([row]) => row?.id
+  )
+
 const lastIdIfFull = (rows: ReadonlyArray<Values>) => {
   const last = rows[rowsPerRead - 1]
   return last && String(last[0])

@@ -1,0 +1,29 @@
+/** A worker thread that audits one period, and writes its reports to its standard output. */
+import { workerData } from "node:worker_threads"
+import * as Effect from "effect/Effect"
+import * as Schema from "effect/Schema"
+import * as Stream from "effect/Stream"
+import { auditBatches } from "../../application/audit/audit.ts"
+import { printAll } from "./output.ts"
+import { verdictLines } from "./render.ts"
+import { reportsOf } from "./reports.ts"
+import { withStore } from "./store.ts"
+
+const input = Schema.decodeUnknownSync(
+  Schema.Struct({
+    store: Schema.String,
+    tablePrefix: Schema.UndefinedOr(Schema.String),
+    json: Schema.Boolean,
+    taskId: Schema.optional(Schema.String),
+    tenant: Schema.optional(Schema.String),
+    since: Schema.optional(Schema.Date),
+    until: Schema.optional(Schema.Date)
+  })
+)(workerData)
+
+await reportsOf(input, auditBatches, verdictLines).pipe(
+  Stream.map((report) => JSON.stringify(report)),
+  printAll,
+  withStore(input, "read"),
+  Effect.runPromise
+)
