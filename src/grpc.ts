@@ -5,9 +5,9 @@ import * as Layer from "effect/Layer"
 import { Engine } from "./engine.ts"
 import { Gateway } from "./transports/gateway.ts"
 import { serveGrpc } from "./transports/grpc/server.ts"
-import type { TlsOptions } from "./transports/http/server.ts"
 import { authorityOf, isExposed, type ServeError } from "./transports/listen.ts"
 import { bindingNames } from "./transports/operations.ts"
+import { checkTls, type TlsOptions } from "./transports/tls.ts"
 
 export { grpcBinding, type GrpcClientOptions, makeGrpcBinding } from "./transports/grpc/client.ts"
 
@@ -35,6 +35,7 @@ export class GrpcServer extends Context.Service<GrpcServer, { readonly address: 
 
 const listen = Effect.fnUntraced(function* (options: GrpcServerOptions) {
   const { host = "127.0.0.1", v03 = true } = options
+  if (options.tls) yield* checkTls(options.tls)
   const engine = yield* Engine
   const { port } = yield* serveGrpc({
     ...options,

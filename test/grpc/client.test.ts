@@ -1,9 +1,6 @@
 /** What is particular to the gRPC transport. The client's own suite runs it against this server and the official ones. */
-import { execFileSync } from "node:child_process"
 import { once } from "node:events"
-import { readFileSync } from "node:fs"
 import { createServer } from "node:http2"
-import { join } from "node:path"
 import * as Effect from "effect/Effect"
 import * as Schedule from "effect/Schedule"
 import * as Stream from "effect/Stream"
@@ -12,14 +9,14 @@ import demo from "../../src/demo.ts"
 import { Frame } from "../../src/domain/frame.ts"
 import { makeGrpcBinding } from "../../src/grpc.ts"
 import { addressOf } from "../../src/transports/grpc/client.ts"
-import { scratch } from "../support/process.ts"
+import { selfSigned } from "../support/certificates.ts"
 import { message } from "../support/rpc.ts"
 import { framed, listenGrpc, listenOnGateway, v1 } from "./support.ts"
 
 const plain = { serviceParameters: {} }
 
 /** Resolves with the result of `use`, or with its error. */
-const using = (url, use, { version = "1.0", maxResponseBytes = 100_000, ...options } = {}) =>
+const calling = (url, use, { version = "1.0", maxResponseBytes = 100_000, ...options } = {}) =>
   Effect.flatMap(makeGrpcBinding(options).open({ url, version, maxResponseBytes }), use).pipe(
     Effect.catch(Effect.succeed),
     Effect.scoped,
@@ -57,7 +54,7 @@ test.each(["1.0", "0.3"])(
   "in %s each event has its position, which is not left in its metadata",
   async (version) => {
     const { address } = await listenGrpc()
-    const items = await using(
+    const items = await calling(
       `http://${address}`,
       (transport) => Stream.runCollect(stream("chunks 2")(transport)),
       { version }
@@ -75,7 +72,7 @@ test("a consumer that stalls holds up the agent's stream, and leaving ends it", 
   )
   const value = Stream.ensuring(frames, Effect.sync(left.resolve))
   const address = await listenOnGateway({ stream: () => Effect.succeed({ value, extensions: [] }) })
-  const outcome = await using(address, (transport) =>
+  const outcome = await calling(address, (transport) =>
     Effect.gen(function* () {
       yield* Effect.scoped(
         Effect.gen(function* () {
@@ -99,15 +96,16 @@ test("a consumer that stalls holds up the agent's stream, and leaving ends it", 
 describe("failures", () => {
   test("limits on either side, and what gRPC cannot carry, each have their own error", async () => {
     const { address } = await listenGrpc(demo, { limits: { requestBytes: 5000 } })
-    expect((await using(address, send("x".repeat(5000))))._tag).toBe("RequestTooLarge")
-    expect((await using(address, send("x".repeat(1000)), { maxResponseBytes: 1000 })).reason).toBe(
+    expect((await calling(address, send("x".repeat(5000))))._tag).toBe("RequestTooLarge")
+    expect((await calling(address, send("x".repeat(1000)), { maxResponseBytes: 1000 })).reason).toBe(
       "too-large"
     )
     expect(
-      (await using(address, (transport) => transport.unary("ListTasks", {}, plain), { version: "0.3" }))._tag
+      (await calling(address, (transport) => transport.unary("ListTasks", {}, plain), { version: "0.3" }))
+        ._tag
     ).toBe("UnsupportedOperation")
     expect(
-      await using(address, send("hello", { serviceParameters: { authorization: "sécret" } }))
+      await calling(address, send("hello", { serviceParameters: { authorization: "sécret" } }))
     ).toMatchObject({
       _tag: "InvalidRequest",
       message: "gRPC metadata cannot carry authorization: it takes printable ASCII"
@@ -121,6 +119,7 @@ describe("failures", () => {
     return { server, address: `127.0.0.1:${server.address().port}` }
   }
   const grpc = { ":status": 200, "content-type": "application/grpc" }
+  const result = framed(v1.SendMessage.response.encode({ message: message("hello") }))
   const okAfter = (bytes) => (call) => {
     call.respond(grpc, { waitForTrailers: true })
     call.on("wantTrailers", () => call.sendTrailers({ "grpc-status": 0 })).end(bytes)
@@ -139,6 +138,7 @@ describe("failures", () => {
       okAfter(framed(v1.SendMessage.response.encode({ task: {} }))),
       { reason: "bad-response" }
     ],
+    ["two results", okAfter(Buffer.concat([result, result])), { reason: "bad-response" }],
     ["no result", okAfter(undefined), { reason: "bad-response" }],
     ["a web page", page(200), { reason: "bad-response" }],
     ["a page that is not found", page(404), { reason: "bad-response" }],
@@ -153,7 +153,7 @@ describe("failures", () => {
     ["a reset", (call) => call.close(2), { reason: "disconnected" }],
     ["a dropped connection", (call) => call.session.destroy(), { reason: "disconnected" }]
   ])("%s", async (_, answer, error) => {
-    expect(await using((await peer(answer)).address, send("hello"))).toMatchObject(error)
+    expect(await calling((await peer(answer)).address, send("hello"))).toMatchObject(error)
   })
 
   test("a stream that is cut does not look finished", async () => {
@@ -165,13 +165,18 @@ describe("failures", () => {
     })
     const cut = (transport) =>
       Stream.runForEach(stream("")(transport), () => Effect.sync(() => session.destroy()))
-    expect(await using(address, cut)).toMatchObject({ reason: "disconnected" })
+    expect(await calling(address, cut)).toMatchObject({ reason: "disconnected" })
+  })
+
+  test("a transport that is closed says so", async () => {
+    const closed = await calling((await listenGrpc()).address, Effect.succeed)
+    expect((await Effect.runPromise(Effect.flip(send("hello")(closed)))).message).toBe("The client is closed")
   })
 
   test("a dead port is unreachable, until an agent is there", async () => {
     const { address, runtime } = await listenGrpc()
     await runtime.dispose()
-    const { task } = await using(address, (transport) =>
+    const { task } = await calling(address, (transport) =>
       Effect.gen(function* () {
         expect(yield* Effect.flip(send("hello")(transport))).toMatchObject({
           reason: "unreachable",
@@ -186,17 +191,14 @@ describe("failures", () => {
 })
 
 test("TLS checks the server's certificate and, if the server asks, the client's", async () => {
-  const cwd = scratch()
-  const subject = "-subj /CN=localhost -addext subjectAltName=DNS:localhost"
-  const request = `req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key -out cert ${subject}`
-  execFileSync("openssl", request.split(" "), { cwd, stdio: "ignore" })
-  const [key, cert] = ["key", "cert"].map((name) => readFileSync(join(cwd, name), "utf8"))
+  const { key, cert } = selfSigned()
   const at = async (tls) => (await listenGrpc(demo, {}, { tls })).address.replace("127.0.0.1", "localhost")
   const [open, mutual] = [await at({ key, cert }), await at({ key, cert, ca: cert })]
 
-  expect(await using(open, send("hello"), { tls: { ca: cert } })).toHaveProperty("task")
-  expect((await using(`https://${open}`, send("hello"))).message).toMatch(/self.signed certificate/)
-  expect((await using(open, send("hello")))._tag).toBe("TransportError")
-  expect(await using(mutual, send("hello"), { tls: { ca: cert, key, cert } })).toHaveProperty("task")
-  expect((await using(mutual, send("hello"), { tls: { ca: cert } }))._tag).toBe("TransportError")
+  expect(await calling(open, send("hello"), { tls: { ca: cert } })).toHaveProperty("task")
+  expect((await calling(`https://${open}`, send("hello"))).message).toMatch(/self.signed certificate/)
+  expect((await calling(open, send("hello")))._tag).toBe("TransportError")
+  expect((await calling(mutual, send("hello"), { tls: { key: "key.pem" } })).message).toMatch(/in PEM/)
+  expect(await calling(mutual, send("hello"), { tls: { ca: cert, key, cert } })).toHaveProperty("task")
+  expect((await calling(mutual, send("hello"), { tls: { ca: cert } }))._tag).toBe("TransportError")
 })

@@ -89,7 +89,7 @@ describe("starting", () => {
 
   test("with a key that is no key says so", async () => {
     await expect(listenGrpc(demo, {}, { tls: { key: "key.pem", cert: "cert.pem" } })).rejects.toThrow(
-      /TLS key and certificate/
+      /TLS certificate is not/
     )
   })
 })

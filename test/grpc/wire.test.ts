@@ -94,7 +94,7 @@ test("1.0's JSON names are the official SDK's", () => {
   for (const { input, output } of a2aV1.services[0].methods) {
     for (const desc of [input, output].filter(({ name }) => name !== "Empty")) {
       const json = sample(desc)
-      expect(Sdk[desc.name].toJSON(held(desc, json))).toEqual(json)
+      expect(Reflect.get(Sdk, desc.name).toJSON(held(desc, json))).toEqual(json)
     }
   }
 })

@@ -5,8 +5,10 @@ import type { OperationName } from "../../domain/operations.ts"
 import { type CallError, TransportError } from "../../ports/client-transport.ts"
 import { errorFromWire } from "../errors.ts"
 import { telling } from "../http/client-errors.ts"
-import { notGrpc } from "./client-call.ts"
 import { errorOf } from "./status.ts"
+
+/** How the status of an answer that is not gRPC begins. The HTTP status follows. */
+export const notGrpc = "Received HTTP status code "
 
 export const failureOf = (status: StatusObject, operation: OperationName, address: string): CallError => {
   const { code, details, metadata } = status

@@ -1,20 +1,27 @@
 /** The gRPC binding on the client's side, in both versions. */
 import { createSecureContext, type SecureContextOptions } from "node:tls"
-import { Channel, ChannelCredentials, type ChannelOptions, Metadata } from "@grpc/grpc-js"
+import { Channel, ChannelCredentials, type ChannelOptions, connectivityState, Metadata } from "@grpc/grpc-js"
 import * as Effect from "effect/Effect"
 import * as Result from "effect/Result"
 import * as Stream from "effect/Stream"
-import { type A2AError, InvalidRequest, UnsupportedOperation } from "../../domain/errors.ts"
+import { InvalidRequest, UnsupportedOperation } from "../../domain/errors.ts"
 import { position } from "../../domain/extensions.ts"
-import { isStreaming, type OperationName, type RequestOf } from "../../domain/operations.ts"
-import type { ClientBinding, ClientTransport, Endpoint, TransportCall } from "../../ports/client-transport.ts"
+import { isStreaming, type OperationName, type RequestOf, type ResponseOf } from "../../domain/operations.ts"
+import {
+  type CallError,
+  type ClientBinding,
+  type ClientTransport,
+  type Endpoint,
+  type TransportCall,
+  TransportError
+} from "../../ports/client-transport.ts"
 import { badResponse } from "../http/client-errors.ts"
 import { shown } from "../http/client-sender.ts"
 import { bindingNames, operations } from "../operations.ts"
 import { readPosition } from "../position.ts"
-import { callOnce, callStreaming, type Outgoing } from "./client-call.ts"
+import { callOnce, callStreaming, type Exchange } from "./client-call.ts"
 import { failureOf } from "./client-errors.ts"
-import { protocols, type Rpc } from "./rpcs.ts"
+import { protocols } from "./rpcs.ts"
 
 export interface GrpcClientOptions {
   /** Uses TLS whatever the card's address says: with a private authority, or a certificate of the client's. */
@@ -32,6 +39,14 @@ export const addressOf = (text: string) => {
   const secure = scheme ? /s$/i.test(scheme) : url.port === "" || url.port === "443"
   return { authority: `${url.hostname}:${url.port || (secure ? 443 : 80)}`, secure }
 }
+
+const credentialsOf = (tls: GrpcClientOptions["tls"], secure: boolean) => {
+  if (tls) return ChannelCredentials.createFromSecureContext(createSecureContext(tls))
+  return secure ? ChannelCredentials.createSsl() : ChannelCredentials.createInsecure()
+}
+
+const unreachable = (message: string, cause?: unknown) =>
+  new TransportError({ reason: "unreachable", message, cause })
 
 const transportOn = (channel: Channel, authority: string, { version }: Endpoint): ClientTransport => {
   const { dialect, extensionsKey, rpcs } = protocols[version]
@@ -52,61 +67,52 @@ const transportOn = (channel: Channel, authority: string, { version }: Endpoint)
     return metadata
   }
 
-  const prepare = <Name extends OperationName>(
+  const exchangeOf = <Name extends OperationName>(
     operation: Name,
     request: RequestOf<Name>,
     call: TransportCall
   ) =>
-    Effect.suspend((): Effect.Effect<{ readonly rpc: Rpc; readonly outgoing: Outgoing }, A2AError> => {
+    Effect.suspend((): Effect.Effect<Exchange<ResponseOf<Name>>, CallError> => {
+      if (channel.getConnectivityState(false) === connectivityState.SHUTDOWN)
+        return unreachable("The client is closed")
       const rpc = rpcs.get(operation)
-      if (!rpc)
-        return Effect.fail(
-          new UnsupportedOperation({ message: `A2A ${version} has no ${operation} over gRPC` })
-        )
+      if (!rpc) return new UnsupportedOperation({ message: `A2A ${version} has no ${operation} over gRPC` })
       const metadata = metadataOf(operation, call)
-      if (metadata instanceof InvalidRequest) return Effect.fail(metadata)
-      const bytes = rpc.request.encode(dialect.writeRequest(operation, request))
-      return Effect.succeed({ rpc, outgoing: { path: rpc.path, metadata, request: bytes } })
+      if (metadata instanceof InvalidRequest) return metadata
+      const invalid = (why: string) => badResponse(`${authority} sent an invalid ${operation} result: ${why}`)
+      return Effect.succeed({
+        path: rpc.path,
+        metadata,
+        request: rpc.request.encode(dialect.writeRequest(operation, request)),
+        read: (bytes) =>
+          Result.flatMap(
+            Result.try({
+              try: () => rpc.response.decode(bytes),
+              catch: () => invalid("not that protobuf message")
+            }),
+            (json) =>
+              Result.mapError(
+                operations[operation].decodeResponse(dialect.readResponse(operation, json)),
+                ({ message }) => invalid(message)
+              )
+          ),
+        failure: (status) => failureOf(status, operation, authority)
+      })
     })
-
-  const read = <Name extends OperationName>(operation: Name, { response }: Rpc, bytes: Buffer) =>
-    Result.try({
-      try: () => response.decode(bytes),
-      catch: () => ({ message: "not the expected message" })
-    }).pipe(
-      Result.flatMap((json) => operations[operation].decodeResponse(dialect.readResponse(operation, json))),
-      Result.mapError(({ message }) =>
-        badResponse(`${authority} sent an invalid ${operation} result: ${message}`)
-      )
-    )
 
   return {
     unary: (operation, request, call) =>
-      Effect.flatMap(prepare(operation, request, call), ({ rpc, outgoing }) =>
-        Effect.matchEffect(callOnce(channel, outgoing), {
-          onFailure: (status) => Effect.fail(failureOf(status, operation, authority)),
-          onSuccess: (bytes) =>
-            bytes
-              ? Effect.fromResult(read(operation, rpc, bytes))
-              : Effect.fail(badResponse(`${authority} sent no ${operation} result`))
-        })
-      ),
+      Effect.flatMap(exchangeOf(operation, request, call), (exchange) => callOnce(channel, exchange)),
     stream: (operation, request, call) =>
-      Stream.unwrap(
-        Effect.map(prepare(operation, request, call), ({ rpc, outgoing }) =>
-          Stream.fromPull(callStreaming(channel, outgoing)).pipe(
-            Stream.scoped,
-            Stream.mapError((status) => failureOf(status, operation, authority)),
-            Stream.mapEffect((bytes) =>
-              Effect.fromResult(
-                Result.map(read(operation, rpc, bytes), (item) => {
-                  const { response, generation } = readPosition(item)
-                  return { response, position: generation?.toString() }
-                })
-              )
-            )
-          )
-        )
+      Effect.flatMap(exchangeOf(operation, request, call), (exchange) =>
+        callStreaming(channel, exchange)
+      ).pipe(
+        Stream.fromPull,
+        Stream.scoped,
+        Stream.map((item) => {
+          const { response, generation } = readPosition(item)
+          return { response, position: generation?.toString() }
+        })
       )
   }
 }
@@ -118,11 +124,10 @@ export const makeGrpcBinding = ({ tls, channelOptions }: GrpcClientOptions = {})
     const address = addressOf(endpoint.url)
     if (!address)
       return yield* badResponse(`The card's gRPC interface has no address: ${shown(endpoint.url)}`)
-    const credentials = tls
-      ? ChannelCredentials.createFromSecureContext(createSecureContext(tls))
-      : address.secure
-        ? ChannelCredentials.createSsl()
-        : ChannelCredentials.createInsecure()
+    const credentials = yield* Effect.try({
+      try: () => credentialsOf(tls, address.secure),
+      catch: (cause) => unreachable("The TLS options for gRPC are not a key and certificates in PEM", cause)
+    })
     // The resolver is named, so that a card cannot name another, such as `unix:`.
     const connect = () =>
       new Channel(`dns:${address.authority}`, credentials, {

@@ -16,8 +16,8 @@ import * as Option from "effect/Option"
 import { InternalError } from "../../domain/errors.ts"
 import type { Limits } from "../../domain/limits.ts"
 import { Gateway } from "../gateway.ts"
-import type { TlsOptions } from "../http/server.ts"
-import { listenOn, ServeError } from "../listen.ts"
+import { listenOn } from "../listen.ts"
+import type { TlsOptions } from "../tls.ts"
 import { a2aRoutes, type ServiceOptions } from "./a2a-service.ts"
 import { type Route, ServerCall } from "./call.ts"
 import { healthRoutes } from "./health.ts"
@@ -96,14 +96,7 @@ export const serveGrpc = Effect.fnUntraced(function* (options: GrpcOptions) {
     ],
     gateway.limits
   )
-  const injector = yield* Effect.try({
-    try: () => server.createConnectionInjector(credentialsOf(options.tls)),
-    catch: (cause) =>
-      new ServeError({
-        message: `The TLS key and certificate for gRPC cannot be used: ${cause instanceof Error ? cause.message : ""}`
-      })
-  })
-
+  const injector = server.createConnectionInjector(credentialsOf(options.tls))
   const sockets = new Set<Socket>()
   const listener = createServer({ noDelay: true }, (socket) => {
     sockets.add(socket.once("close", () => sockets.delete(socket)))

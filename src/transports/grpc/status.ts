@@ -42,15 +42,16 @@ export const statusOf = (error: A2AError, version: ProtocolVersion): StatusObjec
   return { code, details: message, metadata }
 }
 
-const isPacked = Schema.is(Schema.Struct({ typeUrl: Schema.String, value: Schema.String }))
+const readPacked = Schema.decodeUnknownSync(
+  Schema.Array(Schema.Struct({ typeUrl: Schema.String, value: Schema.optionalKey(Schema.String) }))
+)
 
-const unpack = Option.liftThrowable((bytes: Buffer) => {
-  const { details } = Status.decode(bytes)
-  return (Array.isArray(details) ? details : []).filter(isPacked).map(({ typeUrl, value }) => ({
+const unpack = Option.liftThrowable((bytes: Buffer) =>
+  readPacked(Status.decode(bytes).details).map(({ typeUrl, value = "" }) => ({
     "@type": typeUrl,
     ...detailCodecs.get(typeUrl)?.decode(Buffer.from(value, "base64"))
   }))
-})
+)
 
 /** The details that a status carries, if any can be read. */
 export const detailsIn = ({ metadata }: StatusObject) => {
