@@ -94,9 +94,9 @@ export const toTask = (view: TaskView, { historyLength, includeArtifacts = true 
     status: view.status
   }
   if (includeArtifacts && !HashMap.isEmpty(view.artifacts)) {
-    task.artifacts = HashMap.toValues(view.artifacts)
-      .sort((a, b) => a.order - b.order)
-      .map(toArtifact)
+    const artifacts: Array<Artifact> = []
+    for (const [, artifact] of view.artifacts) artifacts[artifact.order] = toArtifact(artifact)
+    task.artifacts = artifacts
   }
   if (view.history && historyLength !== 0) task.history = toArray(view.history, historyLength)
   if (view.metadata) task.metadata = view.metadata

@@ -15,7 +15,7 @@ export const chainHash = (previous: string, body: string) => hash("sha256", prev
 export const commitBody = (id: string, at: string, events: ReadonlyArray<string>) =>
   `{"format":${formatVersion},"id":"${id}","at":"${at}","events":[${events.join(",")}]}`
 
-const reader = <A>(schema: Schema.Codec<A>) => {
+const reader = <A>(schema: Schema.Codec<A, unknown>) => {
   const stored = Schema.toType(schema)
   SchemaJITCompiler.enable(stored.ast)
   const isValid = Schema.is(stored)

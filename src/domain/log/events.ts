@@ -1,9 +1,10 @@
 /** What can happen to a task. These shapes are the stored format: docs/log-format.md. */
 import * as Schema from "effect/Schema"
 import { TaskScope, TraceContext } from "../caller.ts"
+import { Json, JsonObject } from "../json.ts"
 import { Artifact, Message, TaskStatus } from "../protocol/index.ts"
 
-const optionalJson = Schema.optionalKey(Schema.JsonObject)
+const optionalJson = Schema.optionalKey(JsonObject)
 const optionalStrings = Schema.optionalKey(Schema.Array(Schema.String))
 const optionalFlag = Schema.optionalKey(Schema.Boolean)
 
@@ -70,7 +71,7 @@ export type ArtifactUpdated = typeof ArtifactUpdated.Type
 export const StepRecorded = Schema.Struct({
   type: Schema.Literal("StepRecorded"),
   name: Schema.String,
-  value: Schema.optionalKey(Schema.Json),
+  value: Schema.optionalKey(Json),
   /** How long the step ran. */
   millis: Schema.Int
 })

@@ -3,6 +3,7 @@ import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
 import * as SchemaAST from "effect/SchemaAST"
 import * as SchemaGetter from "effect/SchemaGetter"
+import { JsonObject } from "../json.ts"
 
 /** Accepts other spellings of `schema`'s values: `canonical` rewrites them before `schema` checks the result. */
 export const lenient = <S extends Schema.Codec<unknown, unknown>>(
@@ -92,17 +93,18 @@ export const Base64 = lenient(
       : input
 )
 
-const rfc3339 = /^(\d{4}-\d\d-(\d\d))T((?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d)(\.\d{1,9})?(Z|[+-]\d\d:\d\d)$/
+const rfc3339 =
+  /^(\d{4}-(?:0[1-9]|1[0-2])-(?:0[1-9]|[12]\d|3[01]))T((?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d)(\.\d{1,9})?(Z|[+-]\d\d:\d\d)$/
 
-const isTimestamp = (text: string) => {
-  const [, date, day] = rfc3339.exec(text) ?? []
-  // Date.parse would roll 30 February over into March.
-  return date !== undefined && text.endsWith("Z") && new Date(date).getUTCDate() === Number(day)
-}
+// A Date rolls 30 February over into March, which is how a day that the month lacks shows.
+const monthHas = (date: string, day = Number(date.slice(8))) =>
+  day <= 28 || new Date(date).getUTCDate() === day
+
+const isTimestamp = (text: string) => text.endsWith("Z") && rfc3339.test(text) && monthHas(text.slice(0, 10))
 
 const inUtc = (input: unknown) => {
   if (typeof input !== "string" || input.endsWith("Z")) return input
-  const [, date, , time, fraction = "", offset] = rfc3339.exec(input) ?? []
+  const [, date, time, fraction = "", offset] = rfc3339.exec(input) ?? []
   const instant = new Date(`${date}T${time}${offset}`)
   return isTimestamp(`${date}T${time}Z`) && !Number.isNaN(instant.getTime())
     ? `${instant.toISOString().slice(0, 19)}${fraction}Z`
@@ -132,4 +134,4 @@ export const optionalString = Schema.optionalKey(Schema.String)
 export const optionalBoolean = Schema.optionalKey(Schema.Boolean)
 export const optionalId = Schema.optionalKey(Id)
 export const optionalStrings = Schema.optionalKey(Schema.Array(Schema.String))
-export const optionalStruct = Schema.optionalKey(Schema.JsonObject)
+export const optionalStruct = Schema.optionalKey(JsonObject)

@@ -1,5 +1,6 @@
 /** Tasks, messages, artifacts and their updates (A2A 1.0 §4.1, §4.2). */
 import * as Schema from "effect/Schema"
+import { Json } from "../json.ts"
 import {
   Base64,
   Id,
@@ -47,7 +48,7 @@ export const Part = protoMessage(
     text: optionalString,
     raw: Schema.optionalKey(Base64),
     url: optionalString,
-    data: Schema.optionalKey(Schema.Json),
+    data: Schema.optionalKey(Json),
     metadata: optionalStruct,
     filename: optionalString,
     mediaType: optionalString
