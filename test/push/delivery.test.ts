@@ -1,8 +1,9 @@
+import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
 import { expect, test } from "vitest"
 import demo from "../../src/demo.ts"
 import { failedPushes, PushStore, pushStatus, retryPushes } from "../../src/index.ts"
-import { describeStores, freshStore, sqlKinds, storeKinds } from "../support/databases.ts"
+import { describeStores, freshStore, query, sqlKinds, storeKinds } from "../support/databases.ts"
 import { eventually, never, sendRequest, startPushing, startWebhook, upTo } from "./support.ts"
 
 const backlog = PushStore.use((store) => store.backlog)
@@ -219,4 +220,28 @@ test("an agent that may reply posts its bare message alone, or else starts with 
   await eventually(() =>
     expect(replied.accepted.map(({ body }) => body)).toMatchObject([{ message: { parts: [{ text: "Hi" }] } }])
   )
+})
+
+test("a log that was cut short fails its webhook, rather than leaving it due", async () => {
+  const hook = await startWebhook(() => 503)
+  const url = await freshStore("sqlite")
+  const { run, send } = await startPushing({ url, push: { retryFor: 0 } })
+  await send("hello", { url: hook.url })
+  await eventually(async () => expect(await run(failedPushes)).toHaveLength(1))
+  await query(url, "DELETE FROM a2a_commits WHERE after_version > 0")
+  hook.answer = () => 200
+  await run(retryPushes())
+  await eventually(async () =>
+    expect(await run(failedPushes)).toMatchObject([{ lastError: expect.stringContaining("is damaged") }])
+  )
+})
+
+describeStores(["postgres"], (kind) => {
+  test("a sender's error is stored as text that any database takes", async () => {
+    const { url } = await startWebhook()
+    const sender = { vet: () => Effect.void, send: () => Effect.die(new Error("no\0\ud800way")) }
+    const { run, send } = await startPushing({ url: await freshStore(kind), push: { sender, retryFor: 0 } })
+    await send("hello", { url })
+    await eventually(async () => expect(await run(failedPushes)).toMatchObject([{ lastError: "no way" }]))
+  })
 })

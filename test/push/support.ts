@@ -26,7 +26,7 @@ export const startWebhook = async (answer = () => 200) => {
       }
     }
     hook.requests.push(request)
-    const status = await hook.answer(request, response)
+    const status = await Promise.resolve(hook.answer(request, response))
     if (status === undefined) return
     if (status < 300) hook.accepted.push(request)
     response.writeHead(status).end()

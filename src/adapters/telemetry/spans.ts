@@ -20,7 +20,12 @@ export const outcomeOf = (exit: Exit.Exit<unknown, unknown>): string => {
   return Predicate.hasProperty(error, "_tag") ? String(error._tag) : "Error"
 }
 
-const spanNames: Record<string, string> = { taskId: "a2a.task.id", attempt: "a2a.turn.attempt" }
+const attributeNames: Record<string, string> = {
+  binding: "a2a.binding",
+  version: "a2a.protocol.version",
+  taskId: "a2a.task.id",
+  attempt: "a2a.turn.attempt"
+}
 
 const optionsOf = (
   { kind, parent, attributes }: Activity,
@@ -36,7 +41,7 @@ const optionsOf = (
     parent: isNested ? current : remote,
     root: !isNested && remote === undefined,
     attributes: Object.fromEntries(
-      Object.entries(attributes).map(([name, value]) => [spanNames[name] ?? name, value])
+      Object.entries(attributes).map(([name, value]) => [attributeNames[name] ?? name, value])
     )
   }
 }

@@ -52,7 +52,7 @@ const make = Effect.gen(function* () {
           kind === "operation"
             ? Metric.withAttributes(requestDuration, {
                 operation: name,
-                binding: String(attributes["a2a.binding"]),
+                binding: String(attributes.binding),
                 outcome
               })
             : Metric.withAttributes(turnDuration, { agent: name })

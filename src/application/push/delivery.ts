@@ -37,6 +37,10 @@ export const isHeldBy = ({ id, holder }: Webhook, { webhook }: Delivery) =>
 /** After this long a delivery goes to the back of the queue, so that long streams cannot keep every place. */
 const spellMillis = 10_000
 
+// It may quote a peer, and text that a database refuses would fail every other delivery's report with it.
+const describe = (cause: Cause.Cause<unknown>) =>
+  (Cause.prettyErrors(cause)[0]?.message ?? "Interrupted").slice(0, 500).replace(/[\p{Cc}\p{Cs}]+/gu, " ")
+
 const headersOf = (
   { taskId, protocolVersion }: Webhook,
   { token, authentication }: Credentials,
@@ -97,7 +101,7 @@ export const makeDeliver = (
     postAll(delivery).pipe(
       Effect.catchCause((cause) =>
         Effect.map(Random.next, (jitter) => {
-          delivery.outcome = { error: Cause.prettyErrors(cause)[0]?.message ?? "Interrupted", jitter }
+          delivery.outcome = { error: describe(cause), jitter }
         })
       ),
       Effect.ensuring(

@@ -5,7 +5,6 @@
 import * as Effect from "effect/Effect"
 import * as FiberSet from "effect/FiberSet"
 import * as Latch from "effect/Latch"
-import * as Semaphore from "effect/Semaphore"
 import { claimed, hostOf, progressed, type PushTiming, type Webhook } from "../../domain/push/webhook.ts"
 import type { PushStore } from "../../ports/push-store.ts"
 import { traceIdOf } from "../../ports/telemetry.ts"
@@ -26,7 +25,7 @@ const pollMillis = 1_000
 /** How long the last round gets. Past it, the holds run out as after a crash. */
 const releaseMillis = 2_000
 
-const reportFailure = ({ taskId, id, url, cursor, failures, lastError, gaveUpAt }: Webhook) => {
+const logFailure = ({ taskId, id, url, cursor, failures, lastError, gaveUpAt }: Webhook) => {
   // The retries in between would only repeat the first warning.
   if (gaveUpAt === null && failures > 1) return Effect.void
   return Effect.annotateLogs(
@@ -53,7 +52,6 @@ export const dispatch = Effect.fnUntraced(function* (
   const deliveries = new Set<Delivery>()
   const running = new Tally()
   const wake = Latch.makeUnsafe(true)
-  const oneAtATime = Semaphore.makeUnsafe(1)
   let renewalDue = false
   let rounds = 0
 
@@ -71,30 +69,31 @@ export const dispatch = Effect.fnUntraced(function* (
     return limit > 0 ? store.due({ agents: settings.agents, exceptHosts, limit }) : Effect.succeed([])
   }
 
-  const round = Effect.fnUntraced(function* (claiming: boolean) {
+  const exchange = Effect.fnUntraced(function* (claiming: boolean) {
     const due = claiming ? yield* findDue() : []
-    const reporting = [...deliveries].filter(({ outcome }) => renewalDue || outcome !== "running")
+    const wanted = Map.groupBy(due, ({ taskId }) => taskId)
+    // A hold of this node's own that has run out is renewed, not claimed a second time.
+    const reporting = [...deliveries].filter(
+      ({ outcome, task }) => renewalDue || outcome !== "running" || wanted.has(task.id)
+    )
     renewalDue = false
-    if (due.length + reporting.length === 0) return
+    const taskIds = new Set([...wanted.keys(), ...reporting.map(({ task }) => task.id)])
+    if (taskIds.size === 0) return
     const ended = reporting.filter(({ outcome }) => outcome !== "running")
     // Copies, since the deliveries go on during the transaction.
     const reports = Map.groupBy(
       reporting.map((delivery) => ({ ...delivery })),
       ({ task }) => task.id
     )
-    const wanted = Map.groupBy(due, ({ taskId }) => taskId)
     const holder = `${settings.nodeId}.${++rounds}`
 
-    const changed = yield* store.change(
-      [...new Set([...reports.keys(), ...wanted.keys()])],
-      (webhooks, task) =>
-        webhooks.map((webhook) => {
-          const report = reports.get(task.id)?.find((one) => isHeldBy(webhook, one))
-          if (report) return progressed(webhook, report, task, settings)
-          return wanted.get(task.id)?.some(({ id }) => id === webhook.id)
-            ? claimed(webhook, holder, task, settings)
-            : webhook
-        })
+    const changed = yield* store.change([...taskIds], (webhooks, task) =>
+      webhooks.map((webhook) => {
+        const report = reports.get(task.id)?.find((one) => isHeldBy(webhook, one))
+        if (report) return progressed(webhook, report, task, settings)
+        const isWanted = wanted.get(task.id)?.some(({ id }) => id === webhook.id)
+        return isWanted ? claimed(webhook, holder, task, settings) : webhook
+      })
     )
 
     for (const delivery of ended) deliveries.delete(delivery)
@@ -102,16 +101,20 @@ export const dispatch = Effect.fnUntraced(function* (
       for (const webhook of webhooks) {
         const outcome = reports.get(task.id)?.find((one) => one.webhook.id === webhook.id)?.outcome
         if (webhook.holder === holder) start(deliveryOf(webhook, task))
-        else if (typeof outcome === "object" && webhook.failures > 0) yield* reportFailure(webhook)
+        else if (typeof outcome === "object" && webhook.failures > 0) yield* logFailure(webhook)
       }
     }
     if (due.length === hostShare) wake.openUnsafe()
-  }, oneAtATime.withPermit)
+  })
 
-  const within = (millis: number, effect: Effect.Effect<void, unknown>) =>
-    Effect.ignore(Effect.timeout(Effect.interruptible(effect), millis))
-  const forever = (effect: Effect.Effect<unknown, unknown>) =>
-    Effect.forkScoped(Effect.forever(Effect.ignore(effect)))
+  // An outage only delays deliveries: the node's lease reports it, and the next round tries again.
+  const round = (claiming: boolean) =>
+    Effect.catch(exchange(claiming), ({ kind, message }) =>
+      kind === "rejected" ? Effect.logError(`Push notifications are held up: ${message}`) : Effect.void
+    )
+  const within = (millis: number, effect: Effect.Effect<void>) =>
+    Effect.timeoutOption(Effect.interruptible(effect), millis)
+  const forever = (effect: Effect.Effect<unknown>) => Effect.forkScoped(Effect.forever(effect))
 
   // Added before the loops, so it runs when they have stopped.
   yield* Effect.addFinalizer(() =>
@@ -122,7 +125,6 @@ export const dispatch = Effect.fnUntraced(function* (
       yield* within(releaseMillis, round(false))
     })
   )
-  // A store error only delays these: the node's lease reports the outage, and the next round tries again.
   yield* forever(
     wake.await.pipe(Effect.andThen(Effect.yieldNow), Effect.andThen(wake.close), Effect.andThen(round(true)))
   )

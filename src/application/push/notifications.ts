@@ -5,6 +5,7 @@ import { responseOf, snapshotFrame } from "../../domain/log/frames.ts"
 import type { StreamResponse } from "../../domain/protocol/index.ts"
 import type { LockedTask, PushCursor, Webhook } from "../../domain/push/webhook.ts"
 import type { StoreError, TaskStore } from "../../ports/task-store.ts"
+import { damagedLog } from "../log/page.ts"
 import { pagesAfter } from "../log/read.ts"
 
 export interface Notification {
@@ -56,6 +57,12 @@ export const notificationsOf = (
         }
         return notifications
       }),
-      Stream.flattenIterable
+      Stream.flattenIterable,
+      // A log that ends before its task's generation would leave the webhook due for ever.
+      Stream.concat(
+        Stream.suspend(() =>
+          generation < task.generation ? Stream.fail(damagedLog(task.id, version)) : Stream.empty
+        )
+      )
     )
   })
