@@ -16,7 +16,7 @@ import { framed, listenGrpc, listenOnGateway, v1 } from "./support.ts"
 const plain = { serviceParameters: {} }
 
 /** Resolves with the result of `use`, or with its error. */
-const calling = (url, use, { version = "1.0", maxResponseBytes = 100_000, ...options } = {}) =>
+const calling = async (url, use, { version = "1.0", maxResponseBytes = 100_000, ...options } = {}) =>
   Effect.flatMap(makeGrpcBinding(options).open({ url, version, maxResponseBytes }), use).pipe(
     Effect.catch(Effect.succeed),
     Effect.scoped,

@@ -13,7 +13,7 @@ export const notGrpc = "Received HTTP status code "
 export const failureOf = (status: StatusObject, operation: OperationName, address: string): CallError => {
   const { code, details, metadata } = status
   const broken = (reason: TransportError["reason"], what: string) =>
-    new TransportError({ reason, message: `${what}: ${details}` })
+    new TransportError({ reason, message: `${what}: ${details.replace(/ Resolution note: $/, "")}` })
   // A status that grpc-js made up has no metadata.
   const isFromPeer = Object.keys(metadata.toJSON()).length > 0
 

@@ -40,10 +40,11 @@ export const addressOf = (text: string) => {
   return { authority: `${url.hostname}:${url.port || (secure ? 443 : 80)}`, secure }
 }
 
-const credentialsOf = (tls: GrpcClientOptions["tls"], secure: boolean) => {
-  if (tls) return ChannelCredentials.createFromSecureContext(createSecureContext(tls))
-  return secure ? ChannelCredentials.createSsl() : ChannelCredentials.createInsecure()
-}
+/** A secure context trusts what Node trusts, as the other bindings do; grpc-js would look for roots of its own. */
+const credentialsOf = (tls: GrpcClientOptions["tls"], secure: boolean) =>
+  tls || secure
+    ? ChannelCredentials.createFromSecureContext(createSecureContext(tls))
+    : ChannelCredentials.createInsecure()
 
 const unreachable = (message: string, cause?: unknown) =>
   new TransportError({ reason: "unreachable", message, cause })
