@@ -1,25 +1,29 @@
 /** The limits on a request's shape. */
 import { invalidField, type InvalidParams } from "../domain/errors.ts"
+import { isDeeperThan } from "../domain/json-depth.ts"
 import type { Limits } from "../domain/limits.ts"
 import type { Message } from "../domain/protocol/index.ts"
 
-const isDeeperThan = (value: unknown, depth: number): boolean => {
-  if (typeof value !== "object" || value === null) return false
-  if (depth === 0) return true
-  return (Array.isArray(value) ? value : Object.values(value)).some((inner) => isDeeperThan(inner, depth - 1))
-}
-
 const field = (value: unknown, name: string): unknown =>
   typeof value === "object" && value !== null ? Reflect.get(value, name) : undefined
+
+// Each reference is a task to load.
+const countedLists = ["parts", "referenceTaskIds", "reference_task_ids"]
 
 /** Looked at before decoding, whose time and stack would grow with these. */
 export const oversized = (
   params: unknown,
   { jsonDepth, partsPerMessage }: Limits
 ): InvalidParams | undefined => {
-  const parts = field(field(params, "message"), "parts")
-  if (Array.isArray(parts) && parts.length > partsPerMessage) {
-    return invalidField("message.parts", `Expected at most ${partsPerMessage} parts`)
+  const message = field(params, "message")
+  for (const name of countedLists) {
+    const list = field(message, name)
+    if (Array.isArray(list) && list.length > partsPerMessage) {
+      return invalidField(
+        `message.${name}`,
+        `Expected at most ${partsPerMessage} ${name === "parts" ? "parts" : "ids"}`
+      )
+    }
   }
   return isDeeperThan(params, jsonDepth)
     ? invalidField("params", `Expected JSON nested at most ${jsonDepth} deep`)

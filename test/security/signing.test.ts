@@ -12,6 +12,7 @@ import { AgentCard, signCard } from "../../src/index.ts"
 import { listen } from "../support/engine.ts"
 import { result } from "../support/rpc.ts"
 import { as, auth, mirror } from "./support.ts"
+import { dial, listenOnAll, wires } from "./wires.ts"
 
 // The official SDK prints each signature that it tries in vain.
 vi.spyOn(console, "debug").mockImplementation(() => {})
@@ -89,6 +90,21 @@ describe("a card that the server signs", () => {
     })
     const card = await result(url, "GetExtendedAgentCard", {}, as("alice"))
     expect(await verify(card)).toMatchObject({ name: "New", description: "For alice" })
+  })
+
+  test.each(wires.filter(({ version }) => version === "1.0"))(
+    "has an extended card that verifies as $binding delivers it",
+    async (wire) => {
+      const { url } = await listenOnAll(agent, { auth, cardSigning: { keys: [current.secret] } })
+      const { result } = await (await dial(url, wire, as("bob")))("GetExtendedAgentCard")
+      expect(await verify(result)).toMatchObject({ description: "For bob" })
+    }
+  )
+
+  test("has an extended card that is signed in its 0.3 form for a 0.3 client", async () => {
+    const headers = { ...as("bob").headers, "a2a-version": "0.3" }
+    const card = await result((await signing()).url, "agent/getAuthenticatedExtendedCard", {}, { headers })
+    expect(await verify(card)).toMatchObject({ description: "For bob", preferredTransport: "JSONRPC" })
   })
 
   test("verifies under either key while they rotate, and publishes no private part", async () => {

@@ -1,13 +1,12 @@
 import * as Effect from "effect/Effect"
-import { onTestFinished } from "vitest"
-import { connect } from "../../src/client.ts"
 import { Agent, Auth } from "../../src/index.ts"
 import { message } from "../support/rpc.ts"
 
 export const keys = [
   { key: "key-of-alice", subject: "alice", tenants: ["", "acme", "globex"] },
   { key: "key-of-bob", subject: "bob", tenants: ["", "acme"] },
-  { key: "key-of-carol", subject: "carol" }
+  { key: "key-of-carol", subject: "carol" },
+  { key: "key-of-dave", subject: "dave", tenants: ["acme"] }
 ]
 
 export const auth = Auth.apiKeys(keys)
@@ -30,13 +29,6 @@ export const mirror = Agent.make({
 export const seenBy = ({ task }) => task.artifacts[0].parts[0].data
 
 export const reasonOf = ({ error }) => error?.data[0].reason
-
-/** A client that sends each call once and as it is given, for the length of one test. */
-export const clientOf = async (url, options) => {
-  const client = await connect(url, { retry: { times: 0, resumeFor: 0 }, idempotent: false, ...options })
-  onTestFinished(client.close)
-  return client
-}
 
 /** Any webhook is stored, and none is looked up or called. */
 export const unreachedWebhooks = { resolve: async () => [] }

@@ -7,6 +7,7 @@ import * as Jws from "effect/jose/Jws"
 import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
+import { isDeeperThan } from "../../domain/json-depth.ts"
 import { AgentCardSignature } from "../../domain/protocol/index.ts"
 import { webCrypto } from "../../ports/web-crypto.ts"
 import { CardNotVerified } from "./errors.ts"
@@ -15,8 +16,9 @@ import { partialHeader, signedForms } from "./forms.ts"
 /** A JWK set, or the URL of one. A card's own `jku` is never followed: whoever changed the card could change that. */
 export type TrustedKeys = { readonly keys: ReadonlyArray<object> } | string
 
-/** Bounds the work that a card can ask for. */
+// These bound the work that a card can ask for.
 const mostSignatures = 64
+const deepest = 64
 
 const decodeSignatures = Schema.decodeUnknownEffect(
   Schema.Struct({ signatures: Schema.NonEmptyArray(AgentCardSignature) })
@@ -44,6 +46,7 @@ const keySetOf = Effect.fnUntraced(function* (keys: TrustedKeys) {
  */
 export const verifyCard = Effect.fnUntraced(function* (received: unknown, keys: TrustedKeys) {
   if (!Predicate.isObject(received)) return yield* refuse("The card is not a JSON object")
+  if (isDeeperThan(received, deepest)) return yield* refuse(`The card is nested over ${deepest} deep`)
   const { signatures } = yield* Effect.mapError(decodeSignatures(received), () =>
     refuse("The card is not signed")
   )
