@@ -14,14 +14,14 @@ const folders = [
 ]
 const find = (program) => folders.map((folder) => join(folder, program)).find((path) => existsSync(path))
 
-// Without fsync a server still loses nothing when it is killed: only the machine's crash would show.
 const servers = {
   postgres: {
     variable: "LEDGER_TEST_POSTGRES_URL",
     package: "postgresql",
     programs: ["initdb", "postgres"],
     initialise: (data) => ["-D", data, "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-locale", "-N"],
-    serve: (data, port) => ["-D", data, "-p", port, "-h", "127.0.0.1", "-k", "", "-F", "-N", "300"],
+    serve: (data, port) => ["-D", data, "-p", port, "-h", "127.0.0.1", "-k", "", "-N", "300"],
+    withoutSync: ["-F"],
     ready: /ready to accept connections/,
     crash: "SIGQUIT",
     url: (port) => `postgres://postgres@127.0.0.1:${port}/postgres`
@@ -30,7 +30,11 @@ const servers = {
     variable: "LEDGER_TEST_MYSQL_URL",
     package: "mariadb-server",
     programs: ["mariadb-install-db", "mariadbd"],
-    initialise: (data) => [...mariadb(data), "--auth-root-authentication-method=normal"],
+    initialise: (data) => [
+      ...mariadb(data),
+      ...servers.mysql.withoutSync,
+      "--auth-root-authentication-method=normal"
+    ],
     serve: (data, port) => [
       ...mariadb(data),
       `--port=${port}`,
@@ -38,20 +42,14 @@ const servers = {
       `--socket=${join(data, "socket")}`,
       "--max-connections=300"
     ],
+    withoutSync: ["--innodb-log-file-size=32M", "--innodb-flush-log-at-trx-commit=2", "--debug-no-sync"],
     ready: /ready for connections/,
     crash: "SIGKILL",
     url: (port) => `mysql://root@127.0.0.1:${port}/test`
   }
 }
 
-const mariadb = (data) => [
-  "--no-defaults",
-  `--datadir=${data}`,
-  `--tmpdir=${join(data, "..")}`,
-  "--innodb-log-file-size=32M",
-  "--innodb-flush-log-at-trx-commit=2",
-  "--debug-no-sync"
-]
+const mariadb = (data) => ["--no-defaults", `--datadir=${data}`, `--tmpdir=${join(data, "..")}`]
 
 export const serverKinds = Object.keys(servers)
 
@@ -71,8 +69,11 @@ export const freePort = async () => {
 const idOfNobody = (flag) => Number(execFileSync("id", [flag, "nobody"], { encoding: "utf8" }))
 const account = process.getuid?.() === 0 ? { uid: idOfNobody("-u"), gid: idOfNobody("-g") } : undefined
 
-/** `crash` ends the server with no warning to its clients; `start` brings it back on the same port and data. */
-export const startDatabaseServer = async (kind) => {
+/**
+ * `crash` ends the server with no warning to its clients; `start` brings it back on the same port and data.
+ * Unless it is `durable` it does not sync, which only a crash of the whole machine would show.
+ */
+export const startDatabaseServer = async (kind, { durable = false } = {}) => {
   const server = servers[kind]
   const [initialiser, program] = server.programs.map(find)
   const folder = mkdtempSync(join(tmpdir(), `a2a-ledger-${kind}-`))
@@ -87,7 +88,8 @@ export const startDatabaseServer = async (kind) => {
   const start = () =>
     new Promise((resolve, reject) => {
       let log = ""
-      child = spawn(program, server.serve(data, port), { ...options, stdio: ["ignore", "ignore", "pipe"] })
+      const flags = [...server.serve(data, port), ...(durable ? [] : server.withoutSync)]
+      child = spawn(program, flags, { ...options, stdio: ["ignore", "ignore", "pipe"] })
       child.stderr.on("data", (text) => {
         log = log.slice(-4_000) + text
         if (server.ready.test(log)) resolve()
