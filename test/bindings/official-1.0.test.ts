@@ -10,7 +10,7 @@ const { url, all } = await serveAll()
 const options = { serviceParameters: asAnn }
 const stored = (id) => all[0].call("GetTask", { id })
 const request = (...said) => Sdk.SendMessageRequest.fromJSON(say(...said))
-const collect = async (stream) => (await Array.fromAsync(stream)).map(Sdk.StreamResponse.toJSON)
+const collect = (stream) => Array.fromAsync(stream, (event) => Sdk.StreamResponse.toJSON(event))
 
 const factories = [new JsonRpcTransportFactory(), new RestTransportFactory(), new GrpcTransportFactory()]
 

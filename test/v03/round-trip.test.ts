@@ -4,12 +4,11 @@ import { Frame } from "../../src/domain/frame.ts"
 import { position } from "../../src/domain/extensions.ts"
 import { operations } from "../../src/transports/operations.ts"
 import { positionWriter, readPosition } from "../../src/transports/position.ts"
-import * as V03 from "../../src/transports/v03/index.ts"
 import { seeds } from "../support/random.ts"
-import { sent, valuesOf } from "./values.ts"
+import { dialects, sent, valuesOf } from "./values.ts"
 
-describe.each(["jsonRpc", "rest", "grpc"])("the %s dialect of 0.3", (name) => {
-  const dialect = V03[name]
+describe.each(Object.keys(dialects))("the %s dialect of 0.3", (name) => {
+  const dialect = dialects[name]
   const cases = seeds(100).flatMap((seed) => {
     const { calls, damaged } = valuesOf(seed, { references: name === "jsonRpc" })
     return Object.entries(calls).map(([operation, [request, response]]) => ({

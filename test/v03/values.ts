@@ -1,6 +1,9 @@
 /** Random 1.0 values in their canonical form, holding only what a 0.3 form has room for. */
 import { taskStates } from "../../src/index.ts"
+import { grpc, jsonRpc, rest } from "../../src/transports/v03/index.ts"
 import { seeded } from "../support/random.ts"
+
+export const dialects = { jsonRpc, rest, grpc }
 
 /** What a value is once it has crossed a wire. */
 export const sent = (value) => JSON.parse(JSON.stringify(value))

@@ -1,15 +1,16 @@
 import { Result } from "effect"
 import { describe, expect, it } from "vitest"
+import { InternalError, TaskNotFound } from "../../src/domain/errors.ts"
 import { Frame } from "../../src/domain/frame.ts"
 import { operations } from "../../src/transports/operations.ts"
 import * as V03 from "../../src/transports/v03/index.ts"
-import { sent } from "./values.ts"
+import { dialects, sent } from "./values.ts"
 
 const read = (dialect, operation, params) =>
   Result.merge(
     Result.mapError(
-      operations[operation].decodeRequest(V03[dialect].readRequest(operation, params)),
-      (error) => V03[dialect].explain(operation, error)
+      operations[operation].decodeRequest(dialects[dialect].readRequest(operation, params)),
+      (error) => dialects[dialect].explain(operation, error)
     )
   )
 const tagged = (details = {}) => ({
@@ -75,6 +76,16 @@ describe("writing 0.3", () => {
     const asking = { statusUpdate: { ...ids, status: { state: "TASK_STATE_INPUT_REQUIRED" } } }
     expect(V03.jsonRpc.writeFrame(new Frame(2, asking)).final).toBe(true)
     expect(V03.jsonRpc.writeFrame(new Frame(2, asking, false)).final).toBe(false)
+  })
+
+  it("writes a REST error as JSON-RPC's error object, with the name that Python goes by", () => {
+    const error = { message: "Gone" }
+    expect(V03.writeRestError(new TaskNotFound(error))).toMatchObject({
+      ...error,
+      code: -32001,
+      type: "TaskNotFoundError"
+    })
+    expect(V03.writeRestError(new InternalError(error)).type).toBe("InternalError")
   })
 
   it("always says whether a send blocks, and names no tenant", () => {

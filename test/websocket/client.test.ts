@@ -40,6 +40,7 @@ describe("the WebSocket client", () => {
     expect(sockets.size).toBe(1)
     await client.close()
     await expect.poll(() => sockets.size, patiently).toBe(0)
+    await expect(client.list()).rejects.toMatchObject({ message: "The client was closed" })
   })
 
   it("tells the server when it leaves a stream", async () => {
@@ -114,6 +115,14 @@ describe("the WebSocket client", () => {
     const { id } = (await client.send("hi")).task
     valid = "second"
     expect((await client.get({ id })).id).toBe(id)
+  })
+
+  it("reads the binding's own errors as those of every binding", async () => {
+    const client = await clientOf((await serve({ limits: { requestsPerSecond: 1 } })).url)
+    await expect(Promise.all(Array.from({ length: 30 }, () => client.list()))).rejects.toMatchObject({
+      _tag: "RateLimited",
+      retryAfterSeconds: 1
+    })
   })
 
   it("blames a request that is too large, while a stream beside it resumes", async () => {

@@ -43,7 +43,23 @@ describe("what a WebSocket costs the server", () => {
     const asked = stalled.request("ListTasks")
     stalled.ws.resume()
     expect(foldFrames(await stalled.streamed(stream)).artifacts[0].parts).toHaveLength(count)
+    expect(stalled.received.findLast(({ result }) => result).id).toBe(stream)
     expect((await stalled.first(asked)).result.totalSize).toBe(1)
+  })
+
+  it("is one answer at a time when a stalled reader has asked for many large ones", async () => {
+    const { url, sockets } = await serve()
+    const stalled = await peer(url)
+    const text = "x".repeat(250_000)
+    const { id } = (await stalled.call("SendMessage", { message: message(text) })).result.task
+    stalled.ws.pause()
+    const asked = Array.from({ length: 60 }, () => stalled.request("GetTask", { id }))
+    const [socket] = sockets
+    await expect.poll(() => socket.writableNeedDrain, patiently).toBe(true)
+    await (await peer(url)).call("ListTasks")
+    expect(socket.writableLength).toBeLessThan(3 * text.length)
+    stalled.ws.resume()
+    for (const request of asked) expect((await stalled.first(request)).result.id).toBe(id)
   })
 
   it("ends when the peer stops answering pings", async () => {

@@ -73,9 +73,10 @@ export const explain = (renamings: ReadonlyArray<Renaming>, error: A2AError): A2
     ? invalidFields(error.violations.map((violation) => renamings.reduce(rename, violation)))
     : error
 
-/** The body of a REST error, which in 0.3 is JSON-RPC's error object. */
+/** The body of a REST error, which in 0.3 is JSON-RPC's error object. Python's client goes by `type`. */
 export const writeRestError = (error: A2AError) => ({
   code: errorCodes[error._tag].jsonRpc,
+  type: error._tag.replace(/(Error)?$/, "Error"),
   message: error.message,
   data: detailsOf(error)
 })

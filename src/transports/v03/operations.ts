@@ -1,7 +1,8 @@
 /** What each operation's request and response look like in 0.3, on each of its three bindings. */
 import * as Struct from "effect/Struct"
 import type { OperationName, RequestOf, ResponseOf } from "../../domain/operations.ts"
-import { readCard, writeCard } from "./card.ts"
+import type { AgentCard } from "../../domain/protocol/index.ts"
+import { hybridCard, readCard, writeCard } from "./card.ts"
 import { asIs, type Codec, list, object } from "./loose.ts"
 import {
   configName,
@@ -31,6 +32,11 @@ const untenanted = {
   write: (request: { readonly tenant?: string }) => Struct.omit(request, ["tenant"])
 }
 
+const cardAs = (write: (card: AgentCard) => unknown) => ({
+  request: untenanted,
+  response: { read: readCard, write }
+})
+
 const common = (form: Form) => {
   const reader = readerOf(form)
   const writer = writerOf(form)
@@ -57,16 +63,13 @@ const common = (form: Form) => {
         read: (input) => page(Array.isArray(input) ? { tasks: input, totalSize: input.length } : input),
         write: (response) => ({ ...response, tasks: response.tasks.map(writer.task) })
       }
-    },
-    GetExtendedAgentCard: {
-      request: untenanted,
-      response: { read: readCard, write: (card) => writeCard(card, form) }
     }
   } satisfies Partial<Translations>
 }
 
 export const jsonRpcTranslations: Translations = {
   ...common("schema"),
+  GetExtendedAgentCard: cardAs(writeCard),
   CreateTaskPushNotificationConfig: { request: schemaConfig, response: schemaConfig },
   // A configuration that was set without an id has its task's.
   GetTaskPushNotificationConfig: { request: schemaConfigId(({ id }) => id), response: schemaConfig },
@@ -89,6 +92,8 @@ export const jsonRpcTranslations: Translations = {
 /** Ids travel in the path, under the names that they have in 1.0. */
 export const restTranslations: Translations = {
   ...common("proto"),
+  // JavaScript's client reads the proto's form here and Python's the schema's. The hybrid passes for either.
+  GetExtendedAgentCard: cardAs(hybridCard),
   CreateTaskPushNotificationConfig: {
     request: { read: readCreation, write: (config) => ({ taskId: config.taskId, ...writeCreation(config) }) },
     response: protoConfig
@@ -122,6 +127,7 @@ const asOverRest = <Name extends OperationName>(name: Name, request: Codec<Reque
 /** As REST, with the ids in resource names. */
 export const grpcTranslations: Translations = {
   ...restTranslations,
+  GetExtendedAgentCard: cardAs((card) => writeCard(card, "proto")),
   GetTask: asOverRest("GetTask", namedTask),
   CancelTask: asOverRest("CancelTask", namedTask),
   SubscribeToTask: asOverRest("SubscribeToTask", namedTask),

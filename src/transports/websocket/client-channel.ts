@@ -22,7 +22,7 @@ export interface Listener {
   readonly end: (error?: CallError) => void
 }
 
-const disconnected = (message: string) => new TransportError({ reason: "disconnected", message })
+export const disconnected = (message: string) => new TransportError({ reason: "disconnected", message })
 
 const closeError = (code: number): CallError =>
   code === closeCodes.authentication
@@ -47,7 +47,7 @@ export class Channel {
       if (code === closeCodes.tooLarge) this.#blameLargest()
       this.close(closeError(code))
     })
-    this.#forget(undefined)
+    this.#closeIfIdle()
   }
 
   get isOpen() {
@@ -85,6 +85,10 @@ export class Channel {
 
   #forget(id: unknown) {
     this.#calls.delete(id)
+    this.#closeIfIdle()
+  }
+
+  #closeIfIdle() {
     if (this.#calls.size === 0) this.#idle = setTimeout(() => this.close(), idleMillis)
   }
 

@@ -8,26 +8,24 @@ import * as Result from "effect/Result"
 import * as Stream from "effect/Stream"
 import { position } from "../../domain/extensions.ts"
 import type { OperationName } from "../../domain/operations.ts"
-import {
-  type CallError,
-  type ClientBinding,
-  type ClientTransport,
-  type Endpoint,
-  type StreamItem,
-  type TransportCall,
-  TransportError
+import type {
+  CallError,
+  ClientBinding,
+  ClientTransport,
+  Endpoint,
+  StreamItem,
+  TransportCall
 } from "../../ports/client-transport.ts"
+import { badResponse } from "../http/client-errors.ts"
 import { bindingNames, operations } from "../operations.ts"
 import { readPosition } from "../position.ts"
-import type { Channel, Outgoing } from "./client-channel.ts"
+import { type Channel, disconnected, type Outgoing } from "./client-channel.ts"
 import { ask, type Credentials, dial } from "./client-dial.ts"
 import { carriersOf } from "./credentials.ts"
 
 const decode = <Name extends OperationName>(operation: Name, result: unknown) =>
-  Result.mapError(
-    operations[operation].decodeResponse(result),
-    ({ message }) =>
-      new TransportError({ reason: "bad-response", message: `The agent's answer is not A2A: ${message}` })
+  Result.mapError(operations[operation].decodeResponse(result), ({ message }) =>
+    badResponse(`The agent's answer is not A2A: ${message}`)
   )
 
 /**
@@ -51,10 +49,7 @@ const listen = Effect.fnUntraced(function* (channel: Channel, request: Outgoing,
       const { response, generation } = readPosition(decoded.success)
       unread = (Queue.sizeUnsafe(items) === 0 ? 0 : unread) + size
       Queue.offerUnsafe(items, { response, position: generation?.toString() })
-      if (unread > maxUnread)
-        end(
-          new TransportError({ reason: "disconnected", message: "The stream's reader fell too far behind" })
-        )
+      if (unread > maxUnread) end(disconnected("The stream's reader fell too far behind"))
     }
   })
   return Stream.fromQueue(items)
@@ -62,6 +57,7 @@ const listen = Effect.fnUntraced(function* (channel: Channel, request: Outgoing,
 
 const open = Effect.fnUntraced(function* (endpoint: Endpoint) {
   const scope = yield* Effect.scope
+  const fork = Effect.runForkWith(yield* Effect.context())
   const carriers = carriersOf(endpoint.securitySchemes)
   const secret = new Set(["authorization", "cookie", "x-api-key", ...carriers.map(({ header }) => header)])
   const channels = new Map<string, Fiber.Fiber<Channel, CallError>>()
@@ -77,11 +73,12 @@ const open = Effect.fnUntraced(function* (endpoint: Endpoint) {
   )
 
   const channelFor = Effect.fnUntraced(function* (credentials: Credentials) {
+    if (scope.state._tag === "Closed") return yield* disconnected("The client was closed")
     const key = JSON.stringify(credentials)
     let dialing = channels.get(key)
     if (dialing === undefined || isSpent(dialing)) {
       for (const [other, fiber] of channels) if (isSpent(fiber)) channels.delete(other)
-      dialing = Fiber.runIn(Effect.runFork(dial(endpoint, carriers, credentials)), scope)
+      dialing = Fiber.runIn(fork(dial(endpoint, carriers, credentials)), scope)
       channels.set(key, dialing)
     }
     return yield* Fiber.join(dialing)

@@ -46,7 +46,7 @@ interface Call {
 }
 
 export const makeConnection = ({ gateway, ws, socket, identity, origin, fork }: ConnectionOptions) => {
-  const { send, sendEach } = makeOutbox(ws, socket)
+  const { room, send, sendEach } = makeOutbox(ws, socket)
   const calls = new Map<unknown, Call>()
   let failedSignIns = 0
   let malformed = 0
@@ -91,7 +91,9 @@ export const makeConnection = ({ gateway, ws, socket, identity, origin, fork }: 
     const incoming: Incoming = { binding: "websocket", version: "1.0", serviceParameters, caller, ...origin }
     const writeResult = resultWriter(id)
     if (!isStreaming(operation)) {
-      return writeResult(JSON.stringify((yield* gateway.unary(operation, params, incoming)).value))
+      const { value } = yield* gateway.unary(operation, params, incoming)
+      yield* room
+      return writeResult(JSON.stringify(value))
     }
     yield* Effect.scoped(
       Effect.flatMap(gateway.stream(operation, params, incoming), ({ value, extensions }) => {
@@ -141,26 +143,30 @@ export const makeConnection = ({ gateway, ws, socket, identity, origin, fork }: 
 
   const dispatch = (request: RpcRequest) => {
     const { id, method, params } = request
-    const isOperation = isOperationName(method)
     if (id === null) {
       if (method === control.cancelStream) cancelStream(params)
-      else if (isOperation) refuse(null, new InvalidRequest({ message: `id: ${method} needs one` }))
-    } else if (calls.has(id)) {
+      if (isOperationName(method)) refuse(null, new InvalidRequest({ message: `id: ${method} needs one` }))
+      return
+    }
+    if (calls.has(id)) {
       // Under its own id, this error would end the other call.
-      refuse(null, new InvalidRequest({ message: `id: ${String(id).slice(0, 100)} is in flight already` }))
-    } else if (calls.size >= gateway.limits.requestsPerConnection) {
-      const message = `This connection has ${calls.size} requests in flight, which is the limit`
-      refuse(id, new RateLimited({ message }), "WS_TOO_MANY_IN_FLIGHT")
-    } else if (method === control.authenticate) signIn(request)
-    else if (!identity.isSignedIn)
-      refuse(
-        id,
-        new Unauthenticated({
-          message: `Send credentials in the handshake, or ${control.authenticate} first`
-        })
+      return refuse(
+        null,
+        new InvalidRequest({ message: `id: ${String(id).slice(0, 100)} is in flight already` })
       )
-    else if (isOperation) start(id, isStreaming(method), operate(method, request))
-    else refuse(id, new MethodNotFound({ message: `There is no method ${method.slice(0, 100)}` }))
+    }
+    if (method === control.authenticate) return signIn(request)
+    if (!identity.isSignedIn) {
+      const message = `Send credentials in the handshake, or ${control.authenticate} first`
+      return refuse(id, new Unauthenticated({ message }))
+    }
+    if (calls.size >= gateway.limits.requestsPerConnection) {
+      const message = `This connection has ${calls.size} requests in flight, which is the limit`
+      return refuse(id, new RateLimited({ message }), "WS_TOO_MANY_IN_FLIGHT")
+    }
+    return isOperationName(method)
+      ? start(id, isStreaming(method), operate(method, request))
+      : refuse(id, new MethodNotFound({ message: `There is no method ${method.slice(0, 100)}` }))
   }
 
   ws.on("message", (data: Buffer, isBinary) => {

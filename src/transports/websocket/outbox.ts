@@ -1,15 +1,28 @@
-/** The writing side of a connection. */
+/** The writing side of a connection. However slow its reader, it buffers about one message. */
 import type { Duplex } from "node:stream"
 import type { WebSocket } from "@effect/platform-node/NodeWS"
 import * as Effect from "effect/Effect"
-import * as Latch from "effect/Latch"
 
 export const makeOutbox = (ws: WebSocket, socket: Duplex) => {
-  const drained = Latch.makeUnsafe()
+  const waiting = new Set<() => void>()
   socket.on("drain", () => {
     ws.resume()
-    drained.openUnsafe()
+    for (const wake of waiting) {
+      if (socket.writableNeedDrain) break
+      waiting.delete(wake)
+      wake()
+    }
   })
+
+  /** Calls take turns at a full socket, so a busy stream starves no other. */
+  const nextTurn = Effect.callback<void>((resume) => {
+    const wake = () => resume(Effect.void)
+    waiting.add(wake)
+    return Effect.sync(() => waiting.delete(wake))
+  })
+
+  const room = Effect.suspend(() => (socket.writableNeedDrain ? nextTurn : Effect.void))
+
   const uncork = () => socket.uncork()
 
   /** Whatever is sent in one tick, such as all the answers to one group commit, leaves in one write. */
@@ -21,21 +34,13 @@ export const makeOutbox = (ws: WebSocket, socket: Duplex) => {
     ws.send(text)
   }
 
-  /** Streams take turns at a full socket: each sends one message and then waits for it to drain. */
-  const sendEach = <A>(items: ReadonlyArray<A>, write: (item: A) => string): Effect.Effect<void> => {
-    const pending = items.values()
-    const proceed: Effect.Effect<void> = Effect.suspend(() => {
-      for (const item of pending) {
-        send(write(item))
-        if (socket.writableNeedDrain) {
-          drained.closeUnsafe()
-          return Effect.andThen(drained.await, proceed)
-        }
-      }
-      return Effect.void
-    })
-    return proceed
-  }
+  /** Serialises each item only when there is room for it. */
+  const sendEach = Effect.fnUntraced(function* <A>(items: ReadonlyArray<A>, write: (item: A) => string) {
+    for (const item of items) {
+      if (socket.writableNeedDrain) yield* nextTurn
+      send(write(item))
+    }
+  })
 
-  return { send, sendEach }
+  return { room, send, sendEach }
 }
