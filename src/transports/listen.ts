@@ -34,8 +34,9 @@ export const listenOn = (server: Server, host: string, port: number) =>
   Effect.callback<number, ServeError>((resume) => {
     const onError = ({ message }: Error) =>
       resume(Effect.fail(new ServeError({ message: `Cannot listen on ${host}:${port}: ${message}` })))
-    server.once("error", onError).listen({ host, port, backlog }, () => {
-      const address = server.off("error", onError).address()
+    // The listener stays, since a connection that cannot be accepted is an `error` too and must not end the process.
+    server.on("error", onError).listen({ host, port, backlog }, () => {
+      const address = server.address()
       resume(Effect.succeed(typeof address === "object" && address ? address.port : port))
     })
   })

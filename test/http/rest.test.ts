@@ -51,7 +51,10 @@ test("the path wins over the body and the query", async () => {
 test("/v1 is 0.3, unless the caller speaks 1.0", async () => {
   const { url } = await listen(demo)
   const { task } = (await call(`${url}v1/message:send`, { body: { message: message("hi") } })).body
-  expect((await call(`${url}v1/tasks/${task.id}`)).status).toBe(200)
+  expect(await call(`${url}v1/tasks/${task.id}`)).toMatchObject({
+    status: 200,
+    headers: { "cache-control": "no-store" }
+  })
   expect(await http(`${url}v1/tasks/${task.id}`)).toMatchObject({ status: 404, body: { code: -32001 } })
   const mixed = await call(`${url}tasks`, { headers: { "a2a-version": "0.3" } })
   expect(mixed.body.error.message).toBe("A2A 0.3 has no such path: it is one of 1.0")

@@ -1,13 +1,13 @@
 import { once } from "node:events"
 import { get } from "node:https"
 import { connect } from "node:net"
-import { expect, test } from "vitest"
+import { expect, test, vi } from "vitest"
 import { WebSocket } from "ws"
 import demo from "../../src/demo.ts"
 import { selfSigned } from "../support/certificates.ts"
 import { listen } from "../support/engine.ts"
 import { events, message, post, result } from "../support/rpc.ts"
-import { call, http, read, sendBody } from "./support.ts"
+import { call, http, open, read, sendBody } from "./support.ts"
 
 const dial = async (address) => {
   const socket = connect(Number(/:(\d+)\/?$/.exec(address)[1]), "127.0.0.1")
@@ -69,6 +69,23 @@ test("a refused client cannot go on sending for ever", async () => {
   await closed(socket)
   clearInterval(dripping)
   expect(socket.bytesRead).toBeGreaterThan(0)
+})
+
+test("a stream that waits behind another on its connection is let go with it", async () => {
+  const { url } = await listen(demo, { limits: { streamsPerCaller: 2 } })
+  const { task } = await result(url, "SendMessage", { message: message("ask") })
+  const subscribe = () => open(`${url}tasks/${task.id}:subscribe`)
+  const socket = await dial(url)
+  socket.write(`GET /tasks/${task.id}:subscribe HTTP/1.1\r\nHost: localhost\r\n\r\n`.repeat(2))
+  await once(socket, "data")
+  socket.destroy()
+  const streams = []
+  await vi.waitFor(async () => {
+    const response = await subscribe()
+    if (response.statusCode === 200) streams.push(response)
+    expect(streams).toHaveLength(2)
+  }, 10_000)
+  for (const stream of streams) stream.destroy()
 })
 
 test("a server that is draining is alive and not ready", async () => {

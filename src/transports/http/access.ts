@@ -1,20 +1,38 @@
 /** Who may reach a mount: the checks that keep a server meant for this machine to this machine. */
+import * as Effect from "effect/Effect"
 import { Forbidden } from "../../domain/errors.ts"
-import { isLoopback } from "../listen.ts"
+import { Gateway } from "../gateway.ts"
+import { isLoopback, ServeError } from "../listen.ts"
+import { allowsOrigin } from "./cors.ts"
 import type { HttpRequest } from "./exchange.ts"
+import type { MountSettings } from "./options.ts"
 
 const nameOf = (host: string) => host.replace(/:\d*$/, "").toLowerCase()
 
-export interface AccessRules {
-  /** Answer only to this machine's names. A page that rebinds its own name to 127.0.0.1 still sends that name. */
-  readonly localNamesOnly: boolean
-  /** Answer only to peers on this machine, which a mount in another's server cannot take for granted. */
-  readonly localPeersOnly: boolean
-  readonly publicUrl: URL | undefined
-  readonly allowsOrigin: (origin: string) => boolean
-}
+/** `onLoopback` is known to the engine's own server, and not to a mount in another's. */
+export const makeAccess = Effect.fnUntraced(function* (
+  { publicUrl, origins, allowAnonymous }: MountSettings,
+  onLoopback: boolean | undefined
+) {
+  const { authenticates, signCard } = yield* Gateway
+  const expectsOthers = authenticates || allowAnonymous
+  // A page that rebinds its own name to 127.0.0.1 still sends that name.
+  const localNamesOnly = onLoopback ?? !expectsOthers
+  const localPeersOnly = onLoopback === undefined && !expectsOthers
+  const isPublic = !localNamesOnly || (publicUrl !== undefined && !isLoopback(publicUrl.hostname))
 
-export const makeAccess = ({ localNamesOnly, localPeersOnly, publicUrl, allowsOrigin }: AccessRules) => {
+  if (signCard && !publicUrl && !localNamesOnly) {
+    return yield* new ServeError({
+      message:
+        "A signed card needs a public URL (--public-url), or it would vouch for any Host that a caller sent"
+    })
+  }
+  if (isPublic && !expectsOthers) {
+    yield* Effect.logWarning(
+      `There is no authenticator: anyone who can reach ${publicUrl?.href} can call the agent`
+    )
+  }
+
   const remedy = localPeersOnly
     ? "give the engine an authenticator, or allow anonymous callers"
     : "give the server its public URL"
@@ -22,7 +40,8 @@ export const makeAccess = ({ localNamesOnly, localPeersOnly, publicUrl, allowsOr
   const isOwnName = (name: string) => isLoopback(name) || name === publicUrl?.hostname
 
   const checkOrigin = ({ headers: { origin }, host }: HttpRequest): Forbidden | undefined => {
-    if (origin === undefined || origin === publicUrl?.origin || allowsOrigin(origin)) return undefined
+    if (origin === undefined || origin === publicUrl?.origin || allowsOrigin(origins, origin))
+      return undefined
     const page = URL.parse(origin)
     return page && (page.host === host || (localNamesOnly && isLoopback(page.hostname)))
       ? undefined
@@ -40,8 +59,12 @@ export const makeAccess = ({ localNamesOnly, localPeersOnly, publicUrl, allowsOr
   }
 
   return {
+    isPublic,
+    /** Whether a stranger may have sent this. A proxy on this machine may be passing on anyone's calls. */
+    isExposed: ({ peer, headers }: HttpRequest) =>
+      isPublic || peer === undefined || (headers["x-forwarded-for"] ?? headers.forwarded) !== undefined,
     check,
     /** Browsers apply no CORS to a WebSocket, so its `Origin` is checked on any address. */
     checkUpgrade: (request: HttpRequest) => (localNamesOnly ? check(request) : checkOrigin(request))
   }
-}
+})

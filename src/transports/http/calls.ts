@@ -60,7 +60,9 @@ export const makeCalls = (gateway: Gateway["Service"], reach: Reach) => {
       peer,
       interfaces
     }
-    const echo = (reply: HttpReply, extensions: ReadonlyArray<string>) => {
+    const withHeaders = (reply: HttpReply, extensions: ReadonlyArray<string>) => {
+      // A cache does not know that a header such as X-API-Key makes the reply one caller's.
+      if (request.method === "GET") reply.headers["cache-control"] ??= "no-store"
       if (extensions.length > 0) {
         reply.headers[version === "1.0" ? "a2a-extensions" : extensionsHeader] = extensions.join(", ")
       }
@@ -73,7 +75,7 @@ export const makeCalls = (gateway: Gateway["Service"], reach: Reach) => {
         onFailure,
         onSuccess: ({ value, extensions }) =>
           Effect.succeed(
-            echo(
+            withHeaders(
               sseReply(value, {
                 frame: (frame) => writeResult(dialect.frameJson(frame)),
                 error: call.writeError
@@ -88,7 +90,7 @@ export const makeCalls = (gateway: Gateway["Service"], reach: Reach) => {
       onSuccess: ({ value, extensions }) => {
         const result = dialect.writeResponse(operation, value)
         const reply = (body: unknown) =>
-          echo(jsonReply(writeResult(JSON.stringify(body)), 200, call.contentType), extensions)
+          withHeaders(jsonReply(writeResult(JSON.stringify(body)), 200, call.contentType), extensions)
         // A signature is over one form of a card, so a translated card needs its own.
         return signCard &&
           operation === "GetExtendedAgentCard" &&

@@ -1,5 +1,5 @@
 /** Cross-origin access for pages of the origins that the operator names. */
-import { addVary, type Endpoint, type HttpReply, type HttpRequest } from "./exchange.ts"
+import type { Endpoint, HttpReply, HttpRequest } from "./exchange.ts"
 
 const exposed = "A2A-Extensions, X-A2A-Extensions, ETag, Retry-After, WWW-Authenticate"
 
@@ -18,17 +18,20 @@ export const preflightReply = ({ headers }: HttpRequest, { methods }: Endpoint):
   body: ""
 })
 
-export const makeCors = (origins: ReadonlyArray<string>) => {
-  const allows = (origin: string) => origins.includes(origin) || origins.includes("*")
-  return {
-    allows,
-    share: ({ headers: { origin } }: HttpRequest, reply: HttpReply): HttpReply => {
-      addVary(reply, "Origin")
-      if (origin !== undefined && allows(origin)) {
-        reply.headers["access-control-allow-origin"] = origin
-        reply.headers["access-control-expose-headers"] = exposed
-      }
-      return reply
-    }
+export const allowsOrigin = (origins: ReadonlyArray<string>, origin: string) =>
+  origins.includes(origin) || origins.includes("*")
+
+/** Lets the page that asked read the reply, if it is of one of the origins. */
+export const share = (
+  origins: ReadonlyArray<string>,
+  { headers: { origin } }: HttpRequest,
+  reply: HttpReply
+) => {
+  const { headers } = reply
+  headers.vary = headers.vary ? `${headers.vary}, Origin` : "Origin"
+  if (origin !== undefined && allowsOrigin(origins, origin)) {
+    headers["access-control-allow-origin"] = origin
+    headers["access-control-expose-headers"] = exposed
   }
+  return reply
 }

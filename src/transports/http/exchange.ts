@@ -72,7 +72,3 @@ export const jsonReply = (body: string, status = 200, contentType = "application
   headers: { "content-type": contentType },
   body
 })
-
-export const addVary = ({ headers }: HttpReply, names: string) => {
-  headers.vary = headers.vary ? `${headers.vary}, ${names}` : names
-}

@@ -1,26 +1,18 @@
 /** All that the engine serves under one URL, for any server to carry. */
 import * as Effect from "effect/Effect"
-import { MethodNotFound, Unavailable } from "../../domain/errors.ts"
+import { MethodNotFound } from "../../domain/errors.ts"
 import { Gateway } from "../gateway.ts"
 import { jsonRpcEndpoint } from "../jsonrpc/server.ts"
-import { isLoopback, ServeError } from "../listen.ts"
 import { hideDefect } from "../pipeline.ts"
 import { statusReply } from "../rest/errors.ts"
 import { restEndpoints } from "../rest/server.ts"
 import { makeAccess } from "./access.ts"
 import { makeCalls, type Reach } from "./calls.ts"
 import { cardEndpoints } from "./card.ts"
-import { isPreflight, makeCors, preflightReply } from "./cors.ts"
-import {
-  type Answering,
-  type Endpoint,
-  type HttpReply,
-  type HttpRequest,
-  jsonReply,
-  Refusal,
-  type TextReply
-} from "./exchange.ts"
+import { isPreflight, preflightReply, share } from "./cors.ts"
+import { type Answering, type Endpoint, type HttpRequest, Refusal, type TextReply } from "./exchange.ts"
 import { interfacesAt, type OtherBindings, rootOf } from "./interfaces.ts"
+import { openEndpoints } from "./open-endpoints.ts"
 import { type RouteOptions, settle } from "./options.ts"
 
 /** What the engine's own server knows, and a mount in another's server does not. */
@@ -28,12 +20,6 @@ export interface Listener {
   readonly loopback: boolean
   readonly otherBindings: OtherBindings
 }
-
-const resource = (reply: () => HttpReply): Endpoint => ({
-  methods: ["GET", "HEAD"],
-  answer: () => Effect.sync(reply),
-  refuse: statusReply
-})
 
 const notFound = ({ base, path }: HttpRequest) =>
   statusReply(new MethodNotFound({ message: `Nothing is served at ${(base + path).slice(0, 200)}` }))
@@ -50,54 +36,15 @@ export const makeMount = Effect.fnUntraced(function* (options: RouteOptions, lis
   const gateway = yield* Gateway
   const settings = yield* settle(options)
   const { prefix, publicUrl, v03, origins } = settings
-
-  const localNamesOnly = listener?.loopback ?? !(gateway.authenticates || settings.allowAnonymous)
-  if (gateway.signCard && !publicUrl && !localNamesOnly) {
-    return yield* new ServeError({
-      message: "A signed card needs a public URL: without one, it would vouch for any Host that a caller sent"
-    })
-  }
-  const isPublic = !localNamesOnly || (publicUrl !== undefined && !isLoopback(publicUrl.hostname))
-  if (isPublic && !gateway.authenticates && !settings.allowAnonymous) {
-    yield* Effect.logWarning(
-      `There is no authenticator: anyone who can reach ${publicUrl?.href} can call the agent`
-    )
-  }
-  const cors = makeCors(origins)
-  const access = makeAccess({
-    localNamesOnly,
-    localPeersOnly: localNamesOnly && !listener,
-    publicUrl,
-    allowsOrigin: cors.allows
+  const access = yield* makeAccess(settings, listener?.loopback)
+  const reach: Reach = (request) => ({
+    peer: request.peer,
+    exposed: access.isExposed(request),
+    interfaces: (tenant) => interfacesAt(rootOf(request, settings), tenant, v03, listener?.otherBindings)
   })
-  const reach: Reach = (request) => {
-    const { peer, headers } = request
-    // A proxy on this machine may be passing on anyone's calls.
-    const proxied = (headers["x-forwarded-for"] ?? headers.forwarded) !== undefined
-    return {
-      peer,
-      exposed: isPublic || proxied || peer === undefined,
-      interfaces: (tenant) => interfacesAt(rootOf(request, settings), tenant, v03, listener?.otherBindings)
-    }
-  }
 
   const calls = makeCalls(gateway, reach)
-  const healthy = () => jsonReply('{"status":"ok"}')
-  const unready = () => {
-    const error = new Unavailable({ message: "This server is stopping or cannot reach its store" })
-    return calls.advise(statusReply(error), error)
-  }
-  const fixed = new Map([
-    ["", jsonRpcEndpoint(calls, v03)],
-    ["/healthz", resource(healthy)],
-    ["/readyz", resource(() => (gateway.isReady() ? healthy() : unready()))]
-  ])
-  if (gateway.cardKeys) {
-    fixed.set(
-      "/.well-known/jwks.json",
-      resource(() => jsonReply(JSON.stringify(gateway.cardKeys)))
-    )
-  }
+  const fixed = openEndpoints(gateway, calls).set("", jsonRpcEndpoint(calls, v03))
   const restAt = restEndpoints(calls, v03)
   const cardAt = yield* cardEndpoints(gateway, settings, listener?.otherBindings)
 
@@ -131,12 +78,12 @@ export const makeMount = Effect.fnUntraced(function* (options: RouteOptions, lis
     publicUrl,
     v03,
     keepAliveMillis: settings.keepAliveMillis,
-    isPublic,
+    isPublic: access.isPublic,
     reach,
     answer: (request: HttpRequest): Answering =>
       origins.length === 0
         ? route(request)
-        : Effect.map(route(request), (reply) => cors.share(request, reply)),
+        : Effect.map(route(request), (reply) => share(origins, request, reply)),
     /** A mount with a path of its own has all that is below it. One at an app's root has only what it serves. */
     owns: (request: HttpRequest): boolean => {
       if (prefix || request.base) return pathOf(request) !== undefined

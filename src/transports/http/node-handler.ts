@@ -16,6 +16,9 @@ export type NodeHandler = (request: NodeRequest, response: ServerResponse, next?
 /** How long a refused client may go on sending. Closing at once would reset the connection before it reads why. */
 const lingerMillis = 2_000
 
+/** Node fires a longer one at once. */
+const longestTimer = 2 ** 31 - 1
+
 /** Node joins the repeats of every other header. */
 const isSingleValued = (headers: IncomingHttpHeaders): headers is IncomingHttpHeaders & ServiceParameters =>
   headers["set-cookie"] === undefined
@@ -45,7 +48,10 @@ const arrivingBody = (request: IncomingMessage, limits: BodyLimits) =>
     }
     const onEnd = () => finish(Effect.succeed(Buffer.concat(chunks, length)))
     const onClose = () => finish(Effect.fail(cutShort()))
-    const timer = setTimeout(() => finish(Effect.fail(tooSlow(limits))), limits.bodyMillis)
+    const timer = setTimeout(
+      () => finish(Effect.fail(tooSlow(limits))),
+      Math.min(limits.bodyMillis, longestTimer)
+    )
     request.on("data", onData).on("end", onEnd).on("close", onClose)
   })
 
@@ -76,15 +82,17 @@ const limitUnreadBody = (request: IncomingMessage) => {
 const sendEvents = (response: ServerResponse, events: Stream.Stream<string>, keepAliveMillis: number) => {
   const silence = setInterval(
     () => response.writableNeedDrain || response.write(keepAliveComment),
-    keepAliveMillis
+    Math.min(keepAliveMillis, longestTimer)
   )
-  const drained = Effect.callback<void>((resume) => void response.once("drain", () => resume(Effect.void)))
-  return Stream.runForEach(events, (text) => {
-    silence.refresh()
-    return response.write(text) ? Effect.void : drained
-  }).pipe(
-    Effect.map(() => void response.end()),
-    Effect.ensuring(Effect.sync(() => clearInterval(silence)))
+  const write = (text: string) =>
+    Effect.callback<void>((resume) => {
+      silence.refresh()
+      if (response.write(text)) resume(Effect.void)
+      else response.once("drain", () => resume(Effect.void))
+    })
+  return Stream.runForEach(events, write).pipe(
+    Effect.ensuring(Effect.sync(() => clearInterval(silence))),
+    Effect.map(() => void response.end())
   )
 }
 
