@@ -2,6 +2,7 @@
  * The one place that appends. Commands queue by task; whatever all tasks have ready is decided and stored in
  * one transaction, with no timer to wait for. A task has at most one commit under way.
  */
+import * as Cause from "effect/Cause"
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as FiberSet from "effect/FiberSet"
@@ -35,6 +36,8 @@ interface Doubt {
 
 /** Callers get a retryable error in an outage. Turns and workers wait it out. */
 const isFromCaller = ({ command }: Submission) => command.type === "Accept" || command.type === "Cancel"
+
+const died = (cause: unknown) => new StoreError({ kind: "rejected", message: String(cause), cause })
 
 export const makeWriter = Effect.fnUntraced(function* (
   tasks: OpenTasks,
@@ -139,14 +142,22 @@ export const makeWriter = Effect.fnUntraced(function* (
 
   const send = (batch: ReadonlyArray<Write>, doubt?: Doubt): Effect.Effect<void> => {
     const sentAt = elapsed()
-    return Effect.matchEffect(store.append(batch.map(({ write }) => write.append)), {
-      onSuccess: (outcomes) =>
-        Effect.sync(() => {
-          telemetry.committed(batch.length, elapsed() - sentAt)
-          batch.forEach((proposal, index) => conclude(proposal, outcomes[index], doubt !== undefined))
-        }),
-      onFailure: (error) => afterFailure(batch, error, sentAt, doubt)
-    })
+    return Effect.matchCauseEffect(
+      Effect.suspend(() => store.append(batch.map(({ write }) => write.append))),
+      {
+        onSuccess: (outcomes) =>
+          Effect.sync(() => {
+            telemetry.committed(batch.length, elapsed() - sentAt)
+            batch.forEach((proposal, index) => conclude(proposal, outcomes[index], doubt !== undefined))
+          }),
+        onFailure: (cause) => {
+          const error = Cause.squash(cause)
+          if (error instanceof StoreError) return afterFailure(batch, error, sentAt, doubt)
+          // A store that dies has not said what it wrote, so the log is asked.
+          return afterFailure(batch, died(error), sentAt, doubt ?? { since: sentAt })
+        }
+      }
+    )
   }
 
   const afterFailure = (
@@ -198,13 +209,15 @@ export const makeWriter = Effect.fnUntraced(function* (
     const startedAt = elapsed()
     const attempt: { proposal?: Proposal } = {}
     const result = yield* Effect.result(
-      store.exclusively(
-        task.id,
-        Effect.flatMap(tasks.refresh(task), () => {
-          const { write } = (attempt.proposal = proposer()(task))
-          return write ? store.append([write.append]) : Effect.succeed([])
-        })
-      )
+      store
+        .exclusively(
+          task.id,
+          Effect.flatMap(tasks.refresh(task), () => {
+            const { write } = (attempt.proposal = proposer()(task))
+            return write ? store.append([write.append]) : Effect.succeed([])
+          })
+        )
+        .pipe(Effect.catchDefect((defect) => Effect.fail(died(defect))))
     )
     const { proposal } = attempt
     if (proposal && !hasWrite(proposal)) return land(proposal)
