@@ -10,7 +10,7 @@ const projections = (store) =>
     store.sql("SELECT * FROM a2a_snapshots ORDER BY task_id"),
     store
       .sql("SELECT * FROM a2a_tasks ORDER BY id")
-      .then((rows) => rows.map(({ followed: _, ...row }) => row))
+      .then((rows) => rows.map((row) => ({ ...row, followed: undefined })))
   ])
 
 /** A task for each case, damaged as it says, between sound ones. */

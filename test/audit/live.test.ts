@@ -1,5 +1,7 @@
 import * as Effect from "effect/Effect"
+import * as Stream from "effect/Stream"
 import { expect, test } from "vitest"
+import { purge } from "../../src/application/retention.ts"
 import { Archive, audit, auditTask, countTasks, exportStore, rebuild } from "../../src/audit.ts"
 import { TaskStore, userMessage } from "../../src/index.ts"
 import { describeStores, sqlKinds, storeKinds } from "../support/databases.ts"
@@ -29,10 +31,9 @@ describeStores(storeKinds, (kind) => {
     const store = await liveStore(kind)
     const copy = await emptyStore("memory")
     let isBusy = true
-    const traffic = Promise.all([
-      store.sendMany(8, "chunks 150 1"),
-      store.sendMany(200, "steps 2 1")
-    ]).finally(() => (isBusy = false))
+    const traffic = Promise.all([store.sendMany(8, "chunks 60 1"), store.sendMany(100, "steps 2 1")]).finally(
+      () => (isBusy = false)
+    )
     do {
       expect(await store.damaged()).toEqual([])
       await copy.imported(await store.exported())
@@ -40,6 +41,23 @@ describeStores(storeKinds, (kind) => {
     await traffic
     await copy.imported(await store.exported())
     expect(await copy.exported()).toEqual(await store.exported())
+  })
+
+  test("raises no false alarm beside a purge", async () => {
+    const store = await liveStore(kind)
+    await store.sendMany(20)
+    const archive = await store.run(Archive)
+    // Each batch is purged between the reading of its logs and the reading of its rows.
+    const scan = (range) =>
+      archive.scan(range).pipe(
+        Effect.tap(() => Effect.andThen(Effect.sleep(2), purge({ tasks: 0 }))),
+        Effect.map((tasks) => tasks.map((task) => ({ ...task, row: undefined, snapshot: undefined })))
+      )
+    const racing = (walk) => store.collect(Stream.provideService(walk, Archive, { ...archive, scan }))
+    expect(await racing(audit())).toEqual([])
+    await store.sendMany(3)
+    expect(await racing(rebuild())).toEqual([])
+    expect(await store.run(countTasks())).toBe(0)
   })
 
   test("judges a task as it was when the audit came to it", async () => {

@@ -153,7 +153,7 @@ describe("a faulty export", () => {
     ["of a later format", at(1, (line) => line.replace("1", "2")), /^Line 1: the export has format 2/, 0],
     ["with more behind its end", (lines) => [...lines, ...lines], /^Line 9: it comes after/, 2],
     ["that is some other JSON", () => ['{"a":1}'], /^Line 1: expected an object whose type/, 0],
-    ["that is empty", () => [], /cut short/, 0]
+    ["that is empty", () => [], /is empty/, 0]
   ])("%s is refused, with what came before it stored", async (_, spoil, message, stored) => {
     const source = await liveStore("memory")
     await source.sendMany(2)
@@ -176,4 +176,14 @@ describe("a faulty export", () => {
     const { tasks } = await target.imported(lines, { onFault: ({ message }) => faults.push(message) })
     expect([tasks.imported, faults]).toEqual([2, [expect.stringContaining(`Line 3: task ${truncated}`)]])
   })
+})
+
+test("an earlier export gives a truncated log its commits back", async () => {
+  const store = await liveStore("sqlite")
+  await store.send("steps 3 0")
+  const backup = await store.exported()
+  await store.sql("DELETE FROM a2a_commits WHERE version > 3")
+  await store.imported(backup)
+  expect(await store.damaged()).toEqual([])
+  expect(await store.exported()).toEqual(backup)
 })

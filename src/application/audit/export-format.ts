@@ -69,7 +69,10 @@ const decoders = new Map<unknown, ReturnType<typeof decoder<ExportRecord>>>(
 
 const decodeLine = (text: string): Result.Result<ExportRecord, string> =>
   Result.flatMap(
-    Result.try({ try: (): unknown => JSON.parse(text), catch: () => "it is not JSON, or was cut short" }),
+    Result.try({
+      try: (): unknown => JSON.parse(text),
+      catch: () => "it is not JSON: expected one whole record a line, in UTF-8"
+    }),
     (json) => {
       const decode = Predicate.hasProperty(json, "type") ? decoders.get(json.type) : undefined
       return decode
@@ -125,12 +128,10 @@ export const readExport = <E, R>(
       }
       return Stream.fromArray(read)
     }
-    const checkEnd = Effect.suspend(() =>
-      envelope.hasEnded
-        ? Effect.void
-        : new AuditError({
-            message: `The export is cut short: it stops at line ${envelope.line} with no "end" line`
-          })
-    )
+    const checkEnd = Effect.suspend(() => {
+      const { hasEnded, line } = envelope
+      const why = line === 0 ? "empty" : `cut short: it stops at line ${line} with no "end" line`
+      return hasEnded ? Effect.void : new AuditError({ message: `The export is ${why}` })
+    })
     return Stream.chunks(lines).pipe(Stream.flatMap(readBatch), Stream.onEnd(checkEnd))
   })

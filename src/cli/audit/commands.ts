@@ -6,8 +6,9 @@ import { filterFlags, reportFlags, taskArgument } from "./flags.ts"
 import { historyCommands } from "./history-commands.ts"
 import { lazily } from "./lazily.ts"
 
-const checks = () => import("./run-audit.ts")
-const transfer = () => import("./run-transfer.ts")
+const onSmallHeap = () => import("./heap.ts").then(({ keepHeapSmall }) => keepHeapSmall())
+const checks = () => onSmallHeap().then(() => import("./run-audit.ts"))
+const transfer = () => onSmallHeap().then(() => import("./run-transfer.ts"))
 const receipts = () => import("./run-receipts.ts")
 
 const file = (description: string) => Argument.String("file").pipe(Argument.withDescription(description))

@@ -8,7 +8,6 @@ import { rebuildBatches, type RebuildOptions, type Rebuilt } from "../../applica
 import { countTasks, splitFilter, type TaskFilter, type WalkOptions } from "../../application/audit/walk.ts"
 import type { Archive } from "../../ports/archive.ts"
 import type { TaskStore } from "../../ports/task-store.ts"
-import { keepHeapSmall } from "./heap.ts"
 import { counted, failIf, print } from "./output.ts"
 import { showProgress } from "./progress.ts"
 import { verdictLines } from "./render.ts"
@@ -34,7 +33,6 @@ const printReports = Effect.fnUntraced(function* <E, R>(
 
 export const runAudit = (input: ReportInput & TaskFilter & { readonly threads: number | undefined }) =>
   Effect.gen(function* () {
-    keepHeapSmall()
     // A store too large to count in time can be audited all the same.
     const periods = yield* countTasks(input).pipe(
       Effect.flatMap((total) => splitFilter(input, total, input.threads ?? usualThreads(total))),
@@ -67,7 +65,6 @@ const rebuiltLines = (result: Rebuilt) => {
 
 export const runRebuild = (input: ReportInput & RebuildOptions) =>
   Effect.gen(function* () {
-    keepHeapSmall()
     const outcomes = { rebuilt: 0, removed: 0, refused: 0, unchanged: 0 }
     const counting = (options: WalkOptions) =>
       Stream.map(rebuildBatches({ ...options, acceptLoss: input.acceptLoss }), (results) => {
