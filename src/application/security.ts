@@ -1,5 +1,6 @@
 /** Who may call and what they are told, checked before the node touches its store. */
 import * as Effect from "effect/Effect"
+import * as Equal from "effect/Equal"
 import type { AgentDescription } from "../ports/agent.ts"
 import type { MakeAuthenticator } from "../ports/authenticator.ts"
 import { InvalidSettings } from "../ports/invalid-settings.ts"
@@ -26,7 +27,18 @@ export const makeSecurity = Effect.fnUntraced(function* (
   options: SecurityOptions & Pick<NodeOptions, "keepServiceParameters">
 ) {
   const { auth = [], authorize, interceptors = [], cardSigning, keepServiceParameters = [] } = options
-  const signIn = makeSignIn(yield* Effect.all([auth].flat()))
+  const authenticators = yield* Effect.all([auth].flat())
+  const signIn = makeSignIn(authenticators)
+
+  const [ambiguous] =
+    authenticators
+      .flatMap(({ schemes }) => Object.entries(schemes))
+      .find(([name, scheme]) => !Equal.equals(scheme, signIn.schemes[name])) ?? []
+  if (ambiguous !== undefined) {
+    return yield* new InvalidSettings({
+      message: `Two different security schemes are both named ${ambiguous}`
+    })
+  }
 
   const credentials = credentialParameters(signIn.schemes)
   const kept = keepServiceParameters.find((name) => credentials.has(name.toLowerCase()))

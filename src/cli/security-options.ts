@@ -16,6 +16,8 @@ export const readText = (path: string) =>
       new CommandFailure({ message: `Cannot read ${path}: ${cause instanceof Error ? cause.message : ""}` })
   })
 
+const usualFaults = "expected UTF-8, double quotes, and no comments or trailing commas"
+
 // The parser's own message may quote the text, which holds secrets.
 const parseJson = (path: string, text: string) =>
   Effect.try({
@@ -23,7 +25,9 @@ const parseJson = (path: string, text: string) =>
     catch: (cause) => {
       const place = /\(line \d+ column \d+\)$/.exec(String(cause))?.[0]
       return new CommandFailure({
-        message: `${path} is not JSON${place ? ` ${place}` : ""}: expected UTF-8, double quotes, and no comments or trailing commas`
+        message: text.trim()
+          ? `${path} is not JSON${place ? ` ${place}` : ""}: ${usualFaults}`
+          : `${path} is empty`
       })
     }
   })

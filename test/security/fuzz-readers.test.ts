@@ -41,12 +41,16 @@ const fuzz = async (count, attempt) => {
   expect(outcomes).toEqual(new Set([true, false]))
 }
 
-test.each(["untranslated", "jsonRpc", "rest", "grpc"])("the %s dialect and ProtoJSON", (name) =>
-  fuzz(500, (random) => {
-    const [operation, answer] = random.pick(answers)
-    const json = JSON.parse(mutate(random, V03[name].writeResponse(operation, answer)))
-    return Result.isSuccess(operations[operation].decodeResponse(V03[name].readResponse(operation, json)))
-  })
+const { untranslated, jsonRpc, rest, grpc } = V03
+
+test.each(Object.entries({ untranslated, jsonRpc, rest, grpc }))(
+  "the %s dialect and ProtoJSON",
+  (_, dialect) =>
+    fuzz(500, (random) => {
+      const [operation, answer] = random.pick(answers)
+      const json = JSON.parse(mutate(random, dialect.writeResponse(operation, answer)))
+      return Result.isSuccess(operations[operation].decodeResponse(dialect.readResponse(operation, json)))
+    })
 )
 
 test.each(Object.values(protocols))("the protobuf codec of $version", ({ rpcs, dialect }) =>

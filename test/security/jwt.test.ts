@@ -82,7 +82,7 @@ describe("a JWT", () => {
 
 describe("as time passes", () => {
   /** Runs `body` with a function that says what becomes of a token. The issuer is a function, not a host. */
-  const onTestClock = (jwks, issuerAnswers, body) =>
+  const onTestClock = async (jwks, issuerAnswers, body) =>
     Effect.gen(function* () {
       yield* TestClock.setTime(now * 1000)
       const { authenticate } = yield* Auth.jwt({ ...options, jwks, clockTolerance: 0 })

@@ -46,7 +46,7 @@ describe.each(wires)("$binding $version", (wire) => {
       expect(outcomeOf(await alice("SendMessage", sized(limit)))).toBe("ok")
       expect((await alice("SendMessage", sized(limit + 1))).error).toMatchObject({
         _tag: "InvalidParams",
-        message: expect.stringContaining(`at most ${limit}`)
+        message: expect.stringContaining(`at most ${String(limit)}`)
       })
     }
     expect(outcomeOf(await alice("GetTask", { id: "i".repeat(idLength) }))).toBe("TaskNotFound")

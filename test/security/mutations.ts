@@ -93,9 +93,9 @@ export const mutate = (random, value) => {
   const all = places(root)
   for (let count = 1 + random.below(2); count > 0; count--) {
     const [[parent, key], [other, otherKey]] = [random.pick(all), random.pick(all)]
-    if (random.chance(0.15)) delete parent[key]
-    else if (random.chance(0.15))
-      parent[Array.isArray(parent) ? key : otherKey] = structuredClone(other[otherKey])
+    const how = random.below(7)
+    if (how === 0) delete parent[key]
+    else if (how === 1) parent[Array.isArray(parent) ? key : otherKey] = structuredClone(other[otherKey])
     else parent[key] = `@odd${random.below(oddities.length)}`
   }
   return JSON.stringify(root.value ?? null).replace(/"@odd(\d+)"/g, (_, index) => oddities[index])

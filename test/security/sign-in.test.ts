@@ -83,6 +83,13 @@ describe("a custom authenticator", () => {
     expect(response.error.message).not.toContain("private detail")
   })
 
+  test("cannot take the name of another's scheme", async () => {
+    const apiKey = { apiKeySecurityScheme: { location: "header", name: "X-Session" } }
+    await expect(listen(mirror, { auth: [auth, Auth.custom(identify, { apiKey })] })).rejects.toThrow(
+      "both named apiKey"
+    )
+  })
+
   test("works beside others, and the card offers each as an alternative", async () => {
     const { url } = await listen(mirror, { auth: [auth, Auth.custom(identify)] })
     expect(await whoIs(url, as("bob"))).toEqual({ subject: "bob" })

@@ -33,7 +33,7 @@ export const listenOnAll = (agent, options) => listen(agent, options, { grpcPort
  * Gives `call(operation, request)`, which resolves with `{ result }` or `{ error }`. A stream's result is its
  * first item, and the stream stays open until `close` or the end of the test.
  */
-export const dial = async (url, { binding, version }, { headers = {} } = {}) => {
+export const dial = async (url, { binding, version }, { headers = {}, address } = {}) => {
   const { protocolBinding, open } = bindings[binding]
   const card = await fetchCard(url)
   const endpoint = card.supportedInterfaces.find(
@@ -44,7 +44,12 @@ export const dial = async (url, { binding, version }, { headers = {} } = {}) => 
   onTestFinished(close)
   const run = (effect) => Effect.runPromise(Scope.provide(effect, scope))
   const transport = await run(
-    open({ url: endpoint.url, version, maxResponseBytes: 2 ** 26, securitySchemes: card.securitySchemes })
+    open({
+      url: address ?? endpoint.url,
+      version,
+      maxResponseBytes: 2 ** 26,
+      securitySchemes: card.securitySchemes
+    })
   )
   const details = { serviceParameters: headers }
 
