@@ -11,13 +11,11 @@ export interface EventFormat {
 
 export const eventStream = "text/event-stream"
 
-const errorEvent = (json: string) => `event: error\ndata: ${json}\n\n`
-
-/** A stream that fails at once. */
+/** A stream that fails at once. Python's 0.3 client loses the error's class if the event is named `error`. */
 export const errorEventReply = (json: string): HttpReply => ({
   status: 200,
   headers: { "content-type": eventStream },
-  body: errorEvent(json)
+  body: `data: ${json}\n\n`
 })
 
 // No blank line follows: after an `id`, older Python clients take a blank line for an empty event and crash.
@@ -37,6 +35,6 @@ export const sseReply = (frames: Stream.Stream<Frame, A2AError>, format: EventFo
       for (const frame of ready) text += `id: ${frame.generation}\ndata: ${format.frame(frame)}\n\n`
       return [text]
     }),
-    Stream.catch((error) => Stream.succeed(errorEvent(format.error(error))))
+    Stream.catch((error) => Stream.succeed(`event: error\ndata: ${format.error(error)}\n\n`))
   )
 })
