@@ -11,13 +11,16 @@ import { classify, Client, textOf } from "a2a-ledger/client"
 import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
 
+// About half a minute, for a specialist that is being restarted.
+const patiently = { retry: { times: 9 } }
+
 export const relayTo = (url: string) =>
   Agent.make({
     name: "Relay",
     description: "Hands its work to a specialist",
     onCrash: "resume",
     run: Effect.fnUntraced(function* (turn) {
-      const child = yield* turn.delegate("work", yield* Client.make(url), turn.message.parts)
+      const child = yield* turn.delegate("work", yield* Client.make(url, patiently), turn.message.parts)
       yield* Stream.runForEach(child.events, ({ artifactUpdate }) => {
         if (artifactUpdate === undefined) return Effect.void
         const { artifact, append } = artifactUpdate
@@ -30,7 +33,9 @@ export const relayTo = (url: string) =>
     }),
     // Reaches the child even if this task is canceled while no turn is running.
     onCancel: (canceled) =>
-      Effect.scoped(Effect.flatMap(Client.make(url), (client) => cancelDelegated(canceled, client)))
+      Effect.scoped(
+        Effect.flatMap(Client.make(url, patiently), (client) => cancelDelegated(canceled, client))
+      )
   })
 
 export default relayTo(process.env.SPECIALIST_URL ?? "http://127.0.0.1:4101")

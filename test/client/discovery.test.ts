@@ -1,5 +1,9 @@
+import { generateKeyPairSync } from "node:crypto"
 import { expect, it } from "vitest"
+import * as Auth from "../../src/adapters/auth/index.ts"
 import { fetchCard } from "../../src/client.ts"
+import demo from "../../src/demo.ts"
+import { listen } from "../support/engine.ts"
 import { cardFor, clientOf, failureOf, mock, task } from "./support.ts"
 
 const wellKnown = "/.well-known/agent-card.json"
@@ -71,6 +75,24 @@ it("follows a card to another origin without the headers", async () => {
   const { url } = await mock((_, { raw }) => raw.writeHead(302, { location: `${elsewhere.url}/card` }).end())
   expect((await fetchCard(url, { ...options(), headers: { "x-api-key": "secret" } })).name).toBe("moved")
   expect(elsewhere.requests[0].headers).not.toHaveProperty("x-api-key")
+})
+
+it("takes a card, and its extended form, only if a trusted key has signed it", async () => {
+  const key = generateKeyPairSync("ec", { namedCurve: "P-256" }).privateKey.export({ format: "jwk" })
+  const { url } = await listen(
+    { ...demo, extendedCard: (card) => ({ ...card, name: "Extended" }) },
+    { cardSigning: { keys: [key] }, auth: Auth.custom(() => ({ subject: "ada", tenants: "all" })) }
+  )
+  const trustedKeys = `${url}.well-known/jwks.json`
+  const client = await clientOf(url, { trustedKeys })
+  const altered = { ...client.card, name: "Impostor" }
+  expect((await client.extendedCard()).name).toBe("Extended")
+  expect((await failureOf(clientOf(altered, { trustedKeys })))._tag).toBe("CardNotVerified")
+  const deceived = await clientOf(url, {
+    trustedKeys,
+    interceptors: [{ before: () => ({ answer: altered }) }]
+  })
+  expect((await failureOf(deceived.extendedCard()))._tag).toBe("CardNotVerified")
 })
 
 it("reads null lists and bare scopes", async () => {

@@ -50,7 +50,10 @@ it("calls through a user's binding, and releases it with the scope", async () =>
     versions: ["1.0"],
     open: () =>
       Effect.acquireRelease(
-        Effect.sync(() => (isOpen = true) && transport),
+        Effect.as(
+          Effect.sync(() => (isOpen = true)),
+          transport
+        ),
         () => Effect.sync(() => (isOpen = false))
       )
   }

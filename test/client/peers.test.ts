@@ -1,7 +1,7 @@
 /** Peers that frame their answers unusually, or wrongly. */
 import { once } from "node:events"
 import { createServer } from "node:net"
-import { setImmediate } from "node:timers/promises"
+import { setImmediate, setTimeout } from "node:timers/promises"
 import { describe, expect, it, onTestFinished } from "vitest"
 import { classify, isRetryable } from "../../src/client.ts"
 import { cardFor, chunk, clientOf, collect, failureOf, mocked, status, task } from "./support.ts"
@@ -11,7 +11,7 @@ const [first, last] = [chunk("é漢😀", false), status("COMPLETED")]
 const [one, two] = [JSON.stringify(first), JSON.stringify(last)]
 
 describe.each([
-  ["node:http", undefined],
+  ["the dispatcher", undefined],
   ["fetch", fetch]
 ])("on %s", (_, fetch) => {
   it.each([
@@ -62,6 +62,21 @@ describe.each([
     expect(await failureOf(client.get({ id: "t" }))).toMatchObject({ reason: "too-large" })
   })
 
+  it("loses nothing to a reader that is slower than the agent", async () => {
+    const texts = Array.from({ length: 3000 }, (_, index) => `${index} ${"é".repeat(100)}`)
+    const items = [...texts.map((text) => chunk(text)), last]
+    const { client } = await mocked(
+      (_, { raw, stream }) => {
+        raw.shouldKeepAlive = false
+        stream(...items)
+      },
+      { fetch }
+    )
+    const events = []
+    for await (const event of client.stream("go")) if (events.push(event) % 100 === 1) await setTimeout(2)
+    expect(events).toEqual(items)
+  })
+
   it("names a dead port", async () => {
     const { client, server, url } = await mocked(() => {}, { fetch })
     server.close()
@@ -75,6 +90,37 @@ describe.each([
     const error = await failureOf(client.get({ id: "t" }, { serviceParameters: { a: "secret\r\nb: c" } }))
     expect([error._tag, error.message.includes("secret"), requests]).toEqual(["InvalidParams", false, []])
   })
+})
+
+it("reads each of a run of like chunks as it would read that chunk alone", async () => {
+  const written = (literal, more = "") =>
+    JSON.stringify(chunk("?"))
+      .replace('"?"', () => literal)
+      .replace('"append"', `${more}"append"`)
+  const literals = [
+    '"a"',
+    '""',
+    '"\\u00e9\\n"',
+    '"\\"text\\":\\"b"',
+    '"c"},{"text":"d"',
+    '"e","filename":"f"',
+    '"g"'
+  ]
+  const noted = (text, note) => written(`"${text}"`, `"metadata":{"text":"${note}"},`)
+  const lines = [
+    ...literals.map((literal) => written(literal)),
+    noted("h", "h"),
+    noted("h", "i"),
+    noted("j", "h")
+  ]
+  const body = [...lines, written('"k"'), written("7")].map((line) => `data: ${line}\n\n`).join("")
+  const { client } = await mocked((_, { events }) => events().end(body), { card: rest })
+  const events = []
+  const read = async () => {
+    for await (const event of client.stream("go")) events.push(event)
+  }
+  expect((await failureOf(read())).message).toContain("parts[0].text")
+  expect(events).toEqual([...lines.map((line) => JSON.parse(line)), chunk("k")])
 })
 
 it("names a port that speaks something else", async () => {

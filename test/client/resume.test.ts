@@ -67,6 +67,16 @@ it("fails once the agent has been away for too long", async () => {
   expect(await failureOf(read())).toMatchObject({ _tag: "TransportError", reason: "unreachable" })
 })
 
+it("fails when every new subscription closes with nothing", async () => {
+  const { client } = await mocked(
+    ({ index }, { stream }) => (index === 0 ? stream({ task: task("WORKING") }) : stream()),
+    {
+      retry: { resumeFor: 20 }
+    }
+  )
+  expect((await failureOf(collect(client.stream("go")))).reason).toBe("disconnected")
+})
+
 it("polls an agent that does not stream", async () => {
   const { url } = await listen({ ...demo, streaming: false })
   const client = await clientOf(url, { pollInterval: 5 })
@@ -94,7 +104,7 @@ it("goes on from a position in another client, past a question that has been ans
 })
 
 it.each([
-  ["node:http", undefined],
+  ["the dispatcher", undefined],
   ["fetch", fetch]
 ])("releases the connections of abandoned streams on %s", async (_, fetch) => {
   let open = 0

@@ -6,6 +6,7 @@ import { position } from "../../domain/extensions.ts"
 import type { RequestOf, UnaryName } from "../../domain/operations.ts"
 import type * as P from "../../domain/protocol/index.ts"
 import type { ClientTransport } from "../../ports/client-transport.ts"
+import type { ClientError } from "./failures.ts"
 import { follow, type Items, orSnapshot, type Route, snapshotOf } from "./follow.ts"
 import { sendRequestOf } from "../message.ts"
 import type { CallOptions, SessionOptions } from "./options.ts"
@@ -27,7 +28,8 @@ export const makeClient = (
   transport: ClientTransport,
   publicCard: P.AgentCard,
   chosen: P.AgentInterface,
-  options: SessionOptions
+  options: SessionOptions,
+  vouchFor: (extended: P.AgentCard) => Effect.Effect<P.AgentCard, ClientError>
 ) => {
   const session = new Session(transport, publicCard, chosen, options)
   let card = publicCard
@@ -140,7 +142,10 @@ export const makeClient = (
     listPushConfigs: read("ListTaskPushNotificationConfigs"),
     deletePushConfig: read("DeleteTaskPushNotificationConfig"),
     extendedCard: (request: P.GetExtendedAgentCardRequest = {}, given?: CallOptions) =>
-      Effect.map(read("GetExtendedAgentCard")(request, given), (extended) => (card = extended))
+      read("GetExtendedAgentCard")(request, given).pipe(
+        Effect.flatMap(vouchFor),
+        Effect.map((extended) => (card = extended))
+      )
   }
 }
 

@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect"
 import * as Base64 from "effect/encoding/Base64"
 import * as Semaphore from "effect/Semaphore"
 import * as Stream from "effect/Stream"
-import type { AgentCard, SecurityScheme } from "../../domain/protocol/index.ts"
+import type { AgentCard, SecurityRequirement, SecurityScheme } from "../../domain/protocol/index.ts"
 import type { CallError, ClientTransport, TransportCall } from "../../ports/client-transport.ts"
 import { type Eventually, runHook } from "../../ports/eventually.ts"
 
@@ -37,26 +37,31 @@ const present = ({ headers, query }: Proof, scheme: SecurityScheme, secret: stri
     headers.authorization = `${http && http.scheme.toLowerCase() !== "bearer" ? http.scheme : "Bearer"} ${secret}`
 }
 
-/** Each alternative names the schemes that it needs together. A card that lists none accepts any one scheme. */
-const alternativesOf = ({ securityRequirements, securitySchemes = {} }: AgentCard) =>
-  securityRequirements
-    ?.map(({ schemes }) => Object.entries(schemes).map(([name, { list = [] }]) => ({ name, scopes: list })))
-    .filter((needs) => needs.length > 0) ?? Object.keys(securitySchemes).map((name) => [{ name, scopes: [] }])
+/** Each alternative names the secrets that it needs together. A card that lists none accepts any one scheme. */
+const alternativesOf = ({ securityRequirements, securitySchemes = {} }: AgentCard) => {
+  const anyOne = Object.keys(securitySchemes).map((name): SecurityRequirement => ({
+    schemes: { [name]: {} }
+  }))
+  return (securityRequirements ?? anyOne)
+    .map(({ schemes }) =>
+      Object.entries(schemes)
+        .map(([name, { list = [] }]) => ({ name, scheme: securitySchemes[name], scopes: list }))
+        // A client certificate is shown by the connection.
+        .filter(({ scheme }) => !scheme?.mtlsSecurityScheme)
+    )
+    .filter((needs) => needs.length > 0)
+}
 
 const prove = Effect.fnUntraced(function* (card: AgentCard, credentials: Credentials, refresh: boolean) {
-  const secrets = typeof credentials === "function" ? undefined : new Map(Object.entries(credentials))
+  const secretFor =
+    typeof credentials === "function"
+      ? credentials
+      : ({ name }: CredentialRequest) => (Object.hasOwn(credentials, name) ? credentials[name] : undefined)
   alternatives: for (const needs of alternativesOf(card)) {
     const proof: Proof = { headers: {}, query: {} }
-    for (const { name, scopes } of needs) {
-      const scheme = card.securitySchemes?.[name]
-      if (scheme === undefined) continue alternatives
-      // A client certificate is shown by the connection.
-      if (scheme.mtlsSecurityScheme && needs.length > 1) continue
-      const secret =
-        typeof credentials === "function"
-          ? yield* runHook(() => credentials({ name, scheme, scopes, refresh }))
-          : secrets?.get(name)
-      if (!secret || scheme.mtlsSecurityScheme) continue alternatives
+    for (const { name, scheme, scopes } of needs) {
+      const secret = scheme && (yield* runHook(() => secretFor({ name, scheme, scopes, refresh })))
+      if (!scheme || !secret) continue alternatives
       present(proof, scheme, secret)
     }
     return proof

@@ -43,7 +43,7 @@ export const orSnapshot = (subscription: Items, get: Effect.Effect<Task, CallErr
 const stoppedShort = () =>
   new TransportError({
     reason: "disconnected",
-    message: "The agent closed the stream before it had answered"
+    message: "The agent closed the stream too early"
   })
 
 export const follow = (route: Route): Stream.Stream<TaskEvent, CallError> =>
@@ -95,10 +95,11 @@ export const follow = (route: Route): Stream.Stream<TaskEvent, CallError> =>
         yield* backoff(fruitless++, cut, retry)
         return leg(route.first)
       }
-      if (cut) {
+      if (cut || !place.hasHeard) {
         const now = yield* Clock.currentTimeMillis
         silentSince ??= now
-        if (now - silentSince >= Duration.toMillis(retry?.resumeFor ?? "2 minutes")) return yield* cut
+        if (now - silentSince >= Duration.toMillis(retry?.resumeFor ?? "2 minutes"))
+          return yield* cut ?? stoppedShort()
       } else if (place.last?.message || (place.isParked && route.sends && !subscribe))
         return yield* Cause.done()
 

@@ -1,7 +1,13 @@
 /** Where a reader is in a task, whichever connections brought it there. */
 import { closesStream } from "../../domain/frame.ts"
-import { isInterrupted, isTerminal, type Task } from "../../domain/protocol/index.ts"
-import { applyFrame, type TaskView, viewOf } from "../../domain/view.ts"
+import {
+  isInterrupted,
+  isTerminal,
+  type Part,
+  type StreamResponse,
+  type Task
+} from "../../domain/protocol/index.ts"
+import { applyFrame, type TaskView, viewOf, withArtifact } from "../../domain/view.ts"
 import type { StreamItem, TaskEvent } from "../../ports/client-transport.ts"
 import { updatesBetween } from "./catch-up.ts"
 
@@ -14,23 +20,43 @@ export interface Start {
   readonly endsParked?: boolean | undefined
 }
 
+// Chunks are nearly all of a stream, and a literal is much cheaper than a spread.
+const placed = (response: StreamResponse, position: string | undefined): TaskEvent => {
+  if (position === undefined) return response
+  const { artifactUpdate } = response
+  return artifactUpdate ? { artifactUpdate, position } : { ...response, position }
+}
+
 export class Place {
-  view: TaskView | undefined
   position: string | undefined
   /** The stream has had its last event. */
   ended = false
   last: TaskEvent | undefined
+  #view: TaskView | undefined
+  /** The latest chunks of one artifact. Only a reconnection needs them, so they are folded together and late. */
+  #run: { readonly artifactId: string; readonly parts: Array<Part> } | undefined
   #reconnected = true
   readonly #start: Start
 
   constructor(start: Start) {
     this.#start = start
-    this.view = start.known && viewOf(start.known)
+    this.#view = start.known && viewOf(start.known)
     this.position = start.position
+  }
+
+  get view() {
+    if (this.#view && this.#run) this.#view = withArtifact(this.#view, this.#run, true)
+    this.#run = undefined
+    return this.#view
   }
 
   get isParked() {
     return this.view !== undefined && isInterrupted(this.view.status.state)
+  }
+
+  /** Whether the latest connection has brought anything. */
+  get hasHeard() {
+    return !this.#reconnected
   }
 
   /** The next item will be the first of another connection. */
@@ -50,7 +76,7 @@ export class Place {
         if (missed.length > 0 || position !== undefined) this.position = position
         this.ended ||= isTerminal(response.task.status.state)
       } else {
-        this.#take(position === undefined ? response : { ...response, position }, events)
+        this.#take(placed(response, position), events)
         this.position = position
       }
       if (this.#reconnected && this.#start.endsParked && this.isParked) this.ended = true
@@ -60,10 +86,16 @@ export class Place {
   }
 
   #take(event: TaskEvent, events: Array<TaskEvent>) {
-    this.ended = event.artifactUpdate === undefined && closesStream(event) && !this.#mayBeFollowed(event)
-    this.view = applyFrame(this.view, event)
     this.last = event
     events.push(event)
+    const chunk = event.artifactUpdate?.append ? event.artifactUpdate.artifact : undefined
+    if (chunk && chunk.artifactId === this.#run?.artifactId) {
+      for (const part of chunk.parts) this.#run.parts.push(part)
+      return
+    }
+    this.ended = closesStream(event) && !this.#mayBeFollowed(event)
+    this.#view = applyFrame(this.view, event)
+    this.#run = chunk && { artifactId: chunk.artifactId, parts: [] }
   }
 
   /** Some agents send messages in mid-task, and a question in a replay may have been answered long ago. */

@@ -42,9 +42,9 @@ export class Transcript {
     )
   }
 
-  #add({ position: _, ...event }: TaskEvent) {
+  #add(event: TaskEvent) {
     const { task } = event
-    if (this.#json) writeJson(event)
+    if (this.#json) writeJson({ ...event, position: undefined })
     else if (task)
       updatesBetween(this.#view ?? emptyView(task.id, task.contextId), task).forEach((update) =>
         this.#show(update)

@@ -7,6 +7,7 @@ import { type Credentials, withCredentials } from "../../application/client/cred
 import type { ClientError } from "../../application/client/failures.ts"
 import type { SessionOptions } from "../../application/client/options.ts"
 import { mergeParameters } from "../../application/client/session.ts"
+import { CardNotVerified } from "../../application/signing/errors.ts"
 import type { AgentCard } from "../../domain/protocol/index.ts"
 import type { ClientBinding } from "../../ports/client-transport.ts"
 import { type Fetch, fetchSender } from "../http/client-fetch.ts"
@@ -25,7 +26,7 @@ export interface ClientOptions extends SessionOptions, DiscoveryOptions, Wishes 
   readonly interceptors?: ReadonlyArray<ClientInterceptor> | undefined
   /** Bindings of your own, which take the place of built-in ones of the same name. */
   readonly bindings?: ReadonlyArray<ClientBinding> | undefined
-  /** Makes the HTTP requests, in place of `node:http` or the browser's `fetch`. */
+  /** Makes the HTTP requests, in place of the platform's own means. */
   readonly fetch?: Fetch | undefined
   /** Bounds one response or event. 64 MiB unless given. */
   readonly maxResponseBytes?: number | undefined
@@ -66,5 +67,9 @@ export const make = Effect.fnUntraced(function* (
   }
   const wire = yield* binding.open({ url, version, maxResponseBytes, securitySchemes: found.securitySchemes })
   const signedIn = credentials ? withCredentials(wire, found, credentials) : wire
-  return makeClient(interceptors.reduceRight(withInterceptor, signedIn), found, chosen, options)
+  const vouchFor = (extended: AgentCard) =>
+    options.trustedKeys !== undefined && version === "0.3"
+      ? Effect.fail(new CardNotVerified({ message: "An extended card cannot be verified over A2A 0.3" }))
+      : readCard(extended, options)
+  return makeClient(interceptors.reduceRight(withInterceptor, signedIn), found, chosen, options, vouchFor)
 })

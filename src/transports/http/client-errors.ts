@@ -1,13 +1,17 @@
 /** What an HTTP response that is no A2A result means. */
-import * as Result from "effect/Result"
 import { type CallError, TransportError } from "../../ports/client-transport.ts"
 import { errorFromWire } from "../errors.ts"
 import { type HttpResponse, shown } from "./client-sender.ts"
 
 export const badResponse = (message: string) => new TransportError({ reason: "bad-response", message })
 
-export const jsonOf = (text: string): unknown =>
-  Result.getOrUndefined(Result.try((): unknown => JSON.parse(text.replace(/^\uFEFF/, ""))))
+export const jsonOf = (text: string): unknown => {
+  try {
+    return JSON.parse(text[0] === "\uFEFF" ? text.slice(1) : text)
+  } catch {
+    return undefined
+  }
+}
 
 /** The statuses that mean the same from a proxy as from an agent, whatever the body says. */
 export const telling = (status: number) =>

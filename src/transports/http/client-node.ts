@@ -1,59 +1,125 @@
-/** HTTP on Node's own keep-alive agents, at a fraction of what `fetch` costs there. */
-import * as Http from "node:http"
+/**
+ * HTTP on the dispatcher beneath Node's `fetch`, which undici publishes under a global symbol. Calls share that
+ * `fetch`'s connections, proxy and TLS settings, at a fraction of its cost and less than that of `node:http`.
+ */
+import { StringDecoder } from "node:string_decoder"
 import * as Effect from "effect/Effect"
-import type { CallError, TransportError } from "../../ports/client-transport.ts"
+import * as Predicate from "effect/Predicate"
+import type { CallError } from "../../ports/client-transport.ts"
+import { fetchSender } from "./client-fetch.ts"
 import { connectionFailure, type HttpResponse, type HttpSender, unsendableHeader } from "./client-sender.ts"
+
+interface Dispatcher {
+  dispatch(request: object, handler: Exchange): unknown
+}
+
+const isDispatcher = (value: unknown): value is Dispatcher => Predicate.hasProperty(value, "dispatch")
 
 /** A stream's last event often arrives just before the end of its response. Waiting for that saves the connection. */
 const lingerMillis = 50
 
-const responseOf = (url: string, incoming: Http.IncomingMessage): HttpResponse => {
-  let waiting: (() => void) | undefined
-  const wake = () => {
-    const woken = waiting
-    waiting = undefined
-    woken?.()
-  }
-  incoming.setEncoding("utf8").on("readable", wake).on("close", wake)
+const readAhead = 65_536
 
-  const take = (): Effect.Effect<string | undefined, TransportError> | undefined => {
-    const piece: unknown = incoming.read()
-    if (typeof piece === "string") return Effect.succeed(piece)
-    if (incoming.complete) return Effect.undefined
-    return incoming.destroyed
-      ? Effect.fail(connectionFailure(url, new Error("the response stopped short")))
-      : undefined
-  }
-  const read: HttpResponse["read"] = Effect.suspend(
-    () =>
-      take() ??
-      Effect.callback((resume) => {
-        waiting = () => resume(read)
-      })
-  )
+/** Takes the dispatcher's callbacks for one request, and is its response once the headers have come. */
+class Exchange implements HttpResponse {
+  status = 0
+  readonly #url: string
+  readonly #respond: (response: Effect.Effect<HttpResponse, CallError>) => void
+  readonly #decoder = new StringDecoder()
+  #headers: ReadonlyArray<Buffer> = []
+  #unread = ""
+  #ending: HttpResponse["read"] | undefined
+  #reader: ((next: HttpResponse["read"]) => void) | undefined
+  #resume: (() => void) | undefined
+  #abort: (() => void) | undefined
+  #isAbandoned = false
 
-  return {
-    status: incoming.statusCode ?? 0,
-    header: (name) => incoming.headers[name]?.toString(),
-    read,
-    close: () => {
-      incoming.off("readable", wake).resume()
-      if (!incoming.complete) setTimeout(() => incoming.complete || incoming.destroy(), lingerMillis).unref()
-    }
+  constructor(url: string, respond: (response: Effect.Effect<HttpResponse, CallError>) => void) {
+    this.#url = url
+    this.#respond = respond
+  }
+
+  header(name: string) {
+    const isNamed = (field: Buffer, index: number) =>
+      index % 2 === 0 && field.length === name.length && field.toString().toLowerCase() === name
+    const index = this.#headers.findIndex(isNamed)
+    return index < 0 ? undefined : this.#headers[index + 1]?.toString()
+  }
+
+  readonly read: HttpResponse["read"] = Effect.callback((reader) => {
+    this.#reader = reader
+    if (this.#unread !== "" || this.#ending) this.#deliver()
+    else this.#resume?.()
+  })
+
+  close() {
+    this.#isAbandoned = true
+    if (this.#ending) return
+    if (this.status === 0) this.#abort?.()
+    else setTimeout(() => this.#ending ?? this.#abort?.(), lingerMillis).unref()
+  }
+
+  onConnect(abort: () => void) {
+    this.#abort = abort
+    if (this.#isAbandoned) abort()
+  }
+
+  onHeaders(status: number, headers: ReadonlyArray<Buffer>, resume: () => void) {
+    if (status < 200) return true
+    this.status = status
+    this.#headers = headers
+    this.#resume = resume
+    // Not from within the parser, which may have the whole body at hand.
+    queueMicrotask(() => this.#respond(Effect.succeed(this)))
+    return true
+  }
+
+  onData(bytes: Buffer) {
+    this.#unread += this.#decoder.write(bytes)
+    this.#wake()
+    return this.#unread.length < readAhead
+  }
+
+  onComplete() {
+    this.#ending = Effect.undefined
+    this.#wake()
+  }
+
+  onError(cause: Error) {
+    const isRefused = Predicate.hasProperty(cause, "code") && cause.code === "UND_ERR_INVALID_ARG"
+    if (this.status === 0)
+      this.#respond(Effect.fail(isRefused ? unsendableHeader() : connectionFailure(this.#url, cause)))
+    this.#ending = Effect.suspend(() => Effect.fail(connectionFailure(this.#url, cause)))
+    this.#wake()
+  }
+
+  #wake() {
+    if (this.#reader) queueMicrotask(() => this.#deliver())
+  }
+
+  #deliver() {
+    const reader = this.#reader
+    const next = this.#unread === "" ? this.#ending : Effect.succeed(this.#unread)
+    if (reader === undefined || next === undefined) return
+    this.#reader = undefined
+    this.#unread = ""
+    reader(next)
   }
 }
 
-export const nodeSender: HttpSender = ({ method, url, headers, body }) =>
-  Effect.callback<HttpResponse, CallError>((resume) => {
-    // TLS takes a while to load, and a command that calls a local agent has no use for it.
-    const { request } = url.startsWith("https:") ? process.getBuiltinModule("node:https") : Http
-    try {
-      const outgoing = request(url, { method, headers }, (incoming) =>
-        resume(Effect.succeed(responseOf(url, incoming)))
-      )
-      outgoing.on("error", (cause) => resume(Effect.fail(connectionFailure(url, cause)))).end(body)
-      return Effect.sync(() => outgoing.destroy())
-    } catch {
-      return resume(Effect.fail(unsendableHeader()))
-    }
+export const nodeSender: HttpSender = (request) => {
+  // Node loads undici when one of its globals is first read.
+  const dispatcher: unknown =
+    globalThis.Headers && Reflect.get(globalThis, Symbol.for("undici.globalDispatcher.1"))
+  // Bun and Deno pass for Node, and have a fast `fetch` of their own.
+  if (!isDispatcher(dispatcher)) return fetchSender(fetch)(request)
+  return Effect.callback<HttpResponse, CallError>((respond) => {
+    const { method, url, headers, body } = request
+    const { origin, pathname, search } = new URL(url)
+    const exchange = new Exchange(url, respond)
+    // An agent may work in silence for longer than the default time limits.
+    const limits = { headersTimeout: 0, bodyTimeout: 0 }
+    dispatcher.dispatch({ origin, path: pathname + search, method, headers, body, ...limits }, exchange)
+    return Effect.sync(() => exchange.close())
   })
+}

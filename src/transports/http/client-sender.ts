@@ -13,11 +13,11 @@ export interface HttpRequest {
 
 export interface HttpResponse {
   readonly status: number
-  readonly header: (name: string) => string | undefined
+  header(name: string): string | undefined
   /** The next piece of the body, or `undefined` after the last. */
   readonly read: Effect.Effect<string | undefined, TransportError>
   /** Gives up whatever has not been read. */
-  readonly close: () => void
+  close(): void
 }
 
 /** Follows no redirect. */
@@ -33,7 +33,7 @@ export const connectionFailure = (url: string, failure: unknown) => {
   const cause = failure instanceof Error ? (failure.cause ?? failure) : failure
   const code = Predicate.hasProperty(cause, "code") ? String(cause.code) : ""
   const why = (cause instanceof Error && cause.message) || code
-  if (code.startsWith("HPE_")) {
+  if (cause instanceof Error && cause.name === "HTTPParserError") {
     return new TransportError({
       reason: "bad-response",
       message: `${shown(url)} does not speak HTTP/1.1: ${why}`,
@@ -68,7 +68,7 @@ export const readText = (response: HttpResponse, limit: number) => {
         ? Effect.fail(tooLarge("The response", limit))
         : more(text + piece)
     })
-  return Effect.onError(more(""), () => Effect.sync(response.close))
+  return Effect.onError(more(""), () => Effect.sync(() => response.close()))
 }
 
 /** A request's own headers stay with its origin: a read follows a redirect elsewhere without them, a call does not. */

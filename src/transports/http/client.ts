@@ -101,7 +101,7 @@ const httpTransport = (sender: HttpSender, endpoint: Endpoint, frame: Framing): 
           const exchange = yield* framed(operation, given)
           const response = yield* Effect.acquireRelease(
             request(exchange, call, "text/event-stream"),
-            ({ close }) => Effect.sync(close),
+            (opened) => Effect.sync(() => opened.close()),
             { interruptible: true }
           )
           if (
