@@ -33,7 +33,8 @@ const root = Command.make("a2a-ledger").pipe(
 )
 
 // A message may quote a peer or a file, so it gets no way to move the cursor.
-const oneLine = (message: string) => `a2a-ledger: ${message.replace(/[\s\p{Cc}]+/gu, " ").trim()}`
+const oneLine = (message: string) =>
+  `a2a-ledger: ${message.replace(/[\s\p{Cc}\u202a-\u202e\u2066-\u2069]+/gu, " ").trim()}`
 
 const report = (error: { readonly message: string }) => {
   if (CliError.isCliError(error) && error._tag === "ShowHelp")

@@ -1,4 +1,5 @@
 /** Taking a port, for each server that the engine runs itself. */
+import type { Server as HttpServer } from "node:http"
 import type { Server } from "node:net"
 import * as Data from "effect/Data"
 import * as Effect from "effect/Effect"
@@ -11,6 +12,10 @@ const loopback = /^(localhost|.+\.localhost|(::ffff:)?127(\.\d{1,3}){3}|::1|\[::
 
 /** Takes a host's name or an address, without a port. */
 export const isLoopback = (host: string) => loopback.test(host)
+
+/** Takes a `Host` header. A page that rebinds its own name to this machine still sends that name. */
+export const namesLoopback = (host: string | undefined) =>
+  isLoopback(URL.parse(`http://${host}`)?.hostname ?? "")
 
 /** Whether other machines can reach `host`. They may not unless they sign in, or are let in on purpose. */
 export const isExposed = (
@@ -44,3 +49,9 @@ export const listenOn = (server: Server, host: string, port: number) =>
 /** As it is written in a URL. */
 export const authorityOf = (host: string, port: number) =>
   `${host.includes(":") ? `[${host}]` : host}:${port}`
+
+/** Listens until the scope closes, and then cuts off whatever is under way. Gives the origin. */
+export const listenAside = (server: HttpServer, host: string, port: number) =>
+  Effect.acquireRelease(listenOn(server, host, port), () =>
+    Effect.sync(() => server.close().closeAllConnections())
+  ).pipe(Effect.map((taken) => `http://${authorityOf(host, taken)}`))

@@ -2,7 +2,7 @@
 import { createServer } from "node:http"
 import * as Effect from "effect/Effect"
 import * as FiberSet from "effect/FiberSet"
-import { authorityOf, isLoopback, listenOn } from "./listen.ts"
+import { isLoopback, listenAside, namesLoopback } from "./listen.ts"
 
 export interface MetricsServerOptions {
   /** 0 takes a free one. */
@@ -20,15 +20,11 @@ export const listenForScrapes = Effect.fnUntraced(function* (
   const server = createServer(({ method, url = "", headers }, response) => {
     const answer = (status: number, body: string) =>
       response.writeHead(status, { "content-type": "text/plain; version=0.0.4; charset=utf-8" }).end(body)
-    // A page that rebinds its own name to this machine still sends that name.
-    if (isLoopback(host) && !isLoopback(URL.parse(`http://${headers.host}`)?.hostname ?? "")) {
+    if (isLoopback(host) && !namesLoopback(headers.host)) {
       answer(403, "This server does not answer to this Host\n")
     } else if (method !== "GET" || url.split("?")[0] !== "/metrics")
       answer(404, "Only GET /metrics is here\n")
     else fork(Effect.map(scrape, (text) => answer(200, text)))
   })
-  const boundPort = yield* Effect.acquireRelease(listenOn(server, host, port), () =>
-    Effect.sync(() => server.close().closeAllConnections())
-  )
-  return `http://${authorityOf(host, boundPort)}/metrics`
+  return `${yield* listenAside(server, host, port)}/metrics`
 })

@@ -29,6 +29,9 @@ export class ClaimLost extends Data.TaggedError("ClaimLost") {}
 
 export type Refusal = TaskNotFound | TaskNotCancelable | UnsupportedOperation | InvalidParams | ClaimLost
 
+/** What a task that does not resume says when its worker has stopped. */
+export const stoppedEarly = "The server stopped before the agent finished."
+
 type Events = ReadonlyArray<LogEvent>
 type Decision = Result.Result<Events, Refusal>
 
@@ -52,7 +55,7 @@ export const decide = (fold: TaskFold, command: Command, now: string): Decision 
       return Result.succeed(
         command.policy.onCrash === "resume"
           ? [{ type: "Released", reason: command.reason }]
-          : report(fold, failureReport("transient", "The server stopped before the agent finished."), now)
+          : report(fold, failureReport("transient", stoppedEarly), now)
       )
     }
   }
