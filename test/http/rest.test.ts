@@ -27,7 +27,7 @@ test("each route reaches its operation, with a tenant and without", async () => 
     ["GET", `${configs}/urn:c`, "GetTaskPushNotificationConfig", { taskId: "t", id: "urn:c" }],
     ["DELETE", `${configs}/c%2F1`, "DeleteTaskPushNotificationConfig", { taskId: "t", id: "c/1" }],
     ["GET", "extendedAgentCard", "GetExtendedAgentCard", {}]
-  ]) {
+  ] as const) {
     expect((await call(url + path, { method })).body).toEqual({ operation, params })
     expect((await call(`${url}/${path}`, { method })).body).toEqual({ operation, params })
     expect((await call(`${url}a%2Fb/${path}`, { method })).body).toEqual({
@@ -104,7 +104,7 @@ test("bad input gets a status in REST's shape", async () => {
     ["tasks/%E9", {}, 400, "INVALID_PARAMS"],
     ["tasks/%00", {}, 400, "INVALID_PARAMS"],
     ["tasks/x:subscribe", { method: "POST" }, 404, "TASK_NOT_FOUND"]
-  ]) {
+  ] as const) {
     expect(await call(url + path, options)).toMatchObject({
       status: code,
       body: { error: { code, details: expect.arrayContaining([expect.objectContaining({ reason })]) } }

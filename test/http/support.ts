@@ -53,7 +53,7 @@ export const reasonOf = ({ body: { error } }) => (error.details ?? error.data)[0
 
 export const serveListener = async (listener) => {
   const server = createServer(listener).listen(0, "127.0.0.1")
-  onTestFinished(() => void server.close().closeAllConnections())
+  onTestFinished(() => server.close().closeAllConnections())
   await once(server, "listening")
   return `http://127.0.0.1:${server.address().port}`
 }
