@@ -36,7 +36,7 @@ export class RateLimit {
       return undefined
     }
     return new RateLimited({
-      message: `A caller may make ${this.#perSecond} requests a second`,
+      message: `Too many requests: the limit is ${this.#perSecond} a second`,
       retryAfterSeconds: (1 - bucket.tokens) / this.#perSecond
     })
   }
@@ -74,7 +74,9 @@ export const makeStreamCount = ({ streamsPerCaller }: Limits) => {
       Effect.acquireRelease(
         Effect.suspend(() =>
           key !== undefined && (open.get(key) ?? 0) >= streamsPerCaller
-            ? Effect.fail(new RateLimited({ message: `A caller may have ${streamsPerCaller} streams open` }))
+            ? Effect.fail(
+                new RateLimited({ message: `Too many open streams: the limit is ${streamsPerCaller}` })
+              )
             : Effect.succeed(add(key, 1))
         ),
         () => Effect.sync(() => add(key, -1))
