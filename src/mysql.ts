@@ -41,8 +41,15 @@ export const layerFromClient = (
 
 /** The store on a pool of its own. The URL's parameters are mysql2's options, such as `ssl={}` for TLS. */
 export const layer = (options: MysqlOptions): Layer.Layer<FullStorage, StoreError> => {
-  const client = Effect.map(parseUrl(options.url), (url) =>
-    MysqlClient.layer({ url: Redacted.make(url.href), maxConnections: options.maxConnections })
+  const client = parseUrl(options.url).pipe(
+    // The driver would pass over another client's way of asking for TLS, and connect without it.
+    Effect.filterOrFail(
+      (url) => !/[?&](?:ssl[^=]|tls|useSSL)/i.test(url.search),
+      () => refusal("its URL asks for TLS in a way that the driver does not know: write ?ssl={}")
+    ),
+    Effect.map((url) =>
+      MysqlClient.layer({ url: Redacted.make(url.href), maxConnections: options.maxConnections })
+    )
   )
   return layerFromClient(options).pipe(Layer.provide(Layer.unwrap(client)), orCannotUse("the MySQL database"))
 }

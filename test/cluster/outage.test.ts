@@ -5,7 +5,7 @@ import { answerOf, message, pieces, rpc } from "../support/rpc.ts"
 import { eventually, expectCleanAudit, expectGapless, keyed, node, reaches, start, watch } from "./support.ts"
 
 describeStores(serverKinds, (kind) => {
-  test.skipIf(!isInstalled(kind))(
+  test.skipIf(!isInstalled(kind) && !process.env.CI)(
     "a database restart gives callers a retryable error, and turns go on where they were",
     async () => {
       const database = await privateServer(kind)

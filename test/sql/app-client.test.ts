@@ -81,6 +81,17 @@ describeStores(serverKinds, (kind) => {
   })
 })
 
+test("on SQLite's one connection, a call inside the app's transaction fails instead of hanging", async () => {
+  const store = Layer.provideMerge(
+    Sqlite.layerFromClient({ queryTimeout: "1 second" }),
+    SqliteClient.layer({ filename: ":memory:" })
+  )
+  const { run, failureOf, log } = await openLayer(store)
+  const sql = await run(SqlClient)
+  expect(await failureOf(sql.withTransaction(log("task")))).toMatchObject({ kind: "unavailable" })
+  expect(await run(log("task"))).toEqual([])
+})
+
 describeStores(["postgres"], (kind) => {
   test("a commit larger than the app's client can receive is still read back", async () => {
     const { run, given, next, log } = await openLayer(

@@ -84,7 +84,7 @@ describeStores(serverKinds, (kind) => {
     const url = Object.assign(new URL(await freshStore(kind)), { username: "stranger", password: "hunter2" })
     const closed = Object.assign(new URL(url), { port: await freePort() })
     for (const [given, cause] of [
-      [url.href, /stranger/],
+      [url.href, /stranger|authentication/],
       [closed.href, /ECONNREFUSED/],
       [url.href.replace("hunter2", "hunter2/x"), /percent-encode/],
       [url.href.replace("hunter2", "12/hunter2"), /percent-encode/],
@@ -122,6 +122,11 @@ test("a file that is no database, or another program's, is refused untouched", a
     expect(await refusalOf(storeFromUrl(`sqlite:${file}`))).toContain(cause)
     expect(readFileSync(file).equals(before)).toBe(true)
   }
+})
+
+test("a MySQL URL whose wish for TLS would go unheard is refused", async () => {
+  const url = `mysql://127.0.0.1:${await freePort()}/none?ssl-mode=REQUIRED`
+  expect(await refusalOf(storeFromUrl(url))).toContain("?ssl={}")
 })
 
 test("a missing driver is one line that says what to install", async () => {

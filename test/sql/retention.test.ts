@@ -113,6 +113,13 @@ describeStores(storeKinds, (kind) => {
   })
 })
 
+test("long logs are purged fewer at a time", async () => {
+  const { run, store, next } = await open(sqliteStore())
+  await run(store.append(["a", "b", "c"].map((name) => next(name, 0, { ...ended(1), version: 15_000 }))))
+  const sweep = (await run(Retention)).purge({ tasksEndedBefore: Date.now(), keysCreatedBefore: 0 })
+  expect((await run(Stream.runCollect(sweep))).map(({ tasks }) => tasks).filter(Boolean)).toEqual([2, 1])
+})
+
 test("a policy that cannot be kept stops the engine from starting", async () => {
   const { runtime } = await open("memory")
   const bare = Layer.mergeAll(

@@ -100,7 +100,11 @@ export const startDatabaseServer = async (kind, { durable = false } = {}) => {
     child.kill(server.crash)
     return exited
   }
+  // For a run that is interrupted before its teardown.
+  const abandon = () => void crash()
+  process.once("exit", abandon)
   const remove = async () => {
+    process.off("exit", abandon)
     await crash()
     rmSync(folder, { recursive: true, force: true })
   }

@@ -31,7 +31,7 @@ export const makeAppend = (
   // Every transaction locks tasks, and then inserts keys, in order, so that two cannot wait for each other.
   const lockInOrder = sql.literal(`ORDER BY id ${dialect.forUpdate}`)
 
-  /** Then the next group is likely to be too, and the short way not worth trying. */
+  /** After a group with followed tasks the next is likely to have some too, so the short way is not tried. */
   let lastWasFollowed = false
 
   const rowsWithKeysOf = (appends: ReadonlyArray<Append>) =>
@@ -101,6 +101,7 @@ export const makeAppend = (
   const { insertIf } = dialect
   if (insertIf === undefined) return carefully
 
+  /** Holds, with the tasks locked, if no key is taken and each task is at its version and not followed. */
   const isPlain = (appends: ReadonlyArray<Append>) => {
     const continuing = appends.filter((append) => !opensTask(append))
     const expected = continuing.map(({ row, commit }) => `${commit.after} ${row.id}`)

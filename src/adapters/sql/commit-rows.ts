@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect"
 import type { Commit } from "../../ports/task-store.ts"
 import type { Database } from "./database.ts"
 import type { Insert, Value } from "./dialect.ts"
-import { commitValues, type Int, taskTables } from "./tables.ts"
+import { type Int, taskTables } from "./tables.ts"
 
 export interface CommitColumns {
   readonly task_id: string
@@ -46,12 +46,11 @@ export const makeCommitRows = (db: Database) => {
 
   const inserts = (added: ReadonlyArray<TaskCommit>): Array<Insert> => {
     const pieceRows: Array<Array<Value>> = []
-    const commitRows = added.map(({ taskId, commit }) => {
-      if (Buffer.byteLength(commit.body) <= longestText) return commitValues(taskId, commit)
-      pieceRows.push(
-        ...split(commit.body, longestText).map((text, piece) => [taskId, commit.version, piece, text])
-      )
-      return commitValues(taskId, { ...commit, body: null })
+    const commitRows = added.map(({ taskId, commit: { version, after, generation, hash, body } }) => {
+      const fits = Buffer.byteLength(body) <= longestText
+      if (!fits)
+        pieceRows.push(...split(body, longestText).map((text, piece) => [taskId, version, piece, text]))
+      return [taskId, version, after, generation, hash, fits ? body : null]
     })
     return [
       { table: commits, rows: commitRows },

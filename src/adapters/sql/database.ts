@@ -24,9 +24,10 @@ const limitsWithin = (leaseMillis: number): TimeLimits => ({
   lockMillis: Math.ceil(leaseMillis * 0.75)
 })
 
-export const makeDatabase = (client: SqlClient, dialect: Dialect, prefix: string, timeoutMillis = 10_000) => {
+export const makeDatabase = (client: SqlClient, dialect: Dialect, prefix: string, timeoutMillis: number) => {
   const sql = client.withoutTransforms()
   const withoutAppTransaction = Context.omit(sql.transactionService)
+  // A longer lease gains nothing from longer limits.
   let shortestLease = 8_000
 
   const classify = <A>(statements: Statements<A>, isCommitting = () => false) =>

@@ -1,6 +1,6 @@
+/** Purging walks the old rows in pages, so that rows which must stay hold up nothing behind them. */
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
-import type { SqlError } from "effect/sql/SqlError"
 import * as Stream from "effect/Stream"
 import type { Purged, Retention, Sweep } from "../../ports/retention.ts"
 import type { StoreError } from "../../ports/task-store.ts"
@@ -19,6 +19,10 @@ interface Position {
   readonly id: string
 }
 
+interface KeyPosition extends Position {
+  readonly scope: string
+}
+
 interface Candidate extends Position {
   readonly agent: string
   /** 1 or 0: it may go. */
@@ -34,7 +38,8 @@ const inBatches = <Row>(batch: (after: Row | undefined) => Batch<Row>) =>
 
 const withinEventBudget = <Row extends { readonly version: Int }>(rows: ReadonlyArray<Row>) => {
   let events = 0
-  return rows.filter(({ version }) => (events += Number(version)) - Number(version) < eventsPerBatch)
+  const last = rows.findIndex(({ version }) => (events += Number(version)) >= eventsPerBatch)
+  return last < 0 ? rows : rows.slice(0, last + 1)
 }
 
 const isFree = ({ free }: Candidate) => Number(free) === 1
@@ -86,22 +91,13 @@ export const makeRetention = (db: Database, allTables: ReadonlyArray<Table>): Re
     return [{ tasks: removed, held: due.length - ids.length, keys: 0 }, page.at(-1)] as const
   })
 
-  type KeyPosition = Position & { readonly scope: string }
-
-  // Keys are unique only within a scope, so the pair is compared too.
-  const removeKeys = (
-    found: ReadonlyArray<KeyPosition>,
-    createdBefore: number
-  ): Effect.Effect<unknown, SqlError> =>
-    sql`DELETE FROM ${keys} WHERE created_at < ${createdBefore}
-      AND ${db.among(
-        "idempotency_key",
-        found.map(({ id }) => id)
-      )}
-      AND ${db.among(
-        "CONCAT(scope, idempotency_key)",
-        found.map(({ scope, id }) => scope + id)
-      )}`
+  // A key is unique only within its scope. Its age is checked again, in case it has gone and been used anew.
+  const removeKeys = (found: ReadonlyArray<KeyPosition>, createdBefore: number) => {
+    const [names, pairs] = [found.map(({ id }) => id), found.map(({ scope, id }) => scope + id)]
+    return sql`
+      DELETE FROM ${keys} WHERE created_at < ${createdBefore}
+        AND ${db.among("idempotency_key", names)} AND ${db.among("CONCAT(scope, idempotency_key)", pairs)}`
+  }
 
   const keyBatch = Effect.fnUntraced(function* (
     sweep: Sweep,

@@ -3,7 +3,7 @@ import { hash } from "node:crypto"
 import type { TaskScope } from "../../domain/caller.ts"
 import type { TaskRow } from "../../domain/log/row.ts"
 import { isTerminal } from "../../domain/protocol/index.ts"
-import type { Commit, KeyRecord } from "../../ports/task-store.ts"
+import type { KeyRecord } from "../../ports/task-store.ts"
 import type { Table, Value } from "./dialect.ts"
 
 export const taskTables = (prefix: string) =>
@@ -131,11 +131,6 @@ export const changingTaskColumns = [
   "offered_to",
   "offered_until"
 ]
-
-export const commitValues = (
-  taskId: string,
-  { version, after, generation, hash, body }: Omit<Commit, "body"> & { readonly body: string | null }
-): Array<Value> => [taskId, version, after, generation, hash, body]
 
 export const keyValues = ({ key, scope, fingerprint, taskId, createdAt }: KeyRecord): Array<Value> => [
   key,

@@ -1,5 +1,6 @@
 import * as Effect from "effect/Effect"
 import * as Redacted from "effect/Redacted"
+import type { StoreError } from "../../ports/task-store.ts"
 import { refusal } from "./failures.ts"
 
 export interface ServerOptions {
@@ -9,7 +10,7 @@ export interface ServerOptions {
 }
 
 /** A `/`, `?` or `#` in a password moves the rest of it into the host or path, which drivers quote in their errors. */
-export const parseUrl = (given: ServerOptions["url"]) => {
+export const parseUrl = (given: ServerOptions["url"]): Effect.Effect<URL, StoreError> => {
   const url = URL.parse(typeof given === "string" ? given : Redacted.value(given))
   return url && (url.username !== "" || url.port === "" || !url.href.includes("@")) && url.hash === ""
     ? Effect.succeed(url)

@@ -1,0 +1,77 @@
+import { expect, onTestFinished, test } from "vitest"
+import { PushStore } from "../../src/ports/push-store.ts"
+import { connect, describeStores, freshStore, query, serverKinds } from "../support/databases.ts"
+import { eventually, open, startRelay } from "./support.ts"
+
+describeStores(serverKinds, (kind) => {
+  test("a group of appends takes the same few round trips whatever its size", async () => {
+    const relay = await startRelay(await freshStore(kind))
+    const { run, store, next } = await open(relay.url, { maxConnections: 1 })
+    const roundTrips = async (size, after) => {
+      const before = relay.requests
+      await run(store.append(Array.from({ length: size }, (_, index) => next(`${size}-${index}`, after))))
+      return relay.requests - before
+    }
+    for (const size of [1, 30]) {
+      // The first also prepares its statements.
+      await roundTrips(size, 0)
+      expect(await roundTrips(size, 2)).toBe({ postgres: 1, mysql: 4 }[kind])
+    }
+  })
+
+  test("of two nodes that open the same task at once, one is stored", async () => {
+    const url = await freshStore(kind)
+    const [one, other] = [await open(url), await open(url)]
+    for (let round = 0; round < 20; round++) {
+      const [short, long] = [one.next(`${round}`, 0), one.next(`${round}`, 0, { version: 3 })]
+      const outcomes = await Promise.all([
+        one.run(one.store.append([short])),
+        other.run(other.store.append([{ ...long, commit: { ...long.commit, version: 3 } }]))
+      ])
+      expect(outcomes.flat().sort()).toEqual(["appended", "conflict"])
+    }
+  })
+})
+
+describeStores(["postgres"], (kind) => {
+  test("an append that waits behind a webhook's registration makes that webhook due", async () => {
+    const url = await freshStore(kind)
+    const { run, given, next, id } = await open(url)
+    const push = await run(PushStore)
+    await run(given(next("task", 0)))
+    const holder = await connect(url)
+    onTestFinished(holder.close)
+    const waiters = (count) =>
+      eventually(async () => {
+        const waiting = "datname = current_database() AND wait_event_type = 'Lock'"
+        expect(await query(url, `SELECT 1 FROM pg_stat_activity WHERE ${waiting}`)).toHaveLength(count)
+      })
+
+    // The registration has locked the task, but not yet marked it, when the append's one statement begins.
+    await holder.query("BEGIN; LOCK TABLE a2a_webhooks")
+    const resting = {
+      dueAt: null,
+      holder: null,
+      failures: 0,
+      failingSince: null,
+      lastError: null,
+      gaveUpAt: null
+    }
+    const webhook = {
+      ...resting,
+      taskId: id("task"),
+      id: "hook",
+      url: "https://hooks.test/",
+      credentials: null,
+      protocolVersion: "1.0",
+      cursor: { generation: 1, version: 2 }
+    }
+    const registering = run(push.change([id("task")], () => [webhook]))
+    await waiters(1)
+    const appending = run(given(next("task", 2)))
+    await waiters(2)
+    await holder.query("COMMIT")
+    await Promise.all([registering, appending])
+    expect(await run(push.webhooksOf(id("task")))).toMatchObject([{ dueAt: expect.any(Number) }])
+  })
+})
