@@ -67,3 +67,16 @@ it("calls through a user's binding, and releases it with the scope", async () =>
   })
   expect([await run(Effect.scoped(program)), isOpen]).toEqual([["hi", "chunk-0 chunk-1 ", true], false])
 })
+
+it("continues the trace of the span that it is called in", async () => {
+  const { client, requests } = await mocked((_, { result }) => result(task("WORKING")))
+  const traced = Effect.andThen(client.effect.get({ id: "t" }), Effect.currentSpan).pipe(
+    Effect.withSpan("caller")
+  )
+  const { traceId, spanId } = await Effect.runPromise(traced)
+  await client.get({ id: "t" })
+  expect(requests.map(({ headers }) => headers.traceparent)).toEqual([
+    `00-${traceId}-${spanId}-01`,
+    undefined
+  ])
+})

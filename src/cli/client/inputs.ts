@@ -80,7 +80,7 @@ const attached = Effect.fnUntraced(function* (place: string) {
 
 const standardInput = Effect.gen(function* () {
   const text = yield* utf8("Standard input", yield* attempt("Standard input", () => buffer(process.stdin)))
-  return text.replaceAll("\r\n", "\n").trimEnd()
+  return text.replace(/\r\n?/g, "\n").trimEnd()
 })
 
 export const messageOf = Effect.fnUntraced(function* (input: MessageInput) {
