@@ -17,7 +17,7 @@ const startConsumer = async (
   const seen = {}
   const handle = (event) => Effect.map(before(event), () => (seen[event.taskId] ??= []).push(event.version))
   const fiber = await store.run(
-    consume({ name: "usage", poll: 10, handle, ...options }).pipe(
+    consume({ name: "usage", poll: 10, lease: "10 minutes", handle, ...options }).pipe(
       Effect.provideService(ConsumerStore, ports(await store.run(ConsumerStore))),
       Effect.provideService(References.MinimumLogLevel, "Error"),
       Effect.forkDetach
@@ -93,9 +93,9 @@ describeStores(storeKinds, (kind) => {
   test("works on one node at a time, and passes to another when that one stops", async () => {
     const store = await liveStore(kind)
     const early = await store.send("hello")
-    const first = await startConsumer(store, { lease: "10 minutes" })
+    const first = await startConsumer(store)
     await caughtUp(store)
-    const second = await startConsumer(store, { lease: "10 minutes" })
+    const second = await startConsumer(store)
     const middle = await store.send("hello")
     await caughtUp(store)
     await first.stop()

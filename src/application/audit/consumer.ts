@@ -29,8 +29,11 @@ const usualDelayMillis = 5_000
 const tasksPerSweep = 5_000
 
 /** Reads and delivers until the consumer turns out to be another's. */
-const follow = Effect.fnUntraced(function* <R>(options: ConsumerOptions<R>, holder: string) {
-  const { name, handle, concurrency = 8, poll = 500 } = options
+const follow = Effect.fnUntraced(function* <R>(
+  { name, handle, poll = 500 }: ConsumerOptions<R>,
+  concurrency: number,
+  holder: string
+) {
   const store = yield* ConsumerStore
   const deliver = makeDelivery(name, handle)
   let isHeld = true
@@ -71,7 +74,7 @@ const follow = Effect.fnUntraced(function* <R>(options: ConsumerOptions<R>, hold
 export const consume = Effect.fnUntraced(function* <R>(
   options: ConsumerOptions<R>
 ): Effect.fn.Return<never, AuditError, R | ConsumerStore | TaskStore> {
-  const { name, lease = "15 seconds", concurrency = 1 } = options
+  const { name, lease = "15 seconds", concurrency = 8 } = options
   if (!/^[\w.:-]{1,64}$/.test(name))
     return yield* new AuditError({ message: "A consumer's name is 1 to 64 of A-Z a-z 0-9 - _ . :" })
   const leaseMillis = Duration.toMillis(lease)
@@ -84,10 +87,10 @@ export const consume = Effect.fnUntraced(function* <R>(
   const hold = store.hold(name, holder, leaseMillis)
   const renewals = Schedule.spaced(leaseMillis / 3)
   // A renewal that hangs must stop the work before another process may take it up.
-  const keepHold = Effect.timeout(hold, leaseMillis / 2).pipe(
+  const keepHold = Effect.timeout(hold, leaseMillis / 3).pipe(
     Effect.repeat({ schedule: renewals, while: (isHeld) => isHeld })
   )
-  const work = Effect.raceFirst(follow(options, holder), keepHold).pipe(
+  const work = Effect.raceFirst(follow(options, concurrency, holder), keepHold).pipe(
     Effect.onInterrupt(() => Effect.ignore(store.hold(name, holder, 0)))
   )
   return yield* Effect.when(work, hold).pipe(

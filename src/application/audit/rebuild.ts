@@ -66,16 +66,15 @@ const rebuildAlone = Effect.fnUntraced(function* (taskId: string, acceptLoss: bo
 const rebuildBatch = Effect.fnUntraced(function* (tasks: ReadonlyArray<ScannedTask>, acceptLoss: boolean) {
   const settled = new Map<string, Rebuilt>()
   const restorations: Array<Restoration> = []
-  for (const examination of tasks.map(examineScanned)) {
-    const plan = examination && planFor(examination, false)
-    if (examination === undefined || plan === undefined || plan.outcome === "refused") continue
-    settled.set(plan.taskId, plan)
+  for (const task of tasks) {
+    const examination = examineScanned(task)
+    if (examination === undefined) continue
+    const plan = planFor(examination, false)
+    if (plan.outcome !== "refused") settled.set(task.taskId, plan)
     if (plan.outcome === "rebuilt") restorations.push(restorationOf(examination))
   }
-  if (restorations.length > 0) {
-    const stored = yield* (yield* Archive).restore(restorations)
-    restorations.forEach(({ taskId }, index) => stored[index] || settled.delete(taskId))
-  }
+  const stored = restorations.length === 0 ? [] : yield* (yield* Archive).restore(restorations)
+  for (const [index, { taskId }] of restorations.entries()) if (!stored[index]) settled.delete(taskId)
   const results: Array<Rebuilt> = []
   for (const { taskId } of tasks) {
     const result = settled.get(taskId) ?? (yield* rebuildAlone(taskId, acceptLoss))

@@ -1,22 +1,12 @@
 /** The commands that show a store's tasks and their past. */
 import * as Command from "effect/cli/Command"
 import * as Flag from "effect/cli/Flag"
+import { states } from "../client/flags.ts"
 import { choice, integer, maybe, text } from "../flags.ts"
 import { moment, reportFlags, taskArgument, tenant } from "./flags.ts"
 import { lazily } from "./lazily.ts"
 
 const history = () => import("./run-history.ts")
-
-const states = [
-  "submitted",
-  "working",
-  "input-required",
-  "auth-required",
-  "completed",
-  "failed",
-  "canceled",
-  "rejected"
-]
 
 const tasks = Command.make(
   "tasks",
