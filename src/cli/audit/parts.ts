@@ -1,15 +1,8 @@
-/** Parts and tasks as text for people. */
+/** A task as text for people. */
+import { contentOf, words } from "../../application/audit/describe.ts"
 import type { Message, Part, Task } from "../../domain/protocol/index.ts"
 
-export const words = (...all: ReadonlyArray<string | false | undefined>) => all.filter(Boolean).join(" ")
-
-export const attachment = ({ data, url, raw = "", filename, mediaType }: Part) =>
-  data === undefined
-    ? `[${words("file", filename, mediaType, url ?? `${Buffer.byteLength(raw, "base64")} bytes`)}]`
-    : JSON.stringify(data)
-
-export const contentOf = (parts: ReadonlyArray<Part>) =>
-  parts.map((part) => part.text ?? attachment(part)).join("")
+export { contentOf }
 
 // Content is indented, so that none of it can pass for a line of ours.
 const block = (title: string, parts: ReadonlyArray<Part>) => [
