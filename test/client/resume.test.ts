@@ -77,6 +77,16 @@ it("fails when every new subscription closes with nothing", async () => {
   expect((await failureOf(collect(client.stream("go")))).reason).toBe("disconnected")
 })
 
+it("goes on waiting when a blocking send is answered with a task that is still working", async () => {
+  const { client, requests } = await mocked(({ index }, { stream, result }) => {
+    if (index === 0) result({ task: task("WORKING") })
+    else if (index === 1) stream({ task: task("WORKING") }, chunk("A", false), status("COMPLETED"))
+    else result(task("COMPLETED", "A"))
+  })
+  expect(await client.send("go")).toEqual({ task: task("COMPLETED", "A") })
+  expect(methodsOf(requests)).toEqual(["SendMessage", "SubscribeToTask", "GetTask"])
+})
+
 it("polls an agent that does not stream", async () => {
   const { url } = await listen({ ...demo, streaming: false })
   const client = await clientOf(url, { pollInterval: 5 })

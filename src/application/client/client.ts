@@ -5,7 +5,8 @@ import type { Content } from "../../domain/content.ts"
 import { position } from "../../domain/extensions.ts"
 import type { RequestOf, UnaryName } from "../../domain/operations.ts"
 import type * as P from "../../domain/protocol/index.ts"
-import type { ClientTransport } from "../../ports/client-transport.ts"
+import { isAtRest } from "../../domain/protocol/index.ts"
+import type { CallError, ClientTransport } from "../../ports/client-transport.ts"
 import type { ClientError } from "./failures.ts"
 import { follow, type Items, orSnapshot, type Route, snapshotOf } from "./follow.ts"
 import { sendRequestOf } from "../message.ts"
@@ -34,7 +35,7 @@ export const makeClient = (
   const session = new Session(transport, publicCard, chosen, options)
   let card = publicCard
 
-  const send = (call: Call, given: P.SendMessageRequest) => {
+  const deliver = (call: Call, given: P.SendMessageRequest) => {
     const { request, keyed } = call.outgoing(given)
     return keyed ? call.persistently("SendMessage", request) : call.once("SendMessage", request)
   }
@@ -75,19 +76,25 @@ export const makeClient = (
       return follow({ ...route, first, position: after, repeatable: true, sends: false })
     })
 
-  const watch = ({ id, tenant }: P.SubscribeToTaskRequest, given?: WatchOptions) =>
-    session.stream("The watch", given, (call) => {
-      const route = routeOf(call, tenant)
-      const get = route.get(id)
-      const first = route.subscribe ? orSnapshot(route.subscribe(id, undefined), get) : snapshotOf(get)
-      return follow({
-        ...route,
-        first,
-        known: given?.since,
-        endsParked: true,
-        repeatable: true,
-        sends: false
-      })
+  const untilAtRest = (call: Call, { id, tenant }: P.SubscribeToTaskRequest, known: P.Task | undefined) => {
+    const route = routeOf(call, tenant)
+    const get = route.get(id)
+    const first = route.subscribe ? orSnapshot(route.subscribe(id, undefined), get) : snapshotOf(get)
+    return follow({ ...route, first, known, endsParked: true, repeatable: true, sends: false })
+  }
+
+  // A server that is stopping answers with the task as it stands, and some never wait.
+  const send = (call: Call, request: P.SendMessageRequest) =>
+    Effect.flatMap(deliver(call, request), (response): Effect.Effect<P.SendMessageResponse, CallError> => {
+      const { task } = response
+      const { returnImmediately, historyLength } = request.configuration ?? {}
+      if (task === undefined || returnImmediately || isAtRest(task.status.state))
+        return Effect.succeed(response)
+      const address = { id: task.id, tenant: request.tenant }
+      return Stream.runDrain(untilAtRest(call, address, task)).pipe(
+        Effect.andThen(call.persistently("GetTask", { ...address, historyLength })),
+        Effect.map((rested) => ({ task: rested }))
+      )
     })
 
   // A repeated cancel finds the task canceled, which some servers call an error.
@@ -119,17 +126,19 @@ export const makeClient = (
     /** Whether sends are keyed, and so safe to repeat. */
     idempotent: session.idempotent,
 
+    /** Sends, and waits until the task has ended or needs an answer. */
     send: (input: Input, given?: CallOptions) =>
       session.effect("SendMessage", given, (call) => send(call, sendRequestOf(input))),
     /** Sends, and returns as soon as there is a task to watch. */
     start: (input: Input, given?: CallOptions) =>
-      session.effect("SendMessage", given, (call) => send(call, withoutWaiting(sendRequestOf(input)))),
+      session.effect("SendMessage", given, (call) => deliver(call, withoutWaiting(sendRequestOf(input)))),
     /** Sends, and follows the task until it ends or asks a question. */
     stream,
     /** Follows a task that has not ended, until it ends or asks its next question. */
     subscribe,
     /** Follows a task in any state, until it has ended or waits for an answer. */
-    watch,
+    watch: (request: P.SubscribeToTaskRequest, given?: WatchOptions) =>
+      session.stream("The watch", given, (call) => untilAtRest(call, request, given?.since)),
     get: read("GetTask"),
     list: (request: P.ListTasksRequest = {}, given?: CallOptions) => read("ListTasks")(request, given),
     cancel,

@@ -53,24 +53,15 @@ const recover = Effect.fnUntraced(function* (client: RemoteAgent, { tenant, mess
   })
 })
 
-const startOnce = Effect.fnUntraced(function* (
-  turn: Parent,
-  key: string,
-  client: RemoteAgent,
-  given: SendMessageRequest
-) {
-  const identity = identityOf(turn, key)
-  const request = { ...given, message: { ...given.message, messageId: identity } }
-  if (client.idempotent) return client.start(request, { idempotencyKey: identity })
-  let isFirst = false
-  yield* turn.step(
-    `delegate-intent:${key}`,
-    Effect.sync(() => {
-      isFirst = true
+/** Records the intent to send, and tells whether an earlier run of the turn had recorded it. */
+const mayHaveSent = (turn: Parent, key: string) =>
+  Effect.suspend(() => {
+    let isRecorded = true
+    const intend = Effect.sync(() => {
+      isRecorded = false
     })
-  )
-  return isFirst ? client.start(request) : recover(client, request)
-})
+    return Effect.map(turn.step(`delegate-intent:${key}`, intend), () => isRecorded)
+  })
 
 const cancelChild = (client: RemoteAgent, { id, tenant }: Child) =>
   client
@@ -85,7 +76,9 @@ const bestEffort = (cancellation: Effect.Effect<unknown, CallError>) =>
 
 export const delegate = (turn: Parent): Delegate =>
   Effect.fnUntraced(function* (key, client, input) {
-    const request = sendRequestOf(input)
+    const given = sendRequestOf(input)
+    const identity = identityOf(turn, key)
+    const request = { ...given, message: { ...given.message, messageId: identity } }
     const { tenant } = request
     const startedBy = ({ task, message }: SendMessageResponse): Started =>
       task
@@ -104,7 +97,9 @@ export const delegate = (turn: Parent): Delegate =>
       return Effect.andThen(bestEffort(stop), sending ? Fiber.interrupt(sending) : Effect.void)
     })
     const send = Effect.gen(function* () {
-      const start = yield* startOnce(turn, key, client, request)
+      const isInDoubt = !client.idempotent && (yield* mayHaveSent(turn, key))
+      const idempotencyKey = client.idempotent ? identity : undefined
+      const start = isInDoubt ? recover(client, request) : client.start(request, { idempotencyKey })
       sending = yield* Effect.forkDetach(Effect.map(start, startedBy))
       return yield* Fiber.join(sending)
     })

@@ -31,10 +31,10 @@ export const withRetries = <A, E extends ClientError>(
   options: RetryOptions | undefined
 ) => {
   const attempt = (retries: number): Effect.Effect<A, E> =>
-    Effect.catch(call, (error) =>
-      retries < (options?.times ?? 3) && isWorthRetrying(error)
-        ? Effect.andThen(backoff(retries, error, options), () => attempt(retries + 1))
-        : Effect.fail(error)
+    Effect.catchIf(
+      call,
+      (error) => retries < (options?.times ?? 3) && isWorthRetrying(error),
+      (error) => Effect.andThen(backoff(retries, error, options), () => attempt(retries + 1))
     )
   return attempt(0)
 }

@@ -89,7 +89,7 @@ class Exchange implements HttpResponse {
     const isRefused = Predicate.hasProperty(cause, "code") && cause.code === "UND_ERR_INVALID_ARG"
     if (this.status === 0)
       this.#respond(Effect.fail(isRefused ? unsendableHeader() : connectionFailure(this.#url, cause)))
-    this.#ending = Effect.suspend(() => Effect.fail(connectionFailure(this.#url, cause)))
+    this.#ending = Effect.failSync(() => connectionFailure(this.#url, cause))
     this.#wake()
   }
 
