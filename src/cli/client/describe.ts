@@ -2,11 +2,9 @@
 import * as Effect from "effect/Effect"
 import { failureClassOf } from "../../domain/extensions.ts"
 import { type AgentCard, isInterrupted, type Task, type TaskState } from "../../domain/protocol/index.ts"
+import { stateName } from "../../domain/state-name.ts"
 import { contentOf } from "../audit/parts.ts"
 import { CommandFailure } from "../failure.ts"
-
-export const stateName = (state: TaskState) =>
-  state.slice("TASK_STATE_".length).toLowerCase().replace("_", "-")
 
 const section = (title: string, lines: ReadonlyArray<string>) =>
   lines.length === 0 ? [] : ["", title, ...lines.map((line) => `  ${line}`)]
