@@ -67,8 +67,9 @@ describeStores(serverKinds, (kind) => {
     // A node that stops answers its waiting callers with the task as it stands.
     for (const { id } of answered)
       expect(answerOf(await reaches(nodes[0], id, "COMPLETED"))).toBe(pieces("step", 3))
-    const stored = await query(store, "SELECT id FROM a2a_tasks ORDER BY id")
-    expect(stored.map(({ id }) => id)).toEqual(answered.map(({ id }) => id).sort())
+    const stored = await query(store, "SELECT id FROM a2a_tasks")
+    expect(stored).toHaveLength(answered.length)
+    expect(new Set(stored.map(({ id }) => id))).toEqual(new Set(answered.map(({ id }) => id)))
     expect(await query(store, "SELECT task_id FROM a2a_commits WHERE body LIKE '%handover%'")).not.toEqual([])
     await expectCleanAudit(store)
   })

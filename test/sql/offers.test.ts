@@ -18,7 +18,7 @@ describeStores(serverKinds, (kind) => {
     const { url, offerOf, ids } = await withWaiting(60)
     const workers = await Promise.all([1, 2, 3, 4].map(() => open(url)))
     const offers = await Promise.all(workers.map((worker) => offerOf(worker, 10)))
-    expect(offers.flat().sort()).toEqual(ids.slice(0, 40).sort())
+    expect(new Set(offers.flat())).toEqual(new Set(ids.slice(0, 40)))
   })
 
   test("a locked task is passed over, not waited for", async () => {

@@ -79,6 +79,8 @@ export interface Dialect {
   readonly forUpdate: string
   /** The same, leaving out the rows that another transaction has locked. */
   readonly skipLocked: string
+  /** Put after a table's name, where sorting instead of walking this index would lock more rows than are returned. */
+  readonly forceIndex?: (index: string) => string
   /** The database's clock, in epoch milliseconds. */
   readonly now: string
   /** Whether the same statement may succeed later. */

@@ -16,7 +16,8 @@ export const makeLeases = (db: Database): Leases["Service"] => {
   const waiting = (agents: ReadonlyArray<string>, limit: number, locking = "") =>
     Effect.map(
       sql<{ id: string }>`
-        SELECT id FROM ${tasks} WHERE waiting_since IS NOT NULL AND ${db.among("agent", agents)}
+        SELECT id FROM ${tasks} ${sql.literal(dialect.forceIndex?.("waiting") ?? "")}
+        WHERE waiting_since IS NOT NULL AND ${db.among("agent", agents)}
           AND (offered_to IS NULL OR offered_to = ${thisStore} OR offered_until < ${now})
         ORDER BY waiting_since, id ${db.limit(limit)} ${sql.literal(locking)}`,
       (rows) => rows.map(({ id }) => id)
@@ -58,8 +59,13 @@ export const makeLeases = (db: Database): Leases["Service"] => {
     offerWaiting: (agents, limit) =>
       dialect.skipLocked === ""
         ? db.run(waiting(agents, limit))
-        : Effect.flatMap(db.run(waiting(agents, 1)), (some) =>
-            some.length === 0 ? Effect.succeed(some) : db.transaction(reserve(agents, limit), 3)
+        : Effect.flatMap(db.run(waiting(agents, 1)), ({ length }) =>
+            length === 0
+              ? Effect.succeed([])
+              : db.transaction(
+                  Effect.suspend(() => reserve(agents, limit)),
+                  3
+                )
           ),
     // Grouping by the bare column would tempt a planner to walk every task in the order of scopes.
     countWaiting: db

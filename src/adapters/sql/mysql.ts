@@ -112,6 +112,7 @@ export const mysql = ({ collation, maxAllowedPacket }: MysqlServer): Dialect => 
   lookUp: ({ name }, alias, condition) => `STRAIGHT_JOIN ${name} ${alias} ON ${condition}`,
   forUpdate: "FOR UPDATE",
   skipLocked: "FOR UPDATE SKIP LOCKED",
+  forceIndex: (index) => `FORCE INDEX (${index})`,
   // The session's time zone plays no part, so the clock does not jump with summer time.
   now: "(TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(3)) DIV 1000)",
   isTransient: (error) =>
