@@ -66,7 +66,7 @@ NodeRuntime.runMain(
         Exit.isSuccess(exit)
           ? 0
           : Cause.hasInterruptsOnly(exit.cause)
-            ? process.argv[2] === "serve"
+            ? ["serve", "inspect"].includes(process.argv[2] ?? "")
               ? 0
               : 130
             : 1

@@ -29,7 +29,12 @@ export const runServer = Effect.fnUntraced(
       ? yield* loadAgent(module.value)
       : { agent: demoAgent, options: {} }
     const options = yield* engineOptions(input, own)
-    const engine = Layer.provide(Engine.layer(agent, options), storeFromUrl(input.store, input))
+    const store = yield* Layer.build(storeFromUrl(input.store, input))
+    const engine = Layer.provide(Engine.layer(agent, options), Layer.succeedContext(store))
+    if (input.inspector || input.inspectorPort !== undefined) {
+      const { startInspector } = yield* Effect.promise(() => import("./inspect-run.ts"))
+      yield* Effect.provide(startInspector(input.inspectorPort), store)
+    }
     if (options.role === "worker") {
       yield* Layer.build(engine)
       yield* Console.log(`${agent.name} is working`)

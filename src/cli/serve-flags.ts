@@ -1,5 +1,6 @@
 import type * as Command from "effect/cli/Command"
 import { choice, duration, integer, maybe, parsed, storeFlags, text, toggle } from "./flags.ts"
+import { inspectorFlags } from "./inspect-flags.ts"
 import { pushFlags } from "./push-flags.ts"
 import { securityFlags } from "./security-flags.ts"
 import { telemetryFlags } from "./telemetry-flags.ts"
@@ -25,6 +26,7 @@ export const serveFlags = {
   ...securityFlags,
   ...pushFlags,
   ...telemetryFlags,
+  ...inspectorFlags,
   ...storeFlags,
   retain: maybe(duration("retain", "How long a task is kept once it has ended (for ever)", 1000)),
   retainKeys: maybe(
