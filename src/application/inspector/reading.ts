@@ -1,0 +1,80 @@
+/** One task's log, read once and then followed, from which any of its moments is a short fold away. */
+import * as Effect from "effect/Effect"
+import * as Semaphore from "effect/Semaphore"
+import * as Stream from "effect/Stream"
+import type { LogEvent } from "../../domain/log/events.ts"
+import { evolve, foldEvents, initial, type TaskFold } from "../../domain/log/fold.ts"
+import type { Part } from "../../domain/protocol/index.ts"
+import type { StoreError, TaskStore } from "../../ports/task-store.ts"
+import { type LogEntry, readLog } from "../audit/history.ts"
+import { Timeline } from "./timeline.ts"
+
+/** Folds share their content, so a checkpoint costs little. */
+const eventsPerCheckpoint = 256
+
+const partsOf = (event: LogEvent): ReadonlyArray<Part> => {
+  if ("message" in event) return event.message.parts
+  if ("artifact" in event) return event.artifact.parts
+  return "status" in event ? (event.status.message?.parts ?? []) : []
+}
+
+export class Reading {
+  readonly entries: Array<LogEntry> = []
+  readonly timeline = new Timeline()
+  /** Every file in the log, in its order. */
+  readonly files: Array<Part> = []
+  head: TaskFold
+  /** Why the log cannot be read any further. */
+  damage: string | undefined
+  readonly #checkpoints: Array<TaskFold>
+  readonly #fileNumbers = new Map<Part, number>()
+  readonly #oneReader = Semaphore.makeUnsafe(1)
+
+  constructor(taskId: string) {
+    this.head = initial(taskId)
+    this.#checkpoints = [this.head]
+  }
+
+  /** Reads what is new. It may be interrupted anywhere: the next call goes on from there. */
+  catchUp(): Effect.Effect<void, StoreError, TaskStore> {
+    return Stream.suspend(() => readLog(this.head.view.id, this.head.version)).pipe(
+      Stream.runForEachArray((entries) =>
+        Effect.suspend(() => {
+          for (const entry of entries) this.#take(entry)
+          // A synchronous driver would otherwise keep a live server from its callers.
+          return Effect.yieldNow
+        })
+      ),
+      Effect.as(undefined),
+      Effect.catch((error) =>
+        error.kind === "rejected" ? Effect.succeed(error.message) : Effect.fail(error)
+      ),
+      Effect.map((damage) => void (this.damage = damage)),
+      (read) => this.#oneReader.withPermit(read)
+    )
+  }
+
+  /** The task after an event, by default its last. */
+  foldAt(version = Infinity): TaskFold {
+    const from = this.#checkpoints[Math.floor(version / eventsPerCheckpoint)] ?? this.head
+    const events = this.entries.slice(from.version, version).map(({ event }) => event)
+    return foldEvents(from, events)
+  }
+
+  /** The event that made a generation, if there is one yet. */
+  versionOf(generation: number): number | undefined {
+    return this.entries.find((entry) => entry.generation >= generation)?.version
+  }
+
+  readonly numberOf = (file: Part): number => this.#fileNumbers.get(file) ?? -1
+
+  #take(entry: LogEntry): void {
+    this.entries.push(entry)
+    this.head = evolve(this.head, entry.event)
+    if (this.head.version % eventsPerCheckpoint === 0) this.#checkpoints.push(this.head)
+    this.timeline.take(entry.event, Date.parse(entry.at), this.head)
+    for (const part of partsOf(entry.event)) {
+      if (part.raw !== undefined) this.#fileNumbers.set(part, this.files.push(part) - 1)
+    }
+  }
+}

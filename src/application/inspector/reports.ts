@@ -1,0 +1,138 @@
+/** What the inspector tells its page. Each report is bounded, however large the store or the task. Times are epoch milliseconds. */
+import type { TaskScope } from "../../domain/caller.ts"
+import type { LogEvent } from "../../domain/log/events.ts"
+import type { PushStatus } from "../push/status.ts"
+
+export interface ListedTask {
+  readonly id: string
+  /** How its first message begins. */
+  readonly title: string
+  readonly scope: TaskScope
+  readonly state: string
+  readonly createdAt: number
+  readonly generation: number
+}
+
+export interface TaskList {
+  readonly now: number
+  /** Tasks in the store, whatever the filter. */
+  readonly total: number
+  readonly tasks: ReadonlyArray<ListedTask>
+  readonly hasOlder: boolean
+}
+
+/** Text, whole in `head` unless its middle is left out. */
+export interface Excerpt {
+  readonly head: string
+  readonly omitted: number
+  readonly tail: string
+}
+
+/** The last items of a list, and how many come before them. */
+export interface Latest<A> {
+  readonly omitted: number
+  readonly items: ReadonlyArray<A>
+}
+
+export type Block =
+  | { readonly kind: "text" | "data"; readonly name: string; readonly text: Excerpt }
+  | { readonly kind: "link"; readonly name: string; readonly mediaType: string; readonly url: Excerpt }
+  | {
+      readonly kind: "file"
+      readonly name: string
+      readonly mediaType: string
+      /** Its place among all the files in the task's log. */
+      readonly number: number
+      readonly bytes: number
+      readonly isPicture: boolean
+      readonly preview: string | undefined
+    }
+
+export interface ShownMessage {
+  readonly isUsers: boolean
+  readonly blocks: Latest<Block>
+}
+
+export interface ShownArtifact {
+  readonly name: string
+  readonly description: string
+  readonly parts: number
+  readonly blocks: Latest<Block>
+}
+
+export interface Contents {
+  readonly messages: Latest<ShownMessage>
+  readonly artifacts: Latest<ShownArtifact>
+  readonly metadata: Excerpt | undefined
+}
+
+export interface Span {
+  /** `more` stands for spans that are left out. */
+  readonly kind: "turn" | "claim" | "step" | "crash" | "wait" | "more"
+  readonly label: string
+  readonly detail: string
+  /** The event to show for it. */
+  readonly version: number
+  readonly from: number
+  /** None while it goes on. */
+  readonly to: number | undefined
+}
+
+export interface Tally {
+  readonly turns: number
+  readonly steps: number
+  readonly crashes: number
+}
+
+export interface EventLine {
+  readonly version: number
+  readonly generation: number
+  readonly at: number
+  readonly type: LogEvent["type"]
+  readonly summary: string
+}
+
+export interface Position {
+  readonly version: number
+  readonly generation: number
+  readonly at: number
+  readonly state: string
+}
+
+/** What follows from the log alone. */
+export interface LogReport extends Contents {
+  readonly id: string
+  readonly title: string
+  readonly contextId: string
+  readonly scope: TaskScope
+  readonly createdAt: number
+  /** No turn is waiting or running. */
+  readonly isAtRest: boolean
+  readonly head: Position
+  /** The moment that the contents are of, and that spans and events are chosen around. */
+  readonly shown: Position
+  readonly failureClass: string | undefined
+  readonly tally: Tally
+  readonly spans: ReadonlyArray<Span>
+  readonly events: ReadonlyArray<EventLine>
+}
+
+export interface TaskReport extends LogReport {
+  readonly now: number
+  readonly webhooks: ReadonlyArray<PushStatus>
+  /** Why the log cannot be read past `head`. */
+  readonly damage: string | undefined
+}
+
+export interface ShownFinding {
+  readonly kind: string
+  readonly description: string
+  readonly path: string
+  readonly stored: string
+  readonly expected: string
+}
+
+export interface AuditReport {
+  readonly at: number
+  readonly findings: ReadonlyArray<ShownFinding>
+}

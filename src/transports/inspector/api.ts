@@ -1,0 +1,62 @@
+/** What the page asks for, by path and query. */
+import * as Effect from "effect/Effect"
+import * as Schema from "effect/Schema"
+import { isPicture } from "../../application/inspector/contents.ts"
+import type { Inspection } from "../../application/inspector/inspection.ts"
+import type { Part } from "../../domain/protocol/index.ts"
+import { json, refusal, type Reply } from "./reply.ts"
+
+// No database takes a NUL.
+const Text = Schema.String.check(Schema.isPattern(/^[^\0]*$/, { message: "Expected text without a NUL" }))
+const optionalText = Schema.optionalKey(Text)
+const atLeast = (minimum: number) =>
+  Schema.NumberFromString.check(Schema.isInt(), Schema.isGreaterThanOrEqualTo(minimum))
+
+const listQuery = Schema.Struct({
+  search: optionalText,
+  state: optionalText,
+  agent: optionalText,
+  tenant: optionalText,
+  before: optionalText
+})
+const taskQuery = Schema.Struct({
+  taskId: Text,
+  version: Schema.optionalKey(atLeast(1)),
+  generation: Schema.optionalKey(atLeast(1))
+})
+const fileQuery = Schema.Struct({ taskId: Text, number: atLeast(0) })
+
+/** A file's own name and type are its sender's word, so neither reaches a header unless it is a picture's type. */
+const fileReply = (file: Part): Reply => ({
+  status: 200,
+  type: (isPicture(file) && file.mediaType) || "application/octet-stream",
+  body: Buffer.from(file.raw ?? "", "base64"),
+  isDownload: true
+})
+
+const route = Effect.fnUntraced(function* (inspection: Inspection, path: string, query: unknown) {
+  const given = <A>(schema: Schema.Codec<A, unknown>) => Schema.decodeUnknownEffect(schema)(query)
+  switch (path) {
+    case "api/tasks":
+      return json(yield* inspection.list(yield* given(listQuery)))
+    case "api/report":
+      return json(yield* inspection.report(yield* given(taskQuery)))
+    case "api/audit":
+      return json(yield* inspection.audit((yield* given(taskQuery)).taskId))
+    case "api/task":
+      return { ...json(yield* inspection.task(yield* given(taskQuery))), isDownload: true }
+    case "api/file": {
+      const { taskId, number } = yield* given(fileQuery)
+      return fileReply(yield* inspection.file(taskId, number))
+    }
+    default:
+      return refusal(404, "Nothing is served here")
+  }
+})
+
+const statuses = { SchemaError: 400, AuditError: 404, StoreError: 503 }
+
+export const answerApi = (inspection: Inspection, path: string, query: string) =>
+  Effect.catch(route(inspection, path, Object.fromEntries(new URLSearchParams(query))), (error) =>
+    Effect.succeed(refusal(statuses[error._tag], error.message))
+  )

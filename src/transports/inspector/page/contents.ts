@@ -1,0 +1,108 @@
+/** Messages and artifacts. */
+import type { Block, Excerpt, Latest, TaskReport } from "../../../application/inspector/reports.ts"
+import { type Child, h } from "./dom.ts"
+import { counted, size, unmasked } from "./format.ts"
+import { queryOf } from "./place.ts"
+import { card, note } from "./widgets.ts"
+
+const withGap = ({ head, omitted, tail }: Excerpt, show = (text: string): Child => text) => [
+  show(head),
+  omitted > 0 && [h("span", "gap", `${counted(omitted, "character")} left out`), show(tail)]
+]
+
+/** In indented JSON, a key is the string that begins a line and has a colon behind it. */
+const withKeys = (json: string) =>
+  json
+    .split(/(?<=^ +)("(?:[^"\\\n]|\\.)*")(?=:)/m)
+    .map((piece, index) => (index % 2 ? h("b", "", piece) : piece))
+
+/** Past this a tint for each key is more elements than it is worth. */
+const longestTinted = 2_000
+
+const data = (json: Excerpt) =>
+  h("pre", "data", withGap(json, json.head.length < longestTinted ? withKeys : undefined))
+
+const each = <A>({ omitted, items }: Latest<A>, noun: string, show: (item: A) => Child) => [
+  omitted > 0 && h("span", "gap", `${counted(omitted, `earlier ${noun}`)} left out`),
+  items.map(show)
+]
+
+const attachment = (name: string, about: ReadonlyArray<string>, action: Child, body: Child) =>
+  h(
+    "figure",
+    "file",
+    h(
+      "figcaption",
+      "",
+      h("strong", "", unmasked(name) || "Unnamed file"),
+      h("span", "aside", about.filter(Boolean).join(" · ")),
+      action
+    ),
+    body
+  )
+
+const isWebLink = ({ head, omitted }: Excerpt) =>
+  omitted === 0 && /^https?:$/.test(URL.parse(head)?.protocol ?? "")
+
+const blockView = (taskId: string, block: Block): Child => {
+  switch (block.kind) {
+    case "text":
+    case "data": {
+      const body = block.kind === "text" ? h("p", "text", withGap(block.text)) : data(block.text)
+      return block.name ? attachment(block.name, [], undefined, body) : body
+    }
+    case "link": {
+      const { name, mediaType, url } = block
+      const open = isWebLink(url) && h("a", { href: url.head, target: "_blank", rel: "noreferrer" }, "Open")
+      return attachment(name, [mediaType], open, h("pre", "", withGap(url, unmasked)))
+    }
+    case "file": {
+      const { name, mediaType, bytes, number, isPicture, preview } = block
+      const href = `api/file?${queryOf({ taskId, number: String(number) })}`
+      return attachment(
+        name,
+        [mediaType, size(bytes)],
+        h("a", { href, download: unmasked(name) || "file" }, "Save"),
+        isPicture ? h("img", { src: href, alt: name, loading: "lazy" }) : preview && h("pre", "", preview)
+      )
+    }
+  }
+}
+
+const blocksView = (taskId: string, blocks: Latest<Block>) =>
+  each(blocks, "part", (block) => blockView(taskId, block))
+
+const totalOf = ({ omitted, items }: Latest<unknown>) => String(omitted + items.length)
+
+export const messagesCard = ({ id, messages }: TaskReport) =>
+  card(
+    "Messages",
+    totalOf(messages),
+    each(messages, "message", ({ isUsers, blocks }) =>
+      h(
+        "article",
+        isUsers ? "message user" : "message",
+        h("h3", "", isUsers ? "User" : "Agent"),
+        h("div", "blocks", blocksView(id, blocks))
+      )
+    )
+  )
+
+export const artifactsCard = ({ id, artifacts }: TaskReport) =>
+  card(
+    "Artifacts",
+    totalOf(artifacts),
+    artifacts.items.length === 0 && note("None at this generation."),
+    each(artifacts, "artifact", ({ name, description, parts, blocks }) =>
+      h(
+        "article",
+        "artifact",
+        h("h3", "", h("bdi", "", unmasked(name)), h("span", "aside", counted(parts, "part"))),
+        description && note(description),
+        h("div", "blocks", blocksView(id, blocks))
+      )
+    )
+  )
+
+export const metadataCard = ({ metadata }: TaskReport) =>
+  metadata && card("Metadata", undefined, data(metadata))

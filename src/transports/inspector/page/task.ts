@@ -1,0 +1,145 @@
+/** The open task. */
+import type { TaskReport } from "../../../application/inspector/reports.ts"
+import { Audit } from "./audit.ts"
+import { artifactsCard, messagesCard, metadataCard } from "./contents.ts"
+import { byId, type Child, h, render } from "./dom.ts"
+import { dateTime, stateName } from "./format.ts"
+import { here, linkTo, onMove, queryOf } from "./place.ts"
+import { eventsCard, pushCard } from "./records.ts"
+import { showReplay } from "./replay.ts"
+import { timelineCard } from "./timeline.ts"
+import { noteProblem, Watch } from "./watch.ts"
+import { badge, blank, stateBadge } from "./widgets.ts"
+
+const heading = byId("heading", HTMLElement)
+const body = byId("task", HTMLElement)
+let openId: string | undefined
+let report: TaskReport | undefined
+
+const fact = (name: string, value: Child) => value && h("div", "", h("dt", "", name), h("dd", "", value))
+
+const headingView = ({ id, title, contextId, scope, createdAt, head, shown, failureClass }: TaskReport) => [
+  h(
+    "div",
+    "headline",
+    h("h1", "", title || "No text"),
+    head.version > 0 && stateBadge(stateName(shown.state)),
+    failureClass && badge(failureClass, "plain"),
+    audit.badge(),
+    head.version > 0 &&
+      h(
+        "a",
+        {
+          class: "button",
+          href: `api/task?${queryOf({ taskId: id, version: String(shown.version) })}`,
+          download: `${id}-${shown.generation}.json`
+        },
+        "Save as JSON"
+      )
+  ),
+  h(
+    "dl",
+    "facts",
+    fact("Task", h("code", "", id)),
+    fact(
+      "Context",
+      contextId &&
+        h("a", { href: linkTo({ search: contextId, before: undefined }) }, h("code", "", contextId))
+    ),
+    fact("Agent", scope.agent),
+    fact("Tenant", scope.tenant),
+    fact("Owner", scope.owner),
+    fact("Created", head.version > 0 && dateTime(createdAt))
+  )
+]
+
+const bodyView = (task: TaskReport) => [
+  task.damage && h("p", "notice", task.damage),
+  audit.hasFindings && audit.card(),
+  task.head.version > 0 && [
+    timelineCard(task),
+    h(
+      "div",
+      "columns",
+      h("div", "", messagesCard(task), artifactsCard(task), metadataCard(task)),
+      h("div", "", !audit.hasFindings && audit.card(), pushCard(task), eventsCard(task))
+    )
+  ]
+]
+
+const draw = () => {
+  if (report === undefined) return
+  void audit.keepUp(report)
+  document.title = `${report.title || report.id} · a2a-ledger`
+  render(heading, headingView(report))
+  showReplay(report)
+  render(body, bodyView(report))
+}
+
+const drawBlank = (content: Child) => {
+  report = undefined
+  audit.forget()
+  document.title = "a2a-ledger"
+  render(heading)
+  showReplay(undefined)
+  render(body, content)
+}
+
+const audit = new Audit(draw)
+
+const watch = new Watch<TaskReport>((answer) => {
+  const isRefused = "problem" in answer && (answer.status === 400 || answer.status === 404)
+  noteProblem(watch, "problem" in answer && !isRefused ? answer.problem : undefined)
+  if (isRefused) return drawBlank(blank("Nothing to show", answer.problem))
+  report = answer.value ?? report
+  draw()
+})
+
+const keys = [
+  ["J K", "next and previous task"],
+  ["← →", "one event earlier or later"],
+  ["Home End", "first and latest event"],
+  ["/", "search"]
+] as const
+
+const welcome = () =>
+  h(
+    "div",
+    "blank",
+    h("h2", "", "Choose a task"),
+    h(
+      "dl",
+      "keys",
+      keys.map(([names, does]) => [
+        h(
+          "dt",
+          "",
+          names.split(" ").map((name) => h("kbd", "", name))
+        ),
+        h("dd", "", does)
+      ])
+    )
+  )
+
+const follow = () => {
+  const { task, event, generation } = here()
+  if (task !== openId || task === undefined) {
+    openId = task
+    watch.stop()
+    noteProblem(watch, undefined)
+    drawBlank(task ? h("div", "blank late", "Reading the log…") : welcome())
+  }
+  if (task) watch.follow(`api/report?${queryOf({ taskId: task, version: event, generation })}`)
+  // Its links hold the filters.
+  draw()
+}
+
+export const startTask = () => {
+  body.addEventListener("click", ({ target }) => {
+    if (!(target instanceof Element && target.id === "audit-again")) return
+    audit.forget()
+    draw()
+  })
+  onMove(follow)
+  follow()
+}

@@ -1,0 +1,69 @@
+/** A task's spans as bars on one axis. */
+import type { Span, TaskReport } from "../../../application/inspector/reports.ts"
+import { h } from "./dom.ts"
+import { counted, duration } from "./format.ts"
+import { atEvent, linkTo } from "./place.ts"
+import { card } from "./widgets.ts"
+
+/** A day's wait for an answer would leave no room for the work, so a pause is drawn no longer than this share of it. */
+const longestPause = 0.3
+
+const axisOf = ({ spans, createdAt, head, now }: TaskReport) => {
+  const end = Math.max(head.at, ...spans.map(({ to = now }) => to))
+  let covered = createdAt
+  const pauses = spans
+    .filter(({ kind }) => kind === "wait" || kind === "crash" || kind === "more")
+    .map(({ from: start, to = now }) => {
+      // No stretch of time may be shortened twice.
+      const from = Math.max(start, covered)
+      covered = Math.max(from, to)
+      return { from, length: covered - from }
+    })
+  const work = pauses.reduce((left, { length }) => left - length, end - createdAt)
+  const longest = Math.max(1, work * longestPause)
+  const drawn = (time: number) =>
+    pauses.reduce(
+      (offset, { from, length }) =>
+        offset - Math.min(Math.max(0, time - from), length) * Math.max(0, 1 - longest / length),
+      time - createdAt
+    )
+  const whole = Math.max(1, drawn(end))
+  return { end, shareAt: (time: number) => Math.min(Math.max(0, drawn(time) / whole), 1).toFixed(4) }
+}
+
+export const timelineCard = (report: TaskReport) => {
+  const { spans, tally, shown, head, now, createdAt } = report
+  const { end, shareAt } = axisOf(report)
+  const isPast = shown.version < head.version
+
+  const row = ({ kind, label, detail, version, from, to }: Span) =>
+    h(
+      "a",
+      {
+        id: `${kind}-${version}`,
+        class: `span ${kind}${version > shown.version ? " ahead" : ""}${to === undefined ? " open" : ""}`,
+        href: linkTo(atEvent(version)),
+        title: `${label} ${detail}`.trim()
+      },
+      h("span", "label", h("bdi", "", label), detail && h("small", "", detail)),
+      h("span", "track", h("i", { style: `--from: ${shareAt(from)}; --to: ${shareAt(to ?? now)}` })),
+      h("span", "length", duration((to ?? now) - from))
+    )
+
+  const totals = [
+    counted(tally.turns, "turn"),
+    counted(tally.steps, "step"),
+    counted(tally.crashes, "crash", "crashes"),
+    duration(end - createdAt)
+  ]
+  return card(
+    "Timeline",
+    totals.join(" · "),
+    h(
+      "div",
+      "timeline",
+      spans.map(row),
+      isPast && h("div", { class: "cursor", style: `--at: ${shareAt(shown.at)}` })
+    )
+  )
+}
