@@ -5,6 +5,8 @@ export default defineConfig(({ mode }) => ({
   test: {
     include: ["test/**/*.test.ts"],
     globalSetup: ["test/support/database-servers.ts"],
+    expect: { poll: { timeout: 30_000 } },
+    silent: "passed-only",
     testTimeout: 60_000,
     hookTimeout: 120_000,
     // `npm test` spawns the built command; a bare `vitest` spawns the source, so that it needs no build.

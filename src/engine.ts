@@ -2,6 +2,7 @@
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
+import { invalidAgents } from "./application/description.ts"
 import { makeNode } from "./application/node.ts"
 import { makeSecurity, type SecurityOptions } from "./application/security.ts"
 import type { NodeOptions } from "./application/settings.ts"
@@ -36,6 +37,8 @@ export class Engine extends Context.Service<
       Effect.gen(function* () {
         const tenants = new Map(Object.entries(options.tenants ?? {}))
         const agents = [agent, ...tenants.values()]
+        const invalid = invalidAgents(agents)
+        if (invalid) return yield* invalid
         // Before the node, so that an engine with bad settings claims no task.
         const security = yield* makeSecurity(agents, options)
         const node = yield* makeNode<R | TenantR>(agents, options, pushSetup(options.push))

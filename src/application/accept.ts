@@ -18,6 +18,7 @@ import { timeOrderedId } from "./ids.ts"
 import type { Ledger } from "./ledger.ts"
 import type { OpenTask } from "./log/open-task.ts"
 import type { Verdict } from "./log/proposal.ts"
+import { loggedObject } from "./logged.ts"
 import { unsupportedPart } from "./media-types.ts"
 import type { Push } from "./push/push.ts"
 import { makeQueueLimit } from "./queue-limit.ts"
@@ -61,13 +62,13 @@ export const makeAccept = Effect.fnUntraced(function* (
     call: Call,
     context?: Schema.JsonObject
   ): TurnRequest => ({
-    attributes: call.caller.attributes,
+    attributes: loggedObject(call.caller.attributes, "The caller's attributes"),
     serviceParameters: keep(settings.keepServiceParameters, call.serviceParameters),
     extensions: call.extensions.length > 0 ? call.extensions : undefined,
     trace: call.trace,
     metadata: request.metadata,
     acceptedOutputModes: request.configuration?.acceptedOutputModes,
-    context
+    context: loggedObject(context, "What `enrich` returned")
   })
 
   const append = Effect.fnUntraced(function* (

@@ -43,9 +43,9 @@ export const authorizing = (authorize: Authorize, ledger: Ledger): Interceptor =
       const page = yield* next(request, call)
       // The page's tasks are trimmed as the caller asked, and the caller must not choose what the hook sees.
       const ids = page.tasks.map(({ id }) => id)
-      const whole = yield* forCaller(ledger.readAllIn(call.scope, ids))
+      const whole = yield* forCaller(ledger.readAllIn(call.scope, ids, ({ view }) => view))
       const refused = new Set<string>()
-      for (const { view } of whole) if (!(yield* allows(call, toTask(view)))) refused.add(view.id)
+      for (const view of whole) if (!(yield* allows(call, toTask(view)))) refused.add(view.id)
       const tasks = page.tasks.filter(({ id }) => !refused.has(id))
       return { ...page, tasks, totalSize: page.totalSize - refused.size }
     })

@@ -10,7 +10,7 @@ import { type StoreError, TaskStore } from "../ports/task-store.ts"
 import type { OpenTask } from "./log/open-task.ts"
 import { OpenTasks } from "./log/open-tasks.ts"
 import type { Submission, Verdict } from "./log/proposal.ts"
-import { restore } from "./log/read.ts"
+import { readTasks } from "./log/read-tasks.ts"
 import { watchOtherNodes } from "./log/watcher.ts"
 import { makeWriter } from "./log/writer.ts"
 import type { Settings } from "./settings.ts"
@@ -64,18 +64,12 @@ export const makeLedger = Effect.fnUntraced(function* (settings: Settings) {
     readIn: (scope: TaskScope, taskId: string): Effect.Effect<TaskFold, A2AError> =>
       Effect.scoped(Effect.map(openIn(scope, taskId), (task) => task.fold)),
 
-    /** Those of the tasks that are the scope's, in the order asked for, from one read. */
-    readAllIn: Effect.fnUntraced(function* (scope: TaskScope, taskIds: ReadonlyArray<string>) {
-      const folds: Array<TaskFold> = []
-      if (taskIds.length === 0) return folds
-      const stored = yield* store.load(taskIds)
-      for (const taskId of taskIds) {
-        const found = stored.get(taskId)
-        const fold = found && (yield* restore(store, taskId, found)).head.fold
-        if (fold && isVisibleIn(scope, fold)) folds.push(fold)
-      }
-      return folds
-    }),
+    /** What `pick` makes of those of the tasks that are the scope's, in the order asked for. */
+    readAllIn: <A>(
+      scope: TaskScope,
+      taskIds: ReadonlyArray<string>,
+      pick: (fold: TaskFold) => A | undefined
+    ) => readTasks(store, taskIds, (fold) => (isVisibleIn(scope, fold) ? pick(fold) : undefined)),
 
     /** True once the node has stopped: whoever waits on a task here should go to another node. */
     isClosed: () => closed,

@@ -34,15 +34,16 @@ export const list = (ledger: Ledger): UnaryUseCase<"ListTasks"> =>
     )
     const page = entries.slice(0, pageSize)
     const last = entries.length > pageSize ? page.at(-1) : undefined
-    const folds = yield* forCaller(
+    const tasks = yield* forCaller(
       ledger.readAllIn(
         scope,
-        page.map(({ id }) => id)
+        page.map(({ id }) => id),
+        ({ view }) =>
+          // A task may have moved on between the two reads.
+          (state ?? view.status.state) === view.status.state
+            ? toTask(view, { historyLength, includeArtifacts })
+            : undefined
       )
     )
-    const tasks = folds
-      // A task may have moved on between the two reads.
-      .filter(({ view }) => state === undefined || view.status.state === state)
-      .map(({ view }) => toTask(view, { historyLength, includeArtifacts }))
     return { tasks, nextPageToken: last ? tokenOf(last) : "", pageSize, totalSize: total }
   })

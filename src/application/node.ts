@@ -2,7 +2,6 @@
 import * as Effect from "effect/Effect"
 import type { StreamingName, UnaryName } from "../domain/operations.ts"
 import type { Agent } from "../ports/agent.ts"
-import { InvalidSettings } from "../ports/invalid-settings.ts"
 import { Leases } from "../ports/leases.ts"
 import { Telemetry } from "../ports/telemetry.ts"
 import { makeAccept } from "./accept.ts"
@@ -36,11 +35,6 @@ export const makeNode = Effect.fnUntraced(function* <R>(
 ) {
   const settings = settingsOf(options)
   const agents = new Map(hosted.map((agent) => [agent.name, agent]))
-  if (hosted.some((agent) => agents.get(agent.name) !== agent)) {
-    return yield* new InvalidSettings({
-      message: "Two agents have the same name, and tasks are kept by their agent's name"
-    })
-  }
   const ledger = yield* makeLedger(settings)
   const lease = yield* holdLease(ledger.nodeId, settings.leaseMillis)
   const worker = yield* makeWorker(ledger, agents, settings)
@@ -61,18 +55,18 @@ export const makeNode = Effect.fnUntraced(function* <R>(
     )
   }
 
-  const within = (millis: number, effect: Effect.Effect<void>) =>
+  const within = (millis: number, effect: Effect.Effect<unknown>) =>
     Effect.timeoutOption(Effect.interruptible(effect), millis)
   const shutdown = yield* Effect.cached(
     Effect.gen(function* () {
       worker.stopClaiming()
-      yield* within(settings.drainMillis, Effect.andThen(worker.idle, sends.idle))
+      yield* within(settings.drainMillis, Effect.all([worker.released, sends.idle, worker.quiet]))
       worker.handOverAll()
-      yield* within(
-        handOverMillis,
-        worker.idle.pipe(Effect.andThen(ledger.flushed), Effect.andThen(lease.end))
-      )
+      yield* within(handOverMillis, Effect.all([worker.released, ledger.flushed, lease.end]))
       ledger.close()
+      const stopped = yield* within(handOverMillis, worker.quiet)
+      if (stopped._tag === "None")
+        yield* Effect.logWarning("A turn did not stop when it was interrupted, and is left behind")
     })
   )
   yield* Effect.addFinalizer(() => shutdown)

@@ -42,7 +42,8 @@ export const makeSend = (ledger: Ledger, accept: AcceptMessage) => {
       const { task, fold } = yield* acceptUntil(request, call, isDecided)
       const position =
         fold === undefined && task.fold.reply === undefined ? positionOf(task, call) : undefined
-      if (position !== undefined) return yield* resumeAt(ledger, task, position)
+      if (position !== undefined && position < task.fold.generation)
+        return yield* resumeAt(ledger, task, position)
       const from = fold && task.fold.reply === undefined ? fold : task.fold
       const { generation, response, final } = snapshotFrame(from, request.configuration?.historyLength)
       // A repeated send whose turn has parked the task has its whole result in the snapshot.

@@ -66,7 +66,7 @@ NodeRuntime.runMain(
         Exit.isSuccess(exit)
           ? 0
           : Cause.hasInterruptsOnly(exit.cause)
-            ? ["serve", "inspect"].includes(process.argv[2] ?? "")
+            ? ["serve", "inspect", "mcp"].includes(process.argv[2] ?? "")
               ? 0
               : 130
             : 1

@@ -6,10 +6,15 @@ import { extend, toArray, type Trail } from "./trail.ts"
 
 type Details = Omit<Artifact, "parts">
 
+/** Each update's metadata, merged only when it is read. */
+type Metadata = Trail<Schema.JsonObject>
+
 interface GrowingArtifact {
   readonly order: number
   readonly details: Details
   readonly parts: Trail<Part>
+  /** What appends have added to the metadata in `details`. */
+  readonly metadata: Metadata
 }
 
 export interface TaskView {
@@ -18,11 +23,14 @@ export interface TaskView {
   readonly status: TaskStatus
   readonly history: Trail<Message>
   readonly artifacts: HashMap.HashMap<string, GrowingArtifact>
-  readonly metadata: Schema.JsonObject | undefined
+  readonly metadata: Metadata
 }
 
-const merge = (older: Schema.JsonObject | undefined, newer: Schema.JsonObject | undefined) =>
-  older && newer ? { ...older, ...newer } : (newer ?? older)
+const adding = (older: Metadata, newer: Schema.JsonObject | undefined) =>
+  newer ? extend(older, [newer]) : older
+
+const merged = (layers: ReadonlyArray<Schema.JsonObject>): Schema.JsonObject =>
+  Object.fromEntries(layers.flatMap((layer) => Object.entries(layer)))
 
 export const emptyView = (id: string, contextId: string): TaskView => ({
   id,
@@ -38,7 +46,7 @@ export const withStatus = (view: TaskView, status: TaskStatus, metadata?: Schema
   ...view,
   status,
   history: view.status.message ? extend(view.history, [view.status.message]) : view.history,
-  metadata: merge(view.metadata, metadata)
+  metadata: adding(view.metadata, metadata)
 })
 
 export const withMessage = (view: TaskView, message: Message): TaskView => ({
@@ -51,13 +59,13 @@ const growing = (view: TaskView, artifactId: string) => {
   return found._tag === "Some" ? found.value : undefined
 }
 
-const amend = (known: Details, { name, description, metadata, extensions }: Details): Details =>
-  (name ?? description ?? metadata ?? extensions)
+const amend = (known: Details, { name, description, extensions }: Details): Details =>
+  (name ?? description ?? extensions)
     ? {
         artifactId: known.artifactId,
         name: name ?? known.name,
         description: description ?? known.description,
-        metadata: merge(known.metadata, metadata),
+        metadata: known.metadata,
         extensions: extensions ?? known.extensions
       }
     : known
@@ -68,12 +76,20 @@ export const withArtifact = (view: TaskView, { parts, ...details }: Artifact, ap
   const order = known?.order ?? HashMap.size(view.artifacts)
   const next: GrowingArtifact =
     known && append
-      ? { order, details: amend(known.details, details), parts: extend(known.parts, parts) }
-      : { order, details, parts: extend(undefined, parts) }
+      ? {
+          order,
+          details: amend(known.details, details),
+          parts: extend(known.parts, parts),
+          metadata: adding(known.metadata, details.metadata)
+        }
+      : { order, details, parts: extend(undefined, parts), metadata: undefined }
   return { ...view, artifacts: HashMap.set(view.artifacts, details.artifactId, next) }
 }
 
-const toArtifact = ({ details, parts }: GrowingArtifact): Artifact => ({ ...details, parts: toArray(parts) })
+const toArtifact = ({ details, parts, metadata }: GrowingArtifact): Artifact =>
+  metadata
+    ? { ...details, metadata: merged([details.metadata ?? {}, ...toArray(metadata)]), parts: toArray(parts) }
+    : { ...details, parts: toArray(parts) }
 
 export const hasArtifact = (view: TaskView, artifactId: string) => HashMap.has(view.artifacts, artifactId)
 
@@ -99,7 +115,7 @@ export const toTask = (view: TaskView, { historyLength, includeArtifacts = true 
     task.artifacts = artifacts
   }
   if (view.history && historyLength !== 0) task.history = toArray(view.history, historyLength)
-  if (view.metadata) task.metadata = view.metadata
+  if (view.metadata) task.metadata = merged(toArray(view.metadata))
   return task
 }
 
@@ -108,7 +124,7 @@ export const viewOf = (task: Task): TaskView =>
     ...emptyView(task.id, task.contextId),
     status: task.status,
     history: extend(undefined, task.history ?? []),
-    metadata: task.metadata
+    metadata: adding(undefined, task.metadata)
   })
 
 /** Folds one frame of a stream into the task so far. A bare message belongs to no task and changes nothing. */

@@ -23,6 +23,17 @@ describe("an async agent", () => {
   it("answers with what it returns", async () =>
     expect(textOf(await taskOf(async ({ text }) => text.toUpperCase()))).toBe("GO"))
 
+  it.each([
+    ["a part", async () => ({ data: { n: 1 } }), [{ data: { n: 1 } }]],
+    [
+      "a stream that it had to wait for",
+      async () => ReadableStream.from(["a"]),
+      [{ text: "a" }, { text: "" }]
+    ]
+  ])("answers with %s", async (_, run, parts) =>
+    expect((await taskOf(run)).artifacts[0].parts).toEqual(parts)
+  )
+
   it("streams what it yields", async () => {
     const { engine, run } = await startEngine(
       agentOf(async function* () {
@@ -79,10 +90,14 @@ describe("an async agent", () => {
 
   it("is told of a cancel through its signal, before onCancel", async () => {
     const happened = []
-    const run = (turn) =>
-      turn
-        .step("wait", () => sleep(60_000, "", turn))
-        .finally(() => happened.push(`stopped ${turn.canceled}`))
+    const run = async (turn) => {
+      const [first, second] = ["first", "second"].map((name) =>
+        turn.step(name, () => sleep(60_000, "", turn))
+      )
+      await first.finally(() => happened.push(`stopped ${turn.canceled}`))
+      // Never reached, and its rejection must not count as unhandled.
+      await second
+    }
     const { engine, run: call } = await startEngine(
       agentOf(run, { onCancel: () => happened.push("cleaned") })
     )

@@ -140,6 +140,23 @@ it.each([
   expect([failureClassOf(task.status), textOf(task)]).toEqual(["internal", "The agent failed."])
 })
 
+it("lets an executor close an artifact with an update that has no parts", async () => {
+  const closing = executorOf(({ context: { taskId, contextId }, bus, chunk }) => {
+    chunk("whole")
+    bus.publish(
+      AgentEvent.artifactUpdate({
+        taskId,
+        contextId,
+        artifact: { artifactId: "a", parts: [] },
+        append: true,
+        lastChunk: true
+      })
+    )
+  })
+  const { task } = await here(closing)
+  expect([task.status.state, textOf(task)]).toEqual(["TASK_STATE_COMPLETED", "whole"])
+})
+
 it("calls cancelTask, and stores nothing that the executor publishes afterwards", async () => {
   const canceled = Promise.withResolvers()
   const late = vi.fn()

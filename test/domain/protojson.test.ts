@@ -86,6 +86,8 @@ describe("reading ProtoJSON", () => {
     [SendMessageRequest, { message: { ...message, messageId: "" } }, "message.messageId"],
     [SendMessageRequest, { message: { ...message, contextId: "a\0b" } }, "message.contextId"],
     [SendMessageRequest, { message, configuration: { historyLength: -1 } }, "configuration.historyLength"],
+    [SendMessageRequest, { message: { ...message, taskId: 0 } }, "message.taskId"],
+    [SendMessageRequest, { message, configuration: false }, "configuration"],
     [ListTasksRequest, { pageSize: 0 }, "pageSize"],
     [ListTasksRequest, { pageSize: 101 }, "pageSize"],
     [ListTasksRequest, { status: 99 }, "status"],

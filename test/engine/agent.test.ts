@@ -67,6 +67,23 @@ describe("a turn's output", () => {
     expect(task.artifacts[0].parts).toEqual([{ data: { n: 1 } }])
   })
 
+  it("leaves the history as it was sent, whatever the agent does to its copy", async () => {
+    const { task } = await outcomeOf((turn) =>
+      Effect.sync(() => (turn.message.parts[0].text = turn.task.history[0].parts[0].text = "changed"))
+    )
+    expect(task.history.map(textOf)).toEqual(["go"])
+  })
+
+  it("holds a finished inner step's once when the step around it is tried again", async () => {
+    let tries = 0
+    const outer = (turn) =>
+      Effect.andThen(turn.step("inner", turn.append("a", "once")), () =>
+        ++tries < 3 ? Effect.fail("again") : Effect.void
+      )
+    const { task } = await outcomeOf((turn) => Effect.eventually(turn.step("outer", outer(turn))))
+    expect([task.status.state, textOf(task), tries]).toEqual(["TASK_STATE_COMPLETED", "once", 3])
+  })
+
   it("stops at the first ending", async () => {
     const { task } = await outcomeOf((turn) =>
       Effect.ensuring(turn.ask("Which?"), turn.artifact("late", "x"))
@@ -110,6 +127,7 @@ describe("a turn that goes wrong", () => {
       (turn) => turn.step("secret", Effect.succeed({ at: new Date() })),
       "not plain JSON"
     ],
+    ["a step named by a number", (turn) => turn.step(1, Effect.void), "must be a string"],
     ["interrupting itself", () => Effect.interrupt, "The agent failed"]
   ])("fails as internal on %s, with the cause in the server's log only", async (_, run, cause) => {
     const { task, log } = await outcomeOf(run)
@@ -242,5 +260,50 @@ describe("AUTH_REQUIRED", () => {
     )
     const { task } = await run(engine.send("go"))
     expect(textOf(await run(engine.send({ message: userMessage("token", { taskId: task.id }) })))).toBe("In")
+  })
+})
+
+describe("the engine", () => {
+  it.each([
+    [{ resumeVersion: 2 }, "resumeVersion"],
+    [{ onCrash: "retry" }, "onCrash"],
+    [{ skills: [{ name: "No id" }] }, "skills[0].id"]
+  ])("does not start with an agent that says %j", async (details, field) => {
+    await expect(startEngine(agentOf(() => Effect.void, details))).rejects.toThrow(field)
+  })
+
+  it("refuses only the send whose `enrich` gives what JSON cannot hold", async () => {
+    const enrich = ({ message }) => ({ id: textOf(message) === "bad" ? 10n : 10 })
+    const { engine, run } = await startEngine(
+      agentOf((turn) => turn.complete(JSON.stringify(turn.context))),
+      { enrich }
+    )
+    expect((await run(Effect.flip(engine.send("bad"))))._tag).toBe("InternalError")
+    expect(textOf(await run(engine.send("good")))).toBe('{"id":10}')
+  })
+
+  it("stops although a turn cannot be interrupted, having failed its task", async () => {
+    const { engine, run } = await startEngine(agentOf(() => Effect.uninterruptible(Effect.never)))
+    const { task } = await run(
+      engine.send({ message: userMessage("go"), configuration: { returnImmediately: true } })
+    )
+    await run(engine.shutdown)
+    expect(failureClassOf((await run(engine.get({ id: task.id }))).status)).toBe("transient")
+  })
+
+  it("finds a turn's earlier tasks behind any number of later ones", async () => {
+    const earlier = Effect.fn(function* (turn) {
+      if (turn.text === "ask") return yield* turn.ask("?")
+      yield* turn.complete(
+        (yield* turn.earlierTasks(2)).map(({ history }) => textOf(history[0])).join() || "none"
+      )
+    })
+    const { engine, run } = await startEngine(agentOf(earlier))
+    const send = (text, taskId) =>
+      run(Effect.delay(engine.send({ message: userMessage(text, { contextId: "c", taskId }) }), 2))
+    for (const text of ["e0", "e1", "e2"]) await send(text)
+    const { task } = await send("ask")
+    for (const text of ["l1", "l2", "l3"]) await send(text)
+    expect(textOf(await send("now", task.id))).toBe("e1,e2")
   })
 })

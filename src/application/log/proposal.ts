@@ -1,5 +1,6 @@
 /** Turning a task's queued commands into one commit. */
 import * as Data from "effect/Data"
+import { identity } from "effect/Function"
 import * as Result from "effect/Result"
 import { UnsupportedOperation } from "../../domain/errors.ts"
 import { type Command, failureReport } from "../../domain/log/commands.ts"
@@ -8,7 +9,7 @@ import type { LogEvent } from "../../domain/log/events.ts"
 import { foldEvents, hasEnded, type TaskFold } from "../../domain/log/fold.ts"
 import { type Head, rowOf } from "../../domain/log/row.ts"
 import type { PushRegistration } from "../../ports/push-store.ts"
-import type { Append, IdempotencyKey, StoreError } from "../../ports/task-store.ts"
+import { type Append, type IdempotencyKey, StoreError } from "../../ports/task-store.ts"
 import { chainHash, commitBody, snapshotOf } from "./codec.ts"
 import type { OpenTask } from "./open-task.ts"
 import { Page } from "./page.ts"
@@ -81,6 +82,9 @@ const decideWithin = (
     return Result.succeed({ events, texts, bytes, fold })
   })
 
+const unstorable = (cause: unknown) =>
+  new StoreError({ kind: "rejected", message: `An event cannot be stored: ${String(cause)}`, cause })
+
 /** Decides commands from the front of `queue`, and removes them from it. */
 export const propose = (
   task: OpenTask,
@@ -100,11 +104,14 @@ export const propose = (
   for (const submission of queue) {
     if (bytes >= commitBytes) break
     const before = fold
-    const decision = decideWithin(
-      maxLogBytes - head.logBytes - bytes,
-      before,
-      submission.command,
-      stamp.timestamp
+    const room = maxLogBytes - head.logBytes - bytes
+    const decision = Result.flatMap(
+      // What one command holds must not stop the writer, which serves every task.
+      Result.try({
+        try: () => decideWithin(room, before, submission.command, stamp.timestamp),
+        catch: unstorable
+      }),
+      identity
     )
     decided.push({ submission, verdict: Result.map(decision, ({ fold: after }) => ({ before, after })) })
     if (Result.isFailure(decision)) continue

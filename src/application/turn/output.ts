@@ -8,6 +8,7 @@ import type { MessageDraft } from "../../domain/log/commands.ts"
 import type { ArtifactUpdated } from "../../domain/log/events.ts"
 import { Artifact, Message, type Part } from "../../domain/protocol/index.ts"
 import type { ArtifactOptions, Say } from "../../ports/turn.ts"
+import { asLogged, loggedObject } from "../logged.ts"
 
 const orThrow = <A>(schema: Schema.Codec<A, unknown>, what: string) => {
   const decode = decoder(schema, what)
@@ -20,18 +21,12 @@ const orThrow = <A>(schema: Schema.Codec<A, unknown>, what: string) => {
 
 const checkArtifact = orThrow(Artifact, "artifact")
 const checkMessage = orThrow(Message, "message")
-const checkMetadata = orThrow(Schema.JsonObject, "metadata")
 const checkJson = orThrow(Schema.Json, "value")
-
-// The log will hold what JSON makes of a value, and the agent may go on changing its own copy.
-const asLogged = (value: unknown): unknown =>
-  value === undefined ? undefined : JSON.parse(JSON.stringify(value))
 
 const detach = (parts: ReadonlyArray<Part>) =>
   parts.map((part) => ({ ...part, data: asLogged(part.data), metadata: asLogged(part.metadata) }))
 
-export const metadataOf = (metadata: Schema.JsonObject | undefined) =>
-  metadata && checkMetadata(asLogged(metadata))
+export const metadataOf = (metadata: unknown) => loggedObject(metadata, "Metadata")
 
 export const updateOf = (
   artifactId: string,
@@ -44,7 +39,7 @@ export const updateOf = (
     parts: detach(toParts(content)),
     metadata: asLogged(options?.metadata)
   }),
-  lastChunk: options?.lastChunk || undefined,
+  lastChunk: options?.lastChunk ? true : undefined,
   metadata: metadataOf(options?.updateMetadata)
 })
 
@@ -76,7 +71,7 @@ export const stepValueOf = (name: string, value: unknown): Schema.Json | undefin
   const text = JSON.stringify(value, function (this: Record<string, unknown>, key, serialised: unknown) {
     if (survivesJson(this[key])) return serialised
     throw new TypeError(
-      `The step "${name}" returned a value that is not plain JSON: give the step a schema for it`
+      `The step "${name}" returned a value that is not plain JSON: convert it, or give the step a schema`
     )
   })
   return checkJson(JSON.parse(text))

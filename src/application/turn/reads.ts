@@ -4,7 +4,7 @@ import * as Schedule from "effect/Schedule"
 import * as Stream from "effect/Stream"
 import type { TaskFold } from "../../domain/log/fold.ts"
 import { toTask } from "../../domain/view.ts"
-import type { StoreError } from "../../ports/task-store.ts"
+import type { ListPosition, StoreError } from "../../ports/task-store.ts"
 import type { Ledger } from "../ledger.ts"
 import { pagesAfter } from "../log/read.ts"
 
@@ -19,22 +19,32 @@ export const eventsOf = (ledger: Ledger, taskId: string) =>
   )
 
 export const tasksById = (ledger: Ledger, { scope }: TaskFold, taskIds: ReadonlyArray<string>) =>
-  Effect.map(patiently(ledger.readAllIn(scope, [...new Set(taskIds)])), (folds) =>
-    folds.map(({ view }) => toTask(view))
-  )
+  patiently(ledger.readAllIn(scope, [...new Set(taskIds)], ({ view }) => toTask(view)))
 
-export const earlierTasks = Effect.fnUntraced(function* (
-  ledger: Ledger,
-  { scope, view, createdAt }: TaskFold,
-  limit: number
-) {
-  const { entries } = yield* patiently(
-    ledger.store.list({ scope, contextId: view.contextId, limit: limit + 1 })
-  )
-  const others = entries.map(({ id }) => id).filter((id) => id !== view.id)
-  const folds = yield* patiently(ledger.readAllIn(scope, others.slice(0, limit).reverse()))
-  return folds
-    .filter((fold) => fold.createdAt <= createdAt)
+export const earlierTasks = Effect.fnUntraced(function* (ledger: Ledger, own: TaskFold, limit: number) {
+  const { scope, view } = own
+  const ifEarlier = (fold: TaskFold) =>
+    fold.createdAt <= own.createdAt && fold.view.id !== view.id ? fold : undefined
+  const earlier: Array<TaskFold> = []
+  let after: ListPosition | undefined
+  do {
+    const { entries } = yield* patiently(
+      ledger.store.list({ scope, contextId: view.contextId, after, limit: limit + 1 })
+    )
+    earlier.push(
+      ...(yield* patiently(
+        ledger.readAllIn(
+          scope,
+          entries.map(({ id }) => id),
+          ifEarlier
+        )
+      ))
+    )
+    after = entries[limit]
+  } while (after && earlier.length < limit)
+  return earlier
+    .slice(0, limit)
+    .reverse()
     .sort((a, b) => Date.parse(a.createdAt) - Date.parse(b.createdAt))
     .map((fold) => toTask(fold.view))
 })

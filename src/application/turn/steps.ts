@@ -5,6 +5,7 @@ import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import type { Resumption } from "../../domain/log/resume.ts"
 import { Telemetry } from "../../ports/telemetry.ts"
+import { copyOf } from "../logged.ts"
 import type { Emitter } from "./emitter.ts"
 import { stepValueOf } from "./output.ts"
 
@@ -18,14 +19,16 @@ export const EnclosingSteps = Context.Reference<ReadonlyArray<string> | undefine
 
 export class Steps {
   readonly #emitter: Emitter
-  readonly #recorded: Resumption["recorded"] | undefined
+  /** The values of earlier attempts' steps, and of this one's inside a step that may yet fail and be tried again. */
+  readonly #recorded: Map<string, { readonly value?: Schema.Json | undefined }>
   readonly #owed: Set<Resumption["owed"][number]>
   readonly #owedByStep = new Map<string, Array<Resumption["owed"][number]>>()
-  readonly #begun = new Set<string>()
+  /** Each step that has begun, with those that began inside it. */
+  readonly #begun = new Map<string, Array<string>>()
 
   constructor(emitter: Emitter, resumption: Resumption | undefined) {
     this.#emitter = emitter
-    this.#recorded = resumption?.recorded
+    this.#recorded = new Map(resumption?.recorded)
     this.#owed = new Set(resumption?.owed)
     for (const update of this.#owed) {
       for (const step of update.steps ?? []) {
@@ -41,16 +44,19 @@ export class Steps {
     schema?: Schema.Codec<A, unknown>
   ): Effect.Effect<A, E, R>
   run<E, R>(name: string, effect: Effect.Effect<unknown, E, R>, schema?: Schema.Codec<unknown, unknown>) {
-    return Effect.suspend(() => {
+    return Effect.withFiber((fiber) => {
       if (this.#emitter.isOver) return Effect.interrupt
+      if (typeof name !== "string") return Effect.die(new TypeError("A step's name must be a string"))
       if (this.#begun.has(name))
         return Effect.die(new Error(`The step name "${name}" is used twice in one turn`))
-      this.#begun.add(name)
+      const enclosing = fiber.getRef(EnclosingSteps) ?? []
+      for (const outer of enclosing) this.#begun.get(outer)?.push(name)
+      this.#begun.set(name, [])
       const json = schema && Schema.toCodecJson(schema)
-      const recorded = this.#recorded?.get(name)
-      if (recorded === undefined) return this.#record(name, effect, json)
+      const recorded = this.#recorded.get(name)
+      if (recorded === undefined) return this.#record(name, enclosing, effect, json)
       return Effect.map(this.restore(this.#owedByStep.get(name) ?? []), () =>
-        json ? Schema.decodeUnknownSync(json)(recorded.value) : recorded.value
+        json ? Schema.decodeUnknownSync(json)(recorded.value) : copyOf(recorded.value)
       )
     })
   }
@@ -65,8 +71,15 @@ export class Steps {
     )
   }
 
+  /** A step that did not finish may be tried again under its name, and so may reach its inner steps again. */
+  #forget(name: string): void {
+    for (const inner of this.#begun.get(name) ?? []) this.#begun.delete(inner)
+    this.#begun.delete(name)
+  }
+
   #record<E, R>(
     name: string,
+    enclosing: ReadonlyArray<string>,
     effect: Effect.Effect<unknown, E, R>,
     json: Schema.Codec<unknown, Schema.Json> | undefined
   ) {
@@ -74,11 +87,11 @@ export class Steps {
       const clock = fiber.getRef(Clock.Clock)
       const started = clock.currentTimeMillisUnsafe()
       const recorded = effect.pipe(
-        Effect.provideService(EnclosingSteps, [...(fiber.getRef(EnclosingSteps) ?? []), name]),
-        // A step that did not finish may be tried again under its name.
-        Effect.onError(() => Effect.sync(() => this.#begun.delete(name))),
+        Effect.provideService(EnclosingSteps, [...enclosing, name]),
+        Effect.onError(() => Effect.sync(() => this.#forget(name))),
         Effect.tap((result) => {
           const value = stepValueOf(name, json ? Schema.encodeSync(json)(result) : result)
+          if (enclosing.length > 0) this.#recorded.set(name, { value })
           const millis = Math.round(clock.currentTimeMillisUnsafe() - started)
           return this.#emitter.commit({ type: "RecordStep", step: { name, value, millis } })
         })

@@ -11,6 +11,7 @@ import type { ArtifactOptions, Say, StatusOptions, Turn } from "../../ports/turn
 import { delegate } from "../client/delegate.ts"
 import type { Ledger } from "../ledger.ts"
 import type { OpenTask } from "../log/open-task.ts"
+import { copyOf } from "../logged.ts"
 import type { Emitter } from "./emitter.ts"
 import { draftOf, metadataOf, updateOf } from "./output.ts"
 import { earlierTasks, tasksById } from "./reads.ts"
@@ -37,7 +38,7 @@ const reportOf = (
   metadata: metadataOf(options?.metadata)
 })
 
-/** What a turn knows. What costs anything is read on demand, since most turns never ask. */
+/** What a turn knows, in copies that the agent may change. What costs anything is read on demand, since most turns never ask. */
 class TurnFacts {
   readonly taskId: string
   readonly contextId: string
@@ -57,7 +58,7 @@ class TurnFacts {
   #task: Task | undefined
 
   constructor(parts: TurnParts) {
-    const { message, request, previousState, attempts } = parts.open
+    const { message, request, previousState, attempts } = copyOf(parts.open)
     const { scope } = parts.task.fold
     this.#parts = parts
     this.taskId = parts.task.id
@@ -77,7 +78,7 @@ class TurnFacts {
   }
 
   get task(): Task {
-    return (this.#task ??= toTask(this.#parts.start))
+    return (this.#task ??= copyOf(toTask(this.#parts.start)))
   }
 
   get canceled(): boolean {

@@ -25,7 +25,7 @@ interface Run {
   readonly claim: number
   readonly deadline: number
   readonly emitter: Emitter
-  fiber?: Fiber.Fiber<void>
+  fiber?: Fiber.Fiber<unknown>
   /** The worker, not the agent, is ending this turn. */
   aborted?: boolean
 }
@@ -37,12 +37,14 @@ export const makeWorker = Effect.fnUntraced(function* <R>(
 ) {
   const { limits } = settings
   const clock = yield* Clock.Clock
-  const fork = yield* FiberSet.makeRuntime<R>()
+  const fork = yield* FiberSet.makeRuntime()
+  const runDetached = Effect.runForkWith(yield* Effect.context<R>())
   /** In the order in which they started, and so of their deadlines. */
   const runs = new Map<string, Run>()
   /** Turns that are running or being claimed. */
   const slots = new Tally()
-  const cleanUps = new Tally()
+  /** Fibers that run the agent's code. They belong to no scope, which one that cannot be interrupted would never let close. */
+  const agentFibers = new Tally()
   let stopping = false
   let handingOver = false
   /** Older tasks are waiting, so a new one must not jump the queue. */
@@ -53,6 +55,13 @@ export const makeWorker = Effect.fnUntraced(function* <R>(
     resumeVersion,
     maxAttempts: limits.attempts
   })
+
+  const forkAgent = (effect: Effect.Effect<unknown, never, R>) => {
+    agentFibers.enter()
+    const fiber = runDetached(effect)
+    fiber.addObserver(agentFibers.leave)
+    return fiber
+  }
 
   const room = () => (settings.runsTurns && !stopping ? Math.max(0, limits.runningTurns - slots.count) : 0)
 
@@ -117,7 +126,7 @@ export const makeWorker = Effect.fnUntraced(function* <R>(
     ledger.tasks.hold(task.id)
     slots.enter()
     if (handingOver) handOver(run)
-    else run.fiber = fork(attempt(ledger, agent, task, turn, claim, emitter))
+    else run.fiber = forkAgent(attempt(ledger, agent, task, turn, claim, emitter))
   }
 
   const cleanUpCanceled = ({ view, scope }: TaskFold, stopped: Effect.Effect<unknown> = Effect.void) => {
@@ -126,16 +135,14 @@ export const makeWorker = Effect.fnUntraced(function* <R>(
     const steps = Effect.map(eventsOf(ledger, view.id), (events) =>
       events.filter((event) => event.type === "StepRecorded")
     )
-    cleanUps.enter()
-    fork(
+    forkAgent(
       stopped.pipe(
         Effect.andThen(() =>
           onCancel({ task: toTask(view), tenant: scope.tenant, owner: scope.owner, steps })
         ),
         Effect.catchCause((cause) =>
           Effect.annotateLogs(Effect.logError("onCancel failed", cause), "taskId", view.id)
-        ),
-        Effect.ensuring(Effect.sync(cleanUps.leave))
+        )
       )
     )
   }
@@ -195,7 +202,10 @@ export const makeWorker = Effect.fnUntraced(function* <R>(
       handingOver = true
       for (const run of runs.values()) handOver(run)
     },
-    idle: Effect.andThen(slots.idle, cleanUps.idle)
+    /** No turn is claimed here. */
+    released: slots.idle,
+    /** None of the agents' code is running here. */
+    quiet: agentFibers.idle
   }
 })
 

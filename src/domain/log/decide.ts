@@ -1,5 +1,6 @@
 /** The rules of a task's life: which events a command becomes, or why it is refused. */
 import * as Data from "effect/Data"
+import * as HashSet from "effect/HashSet"
 import * as Result from "effect/Result"
 import { sameScope } from "../caller.ts"
 import {
@@ -169,6 +170,6 @@ const report = (fold: TaskFold, { state, message, metadata, park }: Report, time
 const write = (fold: TaskFold, update: Omit<ArtifactUpdated, "type">): LogEvent => {
   const { artifactId } = update.artifact
   const append =
-    update.append === true && hasArtifact(fold.view, artifactId) && !fold.emptied.includes(artifactId)
+    update.append === true && hasArtifact(fold.view, artifactId) && !HashSet.has(fold.emptied, artifactId)
   return { type: "ArtifactUpdated", ...update, append: append || undefined }
 }

@@ -1,4 +1,5 @@
 /** A task is the fold of its log. */
+import * as HashSet from "effect/HashSet"
 import * as Schema from "effect/Schema"
 import { TaskScope } from "../caller.ts"
 import { isTerminal, Message, Task, TaskState } from "../protocol/index.ts"
@@ -46,15 +47,21 @@ export const FoldJson = Schema.Struct({
 })
 export type FoldJson = typeof FoldJson.Type
 
-export interface TaskFold extends Omit<FoldJson, "view"> {
+export interface TaskFold extends Omit<FoldJson, "view" | "emptied"> {
+  readonly emptied: HashSet.HashSet<string>
   readonly view: TaskView
 }
 
-export const toJson = (fold: TaskFold): FoldJson => ({ ...fold, view: toTask(fold.view) })
+export const toJson = (fold: TaskFold): FoldJson => ({
+  ...fold,
+  emptied: [...fold.emptied].sort(),
+  view: toTask(fold.view)
+})
 
 export const fromJson = (json: FoldJson): TaskFold => ({
   ...initial(json.view.id),
   ...json,
+  emptied: HashSet.fromIterable(json.emptied),
   view: viewOf(json.view)
 })
 
@@ -67,7 +74,7 @@ export const initial = (taskId: string): TaskFold => ({
   turn: undefined,
   claim: undefined,
   reply: undefined,
-  emptied: [],
+  emptied: HashSet.empty(),
   view: emptyView(taskId, "")
 })
 
@@ -108,8 +115,8 @@ const accept = (
 
 const write = (next: Draft, { artifact, append, reset }: ArtifactUpdated) => {
   next.view = withArtifact(next.view, artifact, append)
-  if (next.emptied.length > 0) next.emptied = next.emptied.filter((id) => id !== artifact.artifactId)
-  if (reset === "emptied") next.emptied = [...next.emptied, artifact.artifactId]
+  if (reset === "emptied") next.emptied = HashSet.add(next.emptied, artifact.artifactId)
+  else if (!HashSet.isEmpty(next.emptied)) next.emptied = HashSet.remove(next.emptied, artifact.artifactId)
 }
 
 /** The fold after one more event, in constant time. `fold` itself is left as it was. */

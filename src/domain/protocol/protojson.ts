@@ -29,18 +29,29 @@ interface MessageRules<Field> {
 
 const snakeCase = (name: string) => name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`)
 
-const isZero = (value: unknown) =>
-  value === "" || value === false || value === 0 || (Array.isArray(value) && value.length === 0)
+const never = () => false
+
+/** For each kind of field, whether a value is that kind's zero. Another kind's zero is a mistake, not an absence. */
+const zeroTests: Partial<Record<SchemaAST.AST["_tag"], (value: unknown) => boolean>> = {
+  String: (value) => value === "",
+  Boolean: (value) => value === false,
+  Number: (value) => value === 0,
+  Arrays: (value) => Array.isArray(value) && value.length === 0
+}
 
 /** A protobuf message: snake_case names are read too, and unknown, null and zero-valued fields are dropped. */
 export const protoMessage = <const Fields extends Record<string, Schema.Codec<unknown, unknown>>>(
   fields: Fields,
   { presence = [], oneOf = [], nullable, defaults }: MessageRules<keyof Fields & string> = {}
 ): Schema.Codec<Schema.Struct<Fields>["Type"], unknown> => {
-  const spellings = new Map<string, { readonly name: string; readonly keepsZero: boolean }>()
+  const spellings = new Map<
+    string,
+    { readonly name: string; readonly isUnset: (value: unknown) => boolean }
+  >()
   for (const [name, field] of Object.entries(fields)) {
     const keepsZero = !SchemaAST.isOptional(field.ast) || presence.includes(name) || oneOf.includes(name)
-    spellings.set(name, { name, keepsZero }).set(snakeCase(name), { name, keepsZero })
+    const spelling = { name, isUnset: (keepsZero ? undefined : zeroTests[field.ast._tag]) ?? never }
+    spellings.set(name, spelling).set(snakeCase(name), spelling)
   }
   const struct: Schema.Codec<Schema.Struct<Fields>["Type"], unknown> = Schema.make(Schema.Struct(fields).ast)
   const exactlyOne = Schema.makeFilter((value: object) => {
@@ -55,7 +66,7 @@ export const protoMessage = <const Fields extends Record<string, Schema.Codec<un
       const field = spellings.get(key)
       const value = input[key]
       if (field === undefined || value === undefined || (value === null && key !== nullable)) continue
-      if (field.keepsZero || !isZero(value)) output[field.name] = value
+      if (!field.isUnset(value)) output[field.name] = value
     }
     return output
   })

@@ -5,19 +5,13 @@ import * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
 import type { Client } from "../../application/client/client.ts"
 import type { AgentCard } from "../../domain/protocol/index.ts"
+import { abortion } from "../../ports/abortion.ts"
 import { type AgentSource, card, type ClientOptions, make } from "./connect.ts"
 
 export interface Abortable {
   /** Aborts the call, which then rejects with the signal's reason. It does not cancel the task. */
   readonly signal?: AbortSignal | undefined
 }
-
-const abortion = (signal: AbortSignal) =>
-  Effect.callback<never, unknown>((resume) => {
-    const fail = () => resume(Effect.fail(signal.reason))
-    signal.addEventListener("abort", fail)
-    return Effect.sync(() => signal.removeEventListener("abort", fail))
-  })
 
 const run = <A>(effect: Effect.Effect<A, unknown>, signal: AbortSignal | undefined): Promise<A> => {
   if (signal === undefined) return Effect.runPromise(effect)

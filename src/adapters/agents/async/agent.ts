@@ -1,6 +1,5 @@
 /** An async function or async generator as an agent. */
 import * as Effect from "effect/Effect"
-import { identity } from "effect/Function"
 import * as Predicate from "effect/Predicate"
 import type * as Scope from "effect/Scope"
 import type { Part } from "../../../domain/protocol/index.ts"
@@ -19,11 +18,9 @@ const isGenerated = (result: unknown): result is AsyncIterable<string | Part, un
   Predicate.hasProperty(result, Symbol.asyncIterator)
 
 const answer = async (run: AsyncAgent["run"], turn: AsyncTurn) => {
-  const result = run(turn)
-  if (!isGenerated(result)) {
-    const text = await result
-    return typeof text === "string" ? turn.artifact("answer", text, { lastChunk: true }) : undefined
-  }
+  const result = await run(turn)
+  if (result === undefined) return
+  if (!isGenerated(result)) return turn.artifact("answer", result, { lastChunk: true })
   let written = 0
   for await (const chunk of result) await (written++ === 0 ? turn.artifact : turn.append)("answer", chunk)
   if (written > 0) await turn.append("answer", "", { lastChunk: true })
@@ -60,8 +57,5 @@ export const asyncAgent = ({ run, onCancel, ...description }: AsyncAgent): Agent
   onCancel:
     onCancel &&
     ((canceled) =>
-      Effect.tryPromise({
-        try: async () => onCancel({ ...canceled, steps: () => Effect.runPromise(canceled.steps) }),
-        catch: identity
-      }))
+      Effect.promise(async () => onCancel({ ...canceled, steps: () => Effect.runPromise(canceled.steps) })))
 })

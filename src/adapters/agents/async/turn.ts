@@ -7,6 +7,7 @@ import { identity } from "effect/Function"
 import type * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
 import type { Part } from "../../../domain/protocol/index.ts"
+import { abortion } from "../../../ports/abortion.ts"
 import type { Turn } from "../../../ports/turn.ts"
 import type { AsyncTurn, Chunks } from "./types.ts"
 
@@ -29,7 +30,7 @@ export const asyncTurn = (
 ): AsyncTurn => {
   const { signal } = ending
 
-  const run = async <A, E>(effect: Effect.Effect<A, E, Scope.Scope>): Promise<A> => {
+  const perform = async <A, E>(effect: Effect.Effect<A, E, Scope.Scope>): Promise<A> => {
     signal.throwIfAborted()
     const step = enclosingStep.getStore()
     const exit = await Effect.runPromiseExitWith(step?.turn === turn ? step.services : services)(effect, {
@@ -41,16 +42,22 @@ export const asyncTurn = (
     throw signal.reason
   }
 
+  // The turn's end rejects every promise under way. One that the agent has yet to await must not end the process.
+  const handled = <A>(promise: Promise<A>, onError: (error: unknown) => void = () => {}) => {
+    promise.catch((error: unknown) => signal.aborted || onError(error))
+    return promise
+  }
+
+  const run = <A, E>(effect: Effect.Effect<A, E, Scope.Scope>) => handled(perform(effect))
+
   const action =
     <Args extends ReadonlyArray<unknown>, A>(act: (...args: Args) => Effect.Effect<A>) =>
-    (...args: Args) => {
-      const done = run(act(...args))
-      done.catch((error: unknown) => signal.aborted || onFault(error))
-      return done
-    }
+    (...args: Args) =>
+      handled(perform(act(...args)), onFault)
 
   const insideStep = <A>(work: () => A | PromiseLike<A>) =>
     Effect.flatMap(Effect.context<Scope.Scope>(), (stepServices) =>
+      // @effect-diagnostics-next-line unknownInEffectCatch:off -- the agent gets its own error back
       Effect.tryPromise({
         try: () => enclosingStep.run({ turn, services: stepServices }, async () => work()),
         catch: identity
@@ -67,17 +74,14 @@ export const asyncTurn = (
       const opened = insideStep(() => (typeof chunks === "function" ? chunks() : chunks))
       return run(turn.stream(name, Stream.unwrap(Effect.map(opened, streamOf)), options))
     },
-    delegate: async (key, client, message) => {
-      const { taskId, events, result } = await run(turn.delegate(key, client.effect, message))
-      const stopped = Effect.callback<never, unknown>((resume) =>
-        signal.addEventListener("abort", () => resume(Effect.fail(signal.reason)))
-      )
-      return {
-        taskId,
-        events: Stream.toAsyncIterableWith(Stream.interruptWhen(events, stopped), services),
-        result: () => run(result)
-      }
-    },
+    delegate: (key, client, message) =>
+      run(
+        Effect.map(turn.delegate(key, client.effect, message), ({ taskId, events, result }) => ({
+          taskId,
+          events: Stream.toAsyncIterableWith(Stream.interruptWhen(events, abortion(signal)), services),
+          result: () => run(result)
+        }))
+      ),
     artifact: action(turn.artifact),
     append: action(turn.append),
     status: action(turn.status),

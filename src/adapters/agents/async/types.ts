@@ -47,11 +47,11 @@ export type AsyncTurn = Omit<Turn, Emission | Ending | Bespoke> & {
   run<A, E>(effect: Effect.Effect<A, E>): Promise<A>
 }
 
+type Answer = Content | AsyncIterable<string | Part, unknown> | void
+
 export interface AsyncAgent extends AgentDescription {
-  /** Text that it returns, or what it yields a chunk at a time, becomes the artifact `answer`. */
-  readonly run: (
-    turn: AsyncTurn
-  ) => string | void | PromiseLike<string | void> | AsyncIterable<string | Part, unknown>
+  /** What it returns, or yields a chunk at a time, becomes the artifact `answer`. */
+  readonly run: (turn: AsyncTurn) => Answer | PromiseLike<Answer>
   readonly onCancel?: (
     canceled: Omit<CanceledTask, "steps"> & {
       readonly steps: () => Promise<Effect.Success<CanceledTask["steps"]>>

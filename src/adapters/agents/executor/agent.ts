@@ -3,7 +3,6 @@ import type * as Sdk from "@a2a-js/sdk"
 import { type AgentExecutor, DefaultExecutionEventBus } from "@a2a-js/sdk/server"
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
-import { identity } from "effect/Function"
 import * as Queue from "effect/Queue"
 import * as Stream from "effect/Stream"
 import type { StreamResponse } from "../../../domain/protocol/index.ts"
@@ -56,9 +55,5 @@ export const fromExecutor = (
   ...overrides,
   run: (turn) => execute(executor, turn),
   // The task is canceled already, so whatever the executor publishes here goes nowhere.
-  onCancel: ({ task }) =>
-    Effect.tryPromise({
-      try: () => executor.cancelTask(task.id, new DefaultExecutionEventBus()),
-      catch: identity
-    })
+  onCancel: ({ task }) => Effect.promise(() => executor.cancelTask(task.id, new DefaultExecutionEventBus()))
 })

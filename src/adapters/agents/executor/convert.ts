@@ -36,8 +36,16 @@ const payloadOf = (event: AgentExecutionEvent): Sdk.StreamResponse["payload"] =>
       return { $case: event.kind, value: { ...event.data, history: [] } }
     case "statusUpdate":
       return { $case: event.kind, value: event.data }
-    case "artifactUpdate":
-      return { $case: event.kind, value: event.data }
+    case "artifactUpdate": {
+      // Some executors close an artifact with an update that has no parts, which the protocol does not allow.
+      const { artifact } = event.data
+      const parts = [Sdk.Part.fromJSON({ text: "" })]
+      return {
+        $case: event.kind,
+        value:
+          artifact?.parts?.length === 0 ? { ...event.data, artifact: { ...artifact, parts } } : event.data
+      }
+    }
   }
 }
 
@@ -62,9 +70,7 @@ export const requestContextOf = (turn: Turn, referenced: ReadonlyArray<Task>) =>
   const { message, metadata, tenant, acceptedOutputModes, caller } = turn
   const task = waitingTask(turn)
   return new RequestContext(
-    Sdk.SendMessageRequest.fromJSON(
-      structuredClone({ tenant, message, metadata, configuration: { acceptedOutputModes } })
-    ),
+    Sdk.SendMessageRequest.fromJSON({ tenant, message, metadata, configuration: { acceptedOutputModes } }),
     turn.taskId,
     turn.contextId,
     new ServerCallContext({
@@ -76,7 +82,7 @@ export const requestContextOf = (turn: Turn, referenced: ReadonlyArray<Task>) =>
         : new UnauthenticatedUser(),
       state: new Map(Object.entries({ ...turn.context, [STATE_HEADERS_KEY]: turn.serviceParameters }))
     }),
-    task && Sdk.Task.fromJSON(structuredClone(task)),
+    task && Sdk.Task.fromJSON(task),
     message.referenceTaskIds && referenced.map((other) => Sdk.Task.fromJSON(other))
   )
 }
