@@ -1,0 +1,77 @@
+/** One call of the model, streamed into the answer. */
+import * as AiError from "effect/ai/AiError"
+import * as LanguageModel from "effect/ai/LanguageModel"
+import * as Prompt from "effect/ai/Prompt"
+import * as Response from "effect/ai/Response"
+import type * as Tool from "effect/ai/Tool"
+import * as Toolkit from "effect/ai/Toolkit"
+import * as Duration from "effect/Duration"
+import * as Effect from "effect/Effect"
+import * as Schema from "effect/Schema"
+import * as Stream from "effect/Stream"
+import { filePart } from "../../../domain/content.ts"
+import type { Answer } from "./answer.ts"
+import { failureOf } from "./failures.ts"
+
+/** What the call's step records. */
+export const Reply = Schema.Struct({
+  said: Prompt.Prompt,
+  finish: Response.FinishReason,
+  wrote: Schema.Boolean
+})
+export type Reply = typeof Reply.Type
+
+const longestWaitMillis = 30_000
+
+const brokeOff = (description: string) =>
+  AiError.make({
+    module: "a2a-ledger",
+    method: "callModel",
+    reason: new AiError.InternalProviderError({ description })
+  })
+
+const shownOf = (part: Response.AnyPart) => {
+  if (part.type === "file") return filePart(part.data, { mediaType: part.mediaType })
+  return part.type === "text-delta" && part.delta !== "" ? { text: part.delta } : undefined
+}
+
+export const callModel = (
+  prompt: ReadonlyArray<Prompt.Message>,
+  tools: ReadonlyArray<Tool.Any>,
+  answer: Answer,
+  retries: number
+) => {
+  let wrote = false
+
+  const once = Effect.gen(function* () {
+    const parts: Array<Response.AnyPart> = []
+    const stream = LanguageModel.streamText({
+      prompt: Prompt.fromMessages(prompt),
+      toolkit: Toolkit.make(...tools),
+      disableToolCallResolution: true,
+      // A call of an unknown tool, or with bad arguments, is for the model to put right.
+      toolCallValidation: "deferred"
+    })
+    yield* Stream.runForEach(stream, (part) => {
+      if (part.type === "error") return Effect.fail(brokeOff(JSON.stringify(part.error)))
+      parts.push(part)
+      const shown = shownOf(part)
+      wrote ||= shown !== undefined
+      return shown ? answer.write(shown) : Effect.void
+    })
+    const finish = parts.findLast((part) => part.type === "finish")?.reason ?? "error"
+    if (finish === "error") return yield* brokeOff("The response ended before it had finished")
+    return { said: Prompt.fromResponseParts(parts), finish, wrote } satisfies Reply
+  })
+
+  // Once a client may have read some of the reply, another reply cannot take its place.
+  const attempt = (failures: number): typeof once =>
+    Effect.catch(once, (error) => {
+      const wait = error.retryAfter ? Duration.toMillis(error.retryAfter) : 500 * 2 ** failures
+      return wrote || !error.isRetryable || failures >= retries || wait > longestWaitMillis
+        ? Effect.fail(error)
+        : Effect.delay(attempt(failures + 1), wait)
+    })
+
+  return Effect.mapError(attempt(0), failureOf)
+}
