@@ -1,0 +1,65 @@
+/** An MCP server's tools as a model's. */
+import type { McpClient } from "effect/ai/McpClient"
+import type { McpClientError } from "effect/ai/McpClientError"
+import type * as McpSchema from "effect/ai/McpSchema"
+import * as Prompt from "effect/ai/Prompt"
+import * as Tool from "effect/ai/Tool"
+import * as Effect from "effect/Effect"
+import * as Predicate from "effect/Predicate"
+import { toolNameOf } from "../../../domain/tool-names.ts"
+import { TurnFailure } from "../../../ports/turn.ts"
+import { outcomeOf, refusal, type RunnableTool } from "../model/tools.ts"
+
+const text = (words: string) => Prompt.textPart({ text: words })
+
+const promptPartOf = (block: McpSchema.ContentBlock): Prompt.ToolModelOutputPart => {
+  if (block.type === "text") return text(block.text)
+  if (block.type === "resource_link") return text(`${block.name}: ${block.uri}`)
+  if (block.type !== "resource") return Prompt.filePart({ mediaType: block.mimeType, data: block.data })
+  const { resource } = block
+  return "text" in resource
+    ? text(resource.text)
+    : Prompt.filePart({ mediaType: resource.mimeType ?? "application/octet-stream", data: resource.blob })
+}
+
+const outputOf = ({ content, structuredContent }: McpSchema.CallToolResult) =>
+  content.length === 0 && structuredContent !== undefined
+    ? [text(JSON.stringify(structuredContent))]
+    : content.map(promptPartOf)
+
+/** The server answered, if only to say no. */
+const isRefusal = ({ reason }: McpClientError) =>
+  (reason._tag === "ProtocolError" && reason.code !== undefined) ||
+  reason._tag === "ValidationError" ||
+  reason._tag === "InputRequiredError"
+
+const isLasting = ({ reason }: McpClientError) =>
+  reason._tag === "LimitError" ||
+  reason._tag === "ConfigurationError" ||
+  (reason._tag === "HttpError" && reason.status < 500 && reason.status !== 429)
+
+export const sessionFailure = (cause: McpClientError) =>
+  isLasting(cause)
+    ? new TurnFailure({ failureClass: "internal", message: "The agent could not use its tools.", cause })
+    : new TurnFailure({ failureClass: "transient", message: "The agent lost touch with its tools.", cause })
+
+export const runnableTool = (client: McpClient, tool: McpSchema.Tool): RunnableTool<never> => ({
+  definition: Tool.dynamic(toolNameOf(tool.name), {
+    description: tool.description,
+    parameters: tool.inputSchema
+  })
+    .annotate(Tool.Strict, false)
+    .annotate(Tool.Readonly, tool.annotations?.readOnlyHint === true)
+    .annotate(Tool.Idempotent, tool.annotations?.idempotentHint === true),
+  run: ({ arguments: given }) =>
+    Predicate.isObject(given)
+      ? client.callTool({ tool, arguments: given }).pipe(
+          Effect.map((result) => outcomeOf(outputOf(result), result.isError)),
+          Effect.catch((error) =>
+            isRefusal(error)
+              ? Effect.succeed(refusal(error.reason.message))
+              : Effect.fail(sessionFailure(error))
+          )
+        )
+      : Effect.succeed(refusal("The arguments must be a JSON object."))
+})

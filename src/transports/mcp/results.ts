@@ -1,0 +1,68 @@
+/** What a tool call returns: the agent's output, and a last line that tells the caller's model where things stand. */
+import * as McpSchema from "effect/ai/McpSchema"
+import { textOf } from "../../domain/content.ts"
+import { type FailureClass, failureClassOf } from "../../domain/extensions.ts"
+import { isAtRest, isTerminal, type SendMessageResponse, type Task } from "../../domain/protocol/index.ts"
+import { stateName } from "../../domain/state-name.ts"
+import { contentOf, textBlock } from "./content.ts"
+
+export const getTask = "get_task"
+export const cancelTask = "cancel_task"
+
+const noteOn = ({ id, contextId, status }: Task) => {
+  const taskId = `taskId ${JSON.stringify(id)}`
+  const failureClass = failureClassOf(status)
+  switch (status.state) {
+    case "TASK_STATE_COMPLETED":
+      return `Completed. To go on with this conversation, pass contextId ${JSON.stringify(contextId)}.`
+    case "TASK_STATE_INPUT_REQUIRED":
+      return `The agent needs an answer. Call the same skill's tool again, with the answer as message and ${taskId}.`
+    case "TASK_STATE_AUTH_REQUIRED":
+      return `The agent needs authorization. Once it is given, call ${getTask} with ${taskId}; if the task still waits, send it a message with that taskId.`
+    default:
+      return isTerminal(status.state)
+        ? `Task ${id} ended as ${stateName(status.state)}${failureClass ? ` (${failureClass})` : ""}.`
+        : `Still working. Call ${getTask} with ${taskId} to wait for the result, or ${cancelTask} to stop it.`
+  }
+}
+
+export const resultOf = ({ task, message }: SendMessageResponse, revision: string) => {
+  const state = task?.status.state ?? "TASK_STATE_COMPLETED"
+  // Unfinished output would only be read twice.
+  const artifacts = isAtRest(state) ? (task?.artifacts ?? []) : []
+  const said = task ? task.status.message : message
+  const output = said ? [...artifacts, said] : artifacts
+  const notes = task ? [noteOn(task)] : []
+  const data = output.flatMap(({ parts }) =>
+    parts.flatMap((part) => (part.data === undefined ? [] : [part.data]))
+  )
+  // Some clients show their model this in place of the content, so it says everything again.
+  const summary = {
+    state: stateName(state),
+    taskId: task?.id,
+    contextId: (task ?? message)?.contextId,
+    failureClass: task && failureClassOf(task.status),
+    text: output.map(textOf).filter(Boolean).join("\n"),
+    data: data.length > 0 ? data : undefined,
+    note: notes[0]
+  }
+  return new McpSchema.CallToolResult({
+    content: [...output.flatMap(({ parts }) => contentOf(parts, revision)), ...notes.map(textBlock)],
+    structuredContent: Object.fromEntries(Object.entries(summary).filter(([, value]) => value !== undefined)),
+    isError: isTerminal(state) && state !== "TASK_STATE_COMPLETED"
+  })
+}
+
+/** For a call that did not come to a result of the agent's. */
+export const errorResult = (failureClass: FailureClass, reason: string, taskId?: string) => {
+  const hint =
+    taskId === undefined
+      ? ""
+      : `\nThe task may be going on: call ${getTask} with taskId ${JSON.stringify(taskId)}.`
+  const text = `The call failed (${failureClass}): ${reason}${hint}`
+  return new McpSchema.CallToolResult({
+    content: [textBlock(text)],
+    structuredContent: { failureClass, text, ...(taskId !== undefined && { taskId }) },
+    isError: true
+  })
+}
