@@ -1,9 +1,13 @@
 import * as Command from "effect/cli/Command"
+import * as Flag from "effect/cli/Flag"
 import * as Effect from "effect/Effect"
 import { storeFlags } from "./flags.ts"
 import { inspectorPort } from "./inspect-flags.ts"
 
-const inspect = Command.make("inspect", { ...storeFlags, port: inspectorPort }, (input) =>
+// Under its own name `--port` would read A2A_PORT, which is the agent's.
+const port = Flag.withAlias(inspectorPort, "port")
+
+const inspect = Command.make("inspect", { ...storeFlags, port }, (input) =>
   Effect.flatMap(
     Effect.promise(() => import("./inspect-run.ts")),
     (work) => work.inspect(input)

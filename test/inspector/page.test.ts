@@ -1,10 +1,11 @@
-import { readFileSync } from "node:fs"
+import { readFileSync, writeFileSync } from "node:fs"
+import { join } from "node:path"
 import { text } from "node:stream/consumers"
 import { expect, it, onTestFinished } from "vitest"
 import { filePart } from "../../src/index.ts"
 import { sendRequest, startWebhook } from "../push/support.ts"
 import { query } from "../support/databases.ts"
-import { command, serve, spawnNode, sqliteStore } from "../support/process.ts"
+import { command, root, scratch, serve, spawnNode, sqliteStore } from "../support/process.ts"
 import { message, pieces, result } from "../support/rpc.ts"
 import { eventually, inChromium, inspected } from "./support.ts"
 
@@ -133,16 +134,19 @@ inChromium((open) => {
 
   it("shows a real crash and resume through `inspect`, which leaves the database as it was", async () => {
     const store = sqliteStore()
-    const start = () => serve(["--demo", "--store", store, "--lease", "1s"])
+    const module = join(scratch(), "agent.mjs")
+    writeFileSync(
+      module,
+      `import * as Effect from ${JSON.stringify(join(root, "node_modules/effect/dist/Effect.js"))}
+       const hang = Effect.suspend(() => (console.log("hanging"), Effect.never))
+       export default { name: "A", description: "", onCrash: "resume", run: (turn) =>
+         Effect.andThen(turn.step("before", Effect.void), turn.step("after", turn.attempt > 1 ? Effect.void : hang)) }`
+    )
+    const start = () => serve([module, "--store", store, "--lease", "1s"])
     const first = await start()
     const configuration = { returnImmediately: true }
-    const { task } = await result(first.url, "SendMessage", {
-      message: message("steps 4 700"),
-      configuration
-    })
-    await eventually(
-      async () => (await result(first.url, "GetTask", { id: task.id })).artifacts
-    ).toBeDefined()
+    const { task } = await result(first.url, "SendMessage", { message: message("go"), configuration })
+    await first.printed(/hanging/)
     await first.stop("SIGKILL")
     const second = await start()
     await eventually(async () => (await result(second.url, "GetTask", { id: task.id })).status.state).toMatch(
@@ -157,7 +161,7 @@ inChromium((open) => {
     const [url] = await inspector.printed(/http\S+(?=\n)/)
     const page = await open(`${url}#task=${task.id}`)
     await page.shows(".span:is(.claim, .crash) bdi").toEqual(["Attempt 1", "Crash", "Attempt 2"])
-    await page.shows(".span.step bdi").toEqual(["step-0", "step-1", "step-2", "step-3"])
+    await page.shows(".span.step bdi").toEqual(["before", "after"])
     await page.shows(".headline .badge").toEqual(["completed", "audit passed"])
     await page.locator(".span.crash").click()
     await page.shows(".event[aria-current] strong").toEqual(["Released"])

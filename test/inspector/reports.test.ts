@@ -2,7 +2,7 @@ import * as Effect from "effect/Effect"
 import { expect, it } from "vitest"
 import { taskAt } from "../../src/audit.ts"
 import { Agent, purge, TaskStore } from "../../src/index.ts"
-import { describeStores, freshStore, storeKinds } from "../support/databases.ts"
+import { describeStores, freshStore, query, storeKinds } from "../support/databases.ts"
 import { message } from "../support/rpc.ts"
 import { inspected } from "./support.ts"
 
@@ -92,4 +92,14 @@ it("shows a bare reply beside its question", async () => {
   await run(engine.send("ping"))
   const { messages } = await api("report", { taskId: (await api("tasks")).tasks[0].id })
   expect(messages.items.map(({ blocks }) => blocks.items[0].text.head)).toEqual(["ping", "pong"])
+})
+
+it("still audits a task whose log was deleted while it was open", async () => {
+  const store = await freshStore("sqlite")
+  const { api, send } = await inspected({ store })
+  const taskId = await send("hello")
+  expect((await api("report", { taskId })).title).toBe("hello")
+  await query(store, "DELETE FROM a2a_commits")
+  expect(await api("report", { taskId })).toMatchObject({ head: { version: 0 }, spans: [], events: [] })
+  expect((await api("audit", { taskId })).findings).toMatchObject([{ kind: "row-without-log" }])
 })

@@ -1,6 +1,7 @@
 /** An engine with its inspector, and a headless Chromium to look at it. */
 import { existsSync } from "node:fs"
 import { delimiter, join } from "node:path"
+import { setTimeout } from "node:timers/promises"
 import * as Context from "effect/Context"
 import * as Layer from "effect/Layer"
 import { chromium } from "playwright-core"
@@ -27,8 +28,9 @@ export const inspected = async ({ agent = demo, store = "memory", ...options } =
     )
   )
   const run = runtime.runPromise
-  const [url, engine] = [await run(InspectorUrl), await run(Engine)]
-  const send = async (...request) => (await run(engine.send(...request))).task.id
+  const [url, engine] = [String(await run(InspectorUrl)), await run(Engine)]
+  // The ids of one millisecond are in no order, so the next task must begin in another.
+  const send = async (...request) => setTimeout(2, (await run(engine.send(...request))).task.id)
   return { url, engine, run, send, ...apiOf(url), stop: () => runtime.dispose() }
 }
 

@@ -46,8 +46,9 @@ export class Reading {
         })
       ),
       Effect.as(undefined),
-      Effect.catch((error) =>
-        error.kind === "rejected" ? Effect.succeed(error.message) : Effect.fail(error)
+      Effect.catchIf(
+        ({ kind }) => kind === "rejected",
+        ({ message }) => Effect.succeed(message)
       ),
       Effect.map((damage) => void (this.damage = damage)),
       (read) => this.#oneReader.withPermit(read)

@@ -74,7 +74,7 @@ export class Audit {
     return h(
       "p",
       { class: "verdict good", title: dateTime(at) },
-      `The hash chain holds through event ${number(this.#version ?? 0)}, and the projections match the log.`
+      `Hash chain and projections are sound through event ${number(this.#version ?? 0)}.`
     )
   }
 }

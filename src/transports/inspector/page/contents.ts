@@ -48,7 +48,8 @@ const blockView = (taskId: string, block: Block): Child => {
   switch (block.kind) {
     case "text":
     case "data": {
-      const body = block.kind === "text" ? h("p", "text", withGap(block.text)) : data(block.text)
+      const body =
+        block.kind === "text" ? h("p", "text", h("span", "", withGap(block.text))) : data(block.text)
       return block.name ? attachment(block.name, [], undefined, body) : body
     }
     case "link": {
@@ -96,7 +97,7 @@ export const artifactsCard = ({ id, artifacts }: TaskReport) =>
     each(artifacts, "artifact", ({ name, description, parts, blocks }) =>
       h(
         "article",
-        "artifact",
+        parts > blocks.items.length ? "artifact streamed" : "artifact",
         h("h3", "", h("bdi", "", unmasked(name)), h("span", "aside", counted(parts, "part"))),
         description && note(description),
         h("div", "blocks", blocksView(id, blocks))

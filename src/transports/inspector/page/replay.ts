@@ -34,6 +34,7 @@ export const showReplay = (report: TaskReport | undefined) => {
   slider.ariaValueText = `Event ${shown.version} of ${head.version}, generation ${shown.generation}`
   paintSlider()
   generation.max = String(head.generation)
+  generation.style.setProperty("--digits", String(generation.max.length))
   if (document.activeElement !== generation) generation.value = String(shown.generation)
   latest.disabled = place.event === undefined && place.generation === undefined
   render(byId("position", HTMLElement), `of ${number(head.generation)}`)

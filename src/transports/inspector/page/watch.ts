@@ -5,12 +5,16 @@ export type Answer<A> =
   | { readonly value: A }
   | { readonly value?: undefined; readonly status: number; readonly problem: string }
 
+/** The page and its server are compiled against the same reports, so an answer is not checked again. */
+interface ResponseOf<A> extends Response {
+  json(): Promise<A>
+}
+
 export const ask = async <A>(url: string, signal?: AbortSignal): Promise<Answer<A>> => {
   try {
-    const response = await fetch(url, { signal })
+    const response: ResponseOf<A> = await fetch(url, { signal })
     if (!response.ok) return { status: response.status, problem: await response.text() }
-    const body: Promise<A> = response.json()
-    return { value: await body }
+    return { value: await response.json() }
   } catch {
     return { status: 0, problem: "The inspector does not answer. If it was restarted, open its new URL." }
   }
