@@ -9,6 +9,7 @@ import type {
   ListQuery,
   TaskStore
 } from "../../ports/task-store.ts"
+import { firstPage } from "./page.ts"
 import { keyId, type MemoryTask, scopeKey, type Tables } from "./tables.ts"
 
 const firstAfter = (commits: ReadonlyArray<Commit>, version: number) => {
@@ -82,12 +83,11 @@ export const makeTaskStore = (tables: Tables): TaskStore["Service"] => {
       total++
       if (after === undefined || newestFirst(after, row) < 0) candidates.push(row)
     }
-    // Tasks come nearly in order already, which the sort takes in linear time.
     return {
-      entries: candidates
-        .sort(newestFirst)
-        .slice(0, limit)
-        .map(({ id, statusAt }) => ({ id, statusAt })),
+      entries: firstPage(candidates.reverse(), newestFirst, limit).map(({ id, statusAt }) => ({
+        id,
+        statusAt
+      })),
       total
     }
   }

@@ -9,6 +9,7 @@ import {
   type Restoration
 } from "../../../ports/archive.ts"
 import type { Commit } from "../../../ports/task-store.ts"
+import { firstPage } from "../page.ts"
 import { keyId, type Tables } from "../tables.ts"
 import { inOrder } from "./in-order.ts"
 
@@ -74,10 +75,13 @@ export const makeArchive = (tables: Tables): Archive["Service"] => {
     restore: (restorations) => Effect.sync(() => restorations.map(restore)),
     browse: (query) =>
       Effect.sync(() =>
-        rows()
-          .filter((row) => matches(query, row))
-          .sort((a, b) => (a.id < b.id ? 1 : -1))
-          .slice(0, query.limit)
+        firstPage(
+          rows()
+            .filter((row) => matches(query, row))
+            .reverse(),
+          (a, b) => (a.id < b.id ? 1 : -1),
+          query.limit
+        )
       ),
     keys: (after, limit) => Effect.sync(() => keysAfter(after ? keyId(after.scope, after.key) : "", limit)),
     restoreKeys: (records) =>
