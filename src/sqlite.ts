@@ -6,6 +6,7 @@ import * as Layer from "effect/Layer"
 import { SqlClient } from "effect/sql/SqlClient"
 import { refusal } from "./adapters/sql/failures.ts"
 import { inspect } from "./adapters/sql/migrations.ts"
+import { withWriterThread } from "./adapters/sql/sqlite-writer.ts"
 import { sqlite } from "./adapters/sql/sqlite.ts"
 import { databaseOf, makeSqlStore, orCannotUse, type SqlStoreOptions } from "./adapters/sql/store.ts"
 import type { FullStorage } from "./ports/storage.ts"
@@ -38,12 +39,19 @@ const vetFile = (options: SqliteOptions) => {
 }
 
 // FULL syncs the write-ahead log at every commit.
-const pragmas = Layer.effectDiscard(SqlClient.use((sql) => sql`PRAGMA synchronous = FULL`))
+const pragmas = ["PRAGMA synchronous = FULL"]
+
+const openFile = Effect.fnUntraced(function* (options: SqliteOptions) {
+  const sql = yield* SqlClient
+  for (const pragma of pragmas) yield* sql.unsafe(pragma)
+  // An in-memory database has no file for a second connection to open.
+  const [main] = yield* sql<{ file: string }>`PRAGMA database_list`
+  return yield* makeSqlStore(main?.file ? yield* withWriterThread(main.file, pragmas) : sqlite, options)
+})
 
 /** The store in a file of its own, which is created if it is missing. */
 export const layer = (options: SqliteOptions): Layer.Layer<FullStorage, StoreError> =>
-  layerFromClient(options).pipe(
-    Layer.provide(pragmas),
+  Layer.merge(Layer.effectContext(openFile(options)), layerPolling()).pipe(
     Layer.provide(SqliteClient.layer({ filename: options.filename, readonly: options.access === "read" })),
     Layer.provide(Layer.effectDiscard(Effect.suspend(() => vetFile(options)))),
     orCannotUse(options.filename)

@@ -117,7 +117,14 @@ export const makeAppend = (
     Effect.suspend(() => {
       if (lastWasFollowed || appends.some(({ push }) => push)) return carefully(appends)
       return Effect.flatMap(
-        db.atOnce(insertIf(sql, db.timeLimits(), isPlain(appends), insertsOf(appends))),
+        db.atOnce((onSend) =>
+          insertIf(sql, {
+            condition: isPlain(appends),
+            inserts: insertsOf(appends),
+            limits: db.timeLimits(),
+            onSend
+          })
+        ),
         (isStored) => (isStored ? Effect.succeed(appends.map(() => "appended")) : carefully(appends))
       )
     })

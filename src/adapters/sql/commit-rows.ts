@@ -47,7 +47,7 @@ export const makeCommitRows = (db: Database) => {
   const inserts = (added: ReadonlyArray<TaskCommit>): Array<Insert> => {
     const pieceRows: Array<Array<Value>> = []
     const commitRows = added.map(({ taskId, commit: { version, after, generation, hash, body } }) => {
-      const fits = Buffer.byteLength(body) <= longestText
+      const fits = 3 * body.length <= longestText || Buffer.byteLength(body) <= longestText
       if (!fits)
         pieceRows.push(...split(body, longestText).map((text, piece) => [taskId, version, piece, text]))
       return [taskId, version, after, generation, hash, fits ? body : null]

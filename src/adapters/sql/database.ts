@@ -6,7 +6,6 @@ import type { SqlClient } from "effect/sql/SqlClient"
 import type { SqlError } from "effect/sql/SqlError"
 import type { Fragment } from "effect/sql/Statement"
 import { StoreError } from "../../ports/task-store.ts"
-import { onOneConnection } from "./connection.ts"
 import type { Dialect, Table, TimeLimits } from "./dialect.ts"
 import { describe, isBrokenOff, lostARace, storeErrorOf } from "./failures.ts"
 
@@ -96,16 +95,16 @@ export const makeDatabase = (client: SqlClient, dialect: Dialect, prefix: string
     )
 
   /** Tries one statement that commits by itself. False, with nothing written, after a lost race or in a transaction. */
-  const atOnce = (statement: Effect.Effect<boolean, SqlError>) =>
+  const atOnce = (statement: (onSend: () => void) => Effect.Effect<boolean, SqlError>) =>
     ifInTransaction(
       () => Effect.succeed(false),
       () => {
         let wasSent = false
-        const send = Effect.suspend(() => {
-          wasSent = true
-          return Effect.catchIf(statement, lostARace, () => Effect.succeed(false))
-        })
-        return inTime(onOneConnection(sql, send), () => wasSent)
+        const sent = statement(() => (wasSent = true))
+        return inTime(
+          Effect.catchIf(sent, lostARace, () => Effect.succeed(false)),
+          () => wasSent
+        )
       }
     )
 

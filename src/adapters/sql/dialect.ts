@@ -44,6 +44,14 @@ export interface TimeLimits {
   readonly lockMillis: number
 }
 
+export interface ConditionalWrite {
+  readonly condition: Fragment
+  readonly inserts: ReadonlyArray<Insert>
+  readonly limits: TimeLimits
+  /** To be called as it is sent. A failure before that is known to have written nothing. */
+  readonly onSend: () => void
+}
+
 export interface Dialect {
   /** How many write transactions are worth running at once. */
   readonly writers: number
@@ -62,13 +70,8 @@ export interface Dialect {
   ) => Effect.Effect<A, E | SqlError>
   /** Runs the inserts, inside a transaction, in as few round trips as the database allows. */
   readonly insert: (sql: SqlClient, inserts: ReadonlyArray<Insert>) => Effect.Effect<void, SqlError>
-  /** Runs all the inserts if `condition` holds, else none, and tells which: one statement, needing no transaction. */
-  readonly insertIf?: (
-    sql: SqlClient,
-    limits: TimeLimits,
-    condition: Fragment,
-    inserts: ReadonlyArray<Insert>
-  ) => Effect.Effect<boolean, SqlError>
+  /** Commits all the inserts in one round trip if the condition holds. False if it wrote none, for any reason. */
+  readonly insertIf?: (sql: SqlClient, write: ConditionalWrite) => Effect.Effect<boolean, SqlError>
   /** What makes an INSERT overwrite these columns where the primary key exists. */
   readonly overwriting: (table: Table, columns: ReadonlyArray<string>) => string
   /** `column IN (values)`, for any number of values. */

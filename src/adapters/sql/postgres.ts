@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect"
 import * as Result from "effect/Result"
 import type { SqlClient } from "effect/sql/SqlClient"
 import { columnsOf, createIndexes, createTable, onConflictUpdate } from "./clauses.ts"
-import { between } from "./connection.ts"
+import { between, onOneConnection } from "./connection.ts"
 import type { Dialect, Insert, Value } from "./dialect.ts"
 import { detailOf } from "./failures.ts"
 
@@ -67,12 +67,13 @@ export const postgres = (maxMessageSize: number): Dialect => ({
     const parts = asParts(sql, inserts, "")
     return parts.length === 0 ? Effect.void : Effect.asVoid(sql`WITH ${sql.csv(parts)} SELECT 1`)
   },
-  insertIf: (sql, { lockMillis }, condition, inserts) => {
+  insertIf: (sql, { condition, inserts, limits: { lockMillis }, onSend }) => {
     const gate = sql`gate AS MATERIALIZED (
       SELECT ${condition} AS open FROM set_config('lock_timeout', ${String(lockMillis)}, true))`
+    const statement = sql<{ open: boolean }>`
+        WITH ${sql.csv([gate, ...asParts(sql, inserts, "WHERE (SELECT open FROM gate)")])} SELECT open FROM gate`
     return Effect.map(
-      sql<{ open: boolean }>`
-        WITH ${sql.csv([gate, ...asParts(sql, inserts, "WHERE (SELECT open FROM gate)")])} SELECT open FROM gate`,
+      onOneConnection(sql, Effect.andThen(Effect.sync(onSend), statement)),
       ([row]) => row?.open === true
     )
   },

@@ -1,23 +1,23 @@
 import * as Effect from "effect/Effect"
-import type { SqlClient } from "effect/sql/SqlClient"
 import { columnsOf, createIndexes, createTable, onConflictUpdate } from "./clauses.ts"
-import type { Dialect, Insert } from "./dialect.ts"
+import type { Dialect, Insert, Value } from "./dialect.ts"
 import { detailOf } from "./failures.ts"
 
 const FULL = 13
 const IOERR = 10
 
 /** Rows go in groups whose sizes are powers of two, so that a few prepared statements serve every batch. */
-const insertRows = (sql: SqlClient, { table, rows, overwrite }: Insert) => {
-  const tuple = `(${Object.keys(table.columns)
-    .map(() => "?")
-    .join()})`
-  const onConflict = overwrite ? onConflictUpdate(table, overwrite) : ""
+export const insertStatements = ({ table, rows, overwrite }: Insert) => {
   const statements = []
   for (let start = 0; start < rows.length;) {
     const size = Math.min(64, 2 ** Math.floor(Math.log2(rows.length - start)))
-    const text = `INSERT INTO ${table.name} VALUES ${`${tuple},`.repeat(size - 1)}${tuple} ${onConflict}`
-    statements.push(sql.unsafe(text, rows.slice(start, (start += size)).flat()))
+    const values = new Array<Value>().concat(...rows.slice(start, (start += size)))
+    const tuple = `(${"?,".repeat(values.length / size - 1)}?)`
+    const onConflict = overwrite ? onConflictUpdate(table, overwrite) : ""
+    statements.push([
+      `INSERT INTO ${table.name} VALUES ${`${tuple},`.repeat(size - 1)}${tuple} ${onConflict}`,
+      values
+    ] as const)
   }
   return statements
 }
@@ -40,7 +40,7 @@ export const sqlite: Dialect = {
   transaction: (sql, _, body) => sql.withTransaction(body),
   insert: (sql, inserts) =>
     Effect.all(
-      inserts.flatMap((insert) => insertRows(sql, insert)),
+      inserts.flatMap(insertStatements).map(([text, values]) => sql.unsafe(text, values)),
       { discard: true }
     ),
   overwriting: onConflictUpdate,

@@ -1,6 +1,6 @@
 /** The tables of the log and its projections. docs/log-format.md describes them for people. */
 import { hash } from "node:crypto"
-import type { TaskScope } from "../../domain/caller.ts"
+import { sameScope, type TaskScope } from "../../domain/caller.ts"
 import type { TaskRow } from "../../domain/log/row.ts"
 import { isTerminal } from "../../domain/protocol/index.ts"
 import type { KeyRecord } from "../../ports/task-store.ts"
@@ -80,19 +80,16 @@ export const taskTables = (prefix: string) =>
     workers: { name: `${prefix}workers`, columns: { id: "id", expires_at: "int" }, primaryKey: ["id"] }
   }) satisfies Record<string, Table>
 
-const digests = new WeakMap<TaskScope, string>()
+/** Consecutive rows mostly have one scope. */
+let latest: { readonly scope: TaskScope; readonly digest: string } | undefined
 
 /** One short column stands for agent, tenant and owner in indexes, which could not hold all three on MySQL. */
 export const scopeDigest = (scope: TaskScope): string => {
-  let digest = digests.get(scope)
-  if (digest === undefined) {
-    digest = hash("sha256", JSON.stringify([scope.agent, scope.tenant, scope.owner]), "base64url").slice(
-      0,
-      22
-    )
-    digests.set(scope, digest)
+  if (latest === undefined || !sameScope(latest.scope, scope)) {
+    const digest = hash("sha256", JSON.stringify([scope.agent, scope.tenant, scope.owner]), "base64url")
+    latest = { scope, digest: digest.slice(0, 22) }
   }
-  return digest
+  return latest.digest
 }
 
 const scopeValues = (scope: TaskScope) => [scopeDigest(scope), scope.agent, scope.tenant, scope.owner]

@@ -24,6 +24,7 @@ type Write = Proposal & { readonly write: NonNullable<Proposal["write"]> }
 const hasWrite = (proposal: Proposal): proposal is Write => proposal.write !== undefined
 
 const batchTasks = 512
+const smallestShare = 16
 const batchBytes = 4 * 2 ** 20
 const retryMillis = 200
 /** How long a caller is kept waiting for a commit in doubt to be settled. */
@@ -235,9 +236,11 @@ export const makeWriter = Effect.fnUntraced(function* (
   const takeBatch = () => {
     const proposals: Array<Proposal> = []
     const proposeFor = proposer()
+    // With the work shared between lanes, one group is decided and shown while the store writes another.
+    const share = Math.min(batchTasks, Math.max(smallestShare, queues.size / store.writers))
     let bytes = 0
     for (const task of ready) {
-      if (proposals.length === batchTasks || bytes >= batchBytes) break
+      if (proposals.length >= share || bytes >= batchBytes) break
       ready.delete(task)
       const proposal = proposeFor(task)
       proposals.push(proposal)
