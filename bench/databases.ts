@@ -24,6 +24,9 @@ export const createDatabase = async (kind) => {
     )
   }
   const url = new URL(`/bench${++databases}`, servers.get(kind).url)
-  await query(servers.get(kind).url, `CREATE DATABASE ${url.pathname.slice(1)}`)
+  await query(
+    servers.get(kind).url,
+    `CREATE DATABASE ${url.pathname.slice(1)}${kind === "mysql" ? " CHARSET utf8mb4" : ""}`
+  )
   return url.href
 }

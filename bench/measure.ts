@@ -7,7 +7,7 @@ export const settings = parseArgs({
     only: { type: "string", default: "" },
     seed: { type: "string", default: "1" },
     rounds: { type: "string", default: "3" },
-    seconds: { type: "string", default: "1.5" },
+    seconds: { type: "string", default: "2" },
     million: { type: "string", default: "1000000" },
     publish: { type: "boolean", default: false }
   }

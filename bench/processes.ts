@@ -6,7 +6,7 @@ import { tmpdir } from "node:os"
 import { join } from "node:path"
 import { promisify } from "node:util"
 import { defer } from "./clean-up.ts"
-import { createDatabase } from "./databases.ts"
+import { createDatabase, query } from "./databases.ts"
 
 const here = (path) => join(import.meta.dirname, path)
 export const command = here("../dist/bin.js")
@@ -67,7 +67,13 @@ export const startLedger = async (store, { grpc = false, flags = [], agent = "ag
   return { ...server, store }
 }
 
-export const migrateSdk = (store) => runNode([here("../node_modules/.bin/a2a-db"), "upgrade", "--url", store])
+export const migrateSdk = async (store) => {
+  const upgrade = [here("../node_modules/.bin/a2a-db"), "upgrade"]
+  if (!store.startsWith("mysql")) return runNode([...upgrade, "--url", store])
+  // Its schema names a collation that MariaDB calls otherwise.
+  const { stdout } = await runNode([...upgrade, "--sql", "--dialect", "mysql"])
+  return query(`${store}?multipleStatements=true`, stdout.replaceAll("utf8mb4_0900_bin", "utf8mb4_nopad_bin"))
+}
 
 export const ledger = async (kind, options = {}) => startLedger(await storeUrl(kind), options)
 

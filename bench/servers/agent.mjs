@@ -5,12 +5,13 @@ import demo from "../../dist/demo.js"
 const now = () => performance.timeOrigin + performance.now()
 
 const verbs = {
-  /** Chunks on a fixed schedule, each holding the time at which it was emitted. */
+  /** Chunks on a fixed schedule, each holding the time at which it was due, so that falling behind shows as latency. */
   ticks: Effect.fnUntraced(function* (turn, count, millis) {
     const start = now()
     for (let tick = 1; tick <= count; tick++) {
-      yield* Effect.sleep(Math.max(1, start + tick * millis - now()))
-      yield* turn.append("answer", `${now()} `)
+      const early = start + tick * millis - now()
+      if (early > 0) yield* Effect.sleep(early)
+      yield* turn.append("answer", `${start + tick * millis} `)
     }
   }),
   /** How long each of so many empty steps waited for its commit. */

@@ -1,10 +1,14 @@
 // The official SDK's server, set up as its own samples do. It loads only what the flags ask for.
+import { EventEmitter } from "node:events"
 import { parseArgs } from "node:util"
 import { AgentCard } from "@a2a-js/sdk"
 import { DefaultRequestHandler, InMemoryTaskStore } from "@a2a-js/sdk/server"
 import { agentCardHandler, jsonRpcHandler, restHandler, UserBuilder } from "@a2a-js/sdk/server/express"
 import express from "express"
 import { executor } from "./executor.mjs"
+
+// A thousand subscribers to one task are not a leak.
+EventEmitter.defaultMaxListeners = 0
 
 const { store, grpc } = parseArgs({
   options: { store: { type: "string" }, grpc: { type: "boolean" } }
