@@ -7,4 +7,5 @@ if (major < 22 || (major === 22 && minor < 21)) {
 }
 const { enableCompileCache } = await import("node:module")
 enableCompileCache()
-await import("./cli/main.ts")
+const { main } = await import("./cli/main.ts")
+main()

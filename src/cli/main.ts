@@ -57,19 +57,20 @@ const program = Effect.gen(function* () {
   )
 })
 
-NodeRuntime.runMain(
-  program.pipe(Effect.provideService(References.LogToStderr, true), Effect.provide(NodeServices.layer)),
-  {
-    // A signal is how a server is asked to stop, and it has drained by now.
-    teardown: (exit, onExit) =>
-      onExit(
-        Exit.isSuccess(exit)
-          ? 0
-          : Cause.hasInterruptsOnly(exit.cause)
-            ? ["serve", "inspect", "mcp"].includes(process.argv[2] ?? "")
-              ? 0
-              : 130
-            : 1
-      )
-  }
-)
+export const main = () =>
+  NodeRuntime.runMain(
+    program.pipe(Effect.provideService(References.LogToStderr, true), Effect.provide(NodeServices.layer)),
+    {
+      // A signal is how a server is asked to stop, and it has drained by now.
+      teardown: (exit, onExit) =>
+        onExit(
+          Exit.isSuccess(exit)
+            ? 0
+            : Cause.hasInterruptsOnly(exit.cause)
+              ? ["serve", "inspect", "mcp"].includes(process.argv[2] ?? "")
+                ? 0
+                : 130
+              : 1
+        )
+    }
+  )
