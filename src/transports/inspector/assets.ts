@@ -2,11 +2,15 @@
 import { readdir, readFile } from "node:fs/promises"
 import * as Module from "node:module"
 import { extname } from "node:path"
+import { pathToFileURL } from "node:url"
 import type { Reply } from "./reply.ts"
 
 const scripts = new URL("page/", import.meta.url)
-/** The compiler emits scripts only, so the built package reads the rest from its published source. */
-const source = new URL("../../../src/transports/inspector/page/", import.meta.url)
+/** The build emits scripts only, so the built package reads the rest from its published source. */
+const source = new URL(
+  "src/transports/inspector/page/",
+  pathToFileURL(Module.findPackageJSON(import.meta.url) ?? "")
+)
 /** `.js` in the built package, `.ts` in a checkout. */
 const scriptExtension = extname(import.meta.url)
 
