@@ -10,7 +10,7 @@ import { type StoreError, TaskStore } from "../ports/task-store.ts"
 import type { OpenTask } from "./log/open-task.ts"
 import { OpenTasks } from "./log/open-tasks.ts"
 import type { Submission, Verdict } from "./log/proposal.ts"
-import { readTasks } from "./log/read-tasks.ts"
+import { makeTaskReader } from "./log/task-reader.ts"
 import { watchOtherNodes } from "./log/watcher.ts"
 import { makeWriter } from "./log/writer.ts"
 import type { Settings } from "./settings.ts"
@@ -25,8 +25,9 @@ export const makeLedger = Effect.fnUntraced(function* (settings: Settings) {
   const nodeId = randomBytes(8).toString("hex")
   const tasks = new OpenTasks(store)
   const writer = yield* makeWriter(tasks, nodeId, settings.limits.logBytes)
+  const reader = makeTaskReader(store)
   const workWaiting = Latch.makeUnsafe(true)
-  yield* watchOtherNodes(tasks, () => workWaiting.openUnsafe())
+  yield* watchOtherNodes(tasks, writer.isWriting, () => workWaiting.openUnsafe())
   let closed = false
 
   const hold = (taskId: string): Effect.Effect<OpenTask, never, Scope.Scope> =>
@@ -62,14 +63,20 @@ export const makeLedger = Effect.fnUntraced(function* (settings: Settings) {
     flushed: writer.idle,
 
     readIn: (scope: TaskScope, taskId: string): Effect.Effect<TaskFold, A2AError> =>
-      Effect.scoped(Effect.map(openIn(scope, taskId), (task) => task.fold)),
+      Effect.suspend(() =>
+        tasks.find(taskId)
+          ? Effect.scoped(Effect.map(openIn(scope, taskId), (task) => task.fold))
+          : Effect.flatMap(forCaller(reader.one(taskId)), (fold) =>
+              fold && isVisibleIn(scope, fold) ? Effect.succeed(fold) : Effect.fail(taskNotFound())
+            )
+      ),
 
-    /** What `pick` makes of those of the tasks that are the scope's, in the order asked for. */
+    /** What `pick` makes of those of the tasks that are the scope's, in order. The store has just said that they exist. */
     readAllIn: <A>(
       scope: TaskScope,
       taskIds: ReadonlyArray<string>,
       pick: (fold: TaskFold) => A | undefined
-    ) => readTasks(store, taskIds, (fold) => (isVisibleIn(scope, fold) ? pick(fold) : undefined)),
+    ) => reader.existing(taskIds, (fold) => (isVisibleIn(scope, fold) ? pick(fold) : undefined)),
 
     /** True once the node has stopped: whoever waits on a task here should go to another node. */
     isClosed: () => closed,

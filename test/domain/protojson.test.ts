@@ -88,6 +88,8 @@ describe("reading ProtoJSON", () => {
     [SendMessageRequest, { message, configuration: { historyLength: -1 } }, "configuration.historyLength"],
     [SendMessageRequest, { message: { ...message, taskId: 0 } }, "message.taskId"],
     [SendMessageRequest, { message, configuration: false }, "configuration"],
+    [Part, { raw: "YWJj    " }, "raw"],
+    [Part, { raw: "YQ==YQ==" }, "raw"],
     [ListTasksRequest, { pageSize: 0 }, "pageSize"],
     [ListTasksRequest, { pageSize: 101 }, "pageSize"],
     [ListTasksRequest, { status: 99 }, "status"],

@@ -3,14 +3,18 @@ import { extname } from "node:path"
 import { Worker } from "node:worker_threads"
 import * as Effect from "effect/Effect"
 import { ConnectionError, SqlError } from "effect/sql/SqlError"
-import type { Dialect } from "./dialect.ts"
+import type { Dialect, Insert } from "./dialect.ts"
 import type { Request } from "./sqlite-thread.ts"
 import { insertStatements, sqlite } from "./sqlite.ts"
 
 type Answer = (outcome: Effect.Effect<boolean, SqlError>) => void
 
-/** A smaller group is done sooner where it is than handed over and back. */
-const fewestRows = 8
+/** A few short rows are written sooner where they are than handed over and back. */
+const isLight = (inserts: ReadonlyArray<Insert>) =>
+  inserts.reduce((sum, { rows }) => sum + rows.length, 0) < 8 &&
+  inserts.every(({ rows }) =>
+    rows.flat().every((value) => typeof value !== "string" || value.length < 2 ** 16)
+  )
 
 const startThread = (opening: Request, onEnd: () => void) => {
   const worker = new Worker(new URL(`./sqlite-thread${extname(import.meta.url)}`, import.meta.url), {
@@ -50,7 +54,7 @@ export const withWriterThread = Effect.fnUntraced(function* (
 
   const insertIf: Dialect["insertIf"] = (sql, { condition, inserts, onSend }) =>
     Effect.callback((resume) => {
-      const isSmall = inserts.reduce((sum, { rows }) => sum + rows.length, 0) < fewestRows
+      const isSmall = isLight(inserts)
       if (!isSmall) thread ??= startThread({ type: "open", filename, pragmas }, () => (thread = undefined))
       // While the thread is writing, even a small group goes there: here it would block on the thread's lock.
       if (!thread?.isReady || (isSmall && thread.answers.length === 0)) return resume(Effect.succeed(false))

@@ -47,8 +47,11 @@ export interface Stamp {
   readonly timestamp: string
 }
 
-/** A commit takes no further command once it is this large. */
+/** A commit takes no further output once it is this large. A claim or an ending still joins it. */
 const commitBytes = 256 * 1024
+
+const isOutput = (command: Command) =>
+  command.type === "Emit" && (command.emission.type === "Write" || command.emission.type === "RecordStep")
 
 interface Decided {
   readonly events: ReadonlyArray<LogEvent>
@@ -102,7 +105,7 @@ export const propose = (
   let push: Append["push"]
 
   for (const submission of queue) {
-    if (bytes >= commitBytes) break
+    if (bytes >= commitBytes && isOutput(submission.command)) break
     const before = fold
     const room = maxLogBytes - head.logBytes - bytes
     const decision = Result.flatMap(

@@ -5,6 +5,8 @@ import type { Restored } from "./read.ts"
 
 /** A shorter tail folds faster than a snapshot is written. */
 const smallestTail = 16 * 1024
+/** A log of fewer events is read as quickly as a snapshot, however large they are. */
+const fewestEvents = 32
 /** A larger snapshot is mostly a copy of files that the log holds already, and no quicker to read. */
 const largestSnapshot = 2 * 2 ** 20
 
@@ -14,4 +16,5 @@ export const hasOutgrownSnapshots = (last: Restored["snapshot"], { logBytes }: H
 
 export const wantsSnapshot = (last: Restored["snapshot"], head: Head) =>
   !hasOutgrownSnapshots(last, head) &&
-  (hasEnded(head.fold) || head.logBytes - last.logBytes > Math.max(smallestTail, last.bytes))
+  (hasEnded(head.fold) ||
+    (head.fold.version >= fewestEvents && head.logBytes - last.logBytes > Math.max(smallestTail, last.bytes)))

@@ -7,7 +7,11 @@ import { Wakeups } from "../../ports/wakeups.ts"
 import type { OpenTask } from "./open-task.ts"
 import type { OpenTasks } from "./open-tasks.ts"
 
-export const watchOtherNodes = Effect.fnUntraced(function* (tasks: OpenTasks, onWaiting: () => void) {
+export const watchOtherNodes = Effect.fnUntraced(function* (
+  tasks: OpenTasks,
+  isWriting: (task: OpenTask) => boolean,
+  onWaiting: () => void
+) {
   const store = yield* TaskStore
   const wakeups = yield* Wakeups
   const fork = yield* FiberSet.makeRuntime()
@@ -32,7 +36,8 @@ export const watchOtherNodes = Effect.fnUntraced(function* (tasks: OpenTasks, on
   }
 
   const poll = Effect.suspend(() => {
-    const taskIds = tasks.all().map(({ id }) => id)
+    // A task that is being written finds another node's commit by its conflict, and would find its own by a poll.
+    const taskIds = tasks.all().flatMap((task) => (isWriting(task) ? [] : task.id))
     if (taskIds.length === 0) return Effect.void
     return Effect.map(store.versions(taskIds), (versions) =>
       versions.forEach((version, id) => catchUp(id, version))

@@ -262,5 +262,5 @@ export const makeWriter = Effect.fnUntraced(function* (
   for (let lane = 0; lane < store.writers; lane++)
     fork(Effect.forever(writeNextBatch, { disableYield: true }))
 
-  return { submit, idle: busy.idle }
+  return { submit, idle: busy.idle, isWriting: (task: OpenTask) => queues.has(task) }
 })

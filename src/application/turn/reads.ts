@@ -7,6 +7,7 @@ import { toTask } from "../../domain/view.ts"
 import type { ListPosition, StoreError } from "../../ports/task-store.ts"
 import type { Ledger } from "../ledger.ts"
 import { pagesAfter } from "../log/read.ts"
+import { copyOf } from "../logged.ts"
 
 const patiently = <A>(read: Effect.Effect<A, StoreError>): Effect.Effect<A> =>
   Effect.orDie(
@@ -18,8 +19,21 @@ export const eventsOf = (ledger: Ledger, taskId: string) =>
     pages.flatMap(({ events }) => events)
   )
 
+/** An agent gets copies, since what the node has read may be shared. */
+const taskOf = ({ view }: TaskFold) => copyOf(toTask(view))
+
 export const tasksById = (ledger: Ledger, { scope }: TaskFold, taskIds: ReadonlyArray<string>) =>
-  patiently(ledger.readAllIn(scope, [...new Set(taskIds)], ({ view }) => toTask(view)))
+  taskIds.length === 0
+    ? Effect.succeed([])
+    : patiently(
+        Effect.flatMap(ledger.store.versions(taskIds), (found) =>
+          ledger.readAllIn(
+            scope,
+            [...new Set(taskIds)].filter((id) => found.has(id)),
+            taskOf
+          )
+        )
+      )
 
 export const earlierTasks = Effect.fnUntraced(function* (ledger: Ledger, own: TaskFold, limit: number) {
   const { scope, view } = own
@@ -46,5 +60,5 @@ export const earlierTasks = Effect.fnUntraced(function* (ledger: Ledger, own: Ta
     .slice(0, limit)
     .reverse()
     .sort((a, b) => Date.parse(a.createdAt) - Date.parse(b.createdAt))
-    .map((fold) => toTask(fold.view))
+    .map(taskOf)
 })

@@ -1,5 +1,6 @@
 /** ProtoJSON's reading rules as Schemas. What they decode to is also what is written, so nothing encodes. */
 import * as Predicate from "effect/Predicate"
+import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
 import * as SchemaAST from "effect/SchemaAST"
 import * as SchemaGetter from "effect/SchemaGetter"
@@ -89,7 +90,8 @@ export const protoInt = (minimum: number, maximum = 2 ** 31 - 1) =>
 
 const isPaddedBase64 = (text: string) => {
   const padding = text.endsWith("==") ? 2 : text.endsWith("=") ? 1 : 0
-  return text.length % 4 === 0 && !/[^A-Za-z0-9+/]/.test(text.slice(0, text.length - padding))
+  // Decoding is many times quicker than a regular expression. The length shows any white space that it skipped.
+  return Result.getOrUndefined(Result.try(() => atob(text).length)) === (text.length / 4) * 3 - padding
 }
 
 /** Bytes as padded standard base64; URL-safe and unpadded input is rewritten to that. */
