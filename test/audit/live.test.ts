@@ -60,6 +60,20 @@ describeStores(storeKinds, (kind) => {
     expect(await store.run(countTasks())).toBe(0)
   })
 
+  test("ends although new tasks keep coming", async () => {
+    const store = await liveStore(kind)
+    await store.sendMany(3)
+    const archive = await store.run(Archive)
+    let scans = 0
+    const traffic = Effect.delay(
+      Effect.suspend(() => (++scans < 10 ? store.engine.send("hello") : Effect.void)),
+      2
+    )
+    const scan = (range) => Effect.andThen(traffic, archive.scan(range))
+    const verdicts = await store.collect(Stream.provideService(audit(), Archive, { ...archive, scan }))
+    expect(verdicts).toHaveLength(4)
+  })
+
   test("judges a task as it was when the audit came to it", async () => {
     const store = await liveStore(kind)
     const taskId = await store.send("ask")

@@ -178,6 +178,37 @@ describe("a faulty export", () => {
   })
 })
 
+test("nothing behind a conflict is imported, nor hides it", async () => {
+  const source = await liveStore("memory")
+  const taskId = await source.send("ask")
+  const lines = await source.exported()
+  const key = {
+    type: "key",
+    scope: { agent: "Demo", tenant: "", owner: "" },
+    fingerprint: "f",
+    taskId,
+    createdAt: 1
+  }
+  const cursor = { generation: 0, version: 0 }
+  const webhook = {
+    type: "webhook",
+    taskId,
+    url: "https://hooks.example/",
+    credentials: null,
+    protocolVersion: "1.0",
+    cursor
+  }
+  const other = forged(lines, taskId, (body) => body.replace("ask", "beg")).slice(0, -1)
+  for (const record of [key, webhook]) {
+    // More than one batch of them.
+    const behind = Array.from({ length: 1_000 }, (_, index) =>
+      JSON.stringify({ ...record, id: `${index}`, key: `${index}` })
+    )
+    await expect(source.imported([...other, ...behind])).rejects.toThrow("another history")
+  }
+  expect(await source.exported({ withPush: true })).toEqual(lines)
+})
+
 test("an earlier export gives a truncated log its commits back", async () => {
   const store = await liveStore("sqlite")
   await store.send("steps 3 0")

@@ -21,16 +21,19 @@ export interface LogEntry {
   readonly event: LogEvent
 }
 
-const entriesOf = (commit: Commit): Array<LogEntry> | undefined => {
-  const body = readCommitBody(commit.body)
+/** What a commit adds to a log that has reached a version. `undefined` if it is damaged, or comes after a gap. */
+export const entriesOf = (commit: Commit, reached: number): Array<LogEntry> | undefined => {
+  const body = commit.after <= reached ? readCommitBody(commit.body) : undefined
   if (body?.events.length !== commit.version - commit.after) return undefined
   let generation = commit.generation - body.events.filter(isVisible).length
-  return body.events.map((event, index) => ({
-    version: commit.after + index + 1,
-    generation: isVisible(event) ? ++generation : generation,
-    at: body.at,
-    event
-  }))
+  return body.events
+    .map((event, index) => ({
+      version: commit.after + index + 1,
+      generation: isVisible(event) ? ++generation : generation,
+      at: body.at,
+      event
+    }))
+    .slice(reached - commit.after)
 }
 
 /** The events after `afterVersion`, up to the end of the log or its first gap. None if there is no such task. */
@@ -39,13 +42,19 @@ export const readLog = (taskId: string, afterVersion = 0): Stream.Stream<LogEntr
     Stream.mapAccumEffect(
       () => afterVersion,
       (reached, commit) => {
-        const entries = commit.after <= reached ? entriesOf(commit) : undefined
+        const entries = entriesOf(commit, reached)
         return entries
-          ? Effect.succeed([commit.version, entries.slice(reached - commit.after)] as const)
+          ? Effect.succeed([commit.version, entries] as const)
           : Effect.fail(damagedLog(taskId, reached))
       }
     )
   )
+
+/** The event that created a task, from its first commit, unless that is damaged. */
+export const openingOf = (first: Commit | undefined) => {
+  const [event] = (first && readCommitBody(first.body)?.events) ?? []
+  return event?.type === "MessageAccepted" ? event : undefined
+}
 
 export const firstEntry = (taskId: string): Effect.Effect<LogEntry, AuditError | StoreError, TaskStore> =>
   Effect.flatMap(Stream.runCollect(Stream.take(readLog(taskId), 1)), ([first]) =>

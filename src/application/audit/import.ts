@@ -52,7 +52,6 @@ const makeImporter = ({ onFault }: ImportOptions) => {
   const totals: Imported = { tasks: tally(), keys: tally(), webhooks: tally() }
   const pieces = new Map<string, Piece>()
   const keys: Array<Line<"key">> = []
-  const webhooks: Array<Line<"webhook">> = []
   let open: OpenLog | undefined
   let records = 0
   let bytes = 0
@@ -70,8 +69,7 @@ const makeImporter = ({ onFault }: ImportOptions) => {
     }
   })
 
-  const flushKeys = Effect.fnUntraced(function* () {
-    const batch = keys.splice(0)
+  const flushKeys = Effect.fnUntraced(function* (batch: ReadonlyArray<Line<"key">>) {
     const holders = batch.length === 0 ? [] : yield* (yield* Archive).restoreKeys(batch)
     for (const [index, { line, key, taskId, fingerprint }] of batch.entries()) {
       const holder = holders[index]
@@ -84,17 +82,17 @@ const makeImporter = ({ onFault }: ImportOptions) => {
     }
   })
 
-  const flushWebhooks = Effect.fnUntraced(function* () {
-    for (const webhook of webhooks.splice(0)) {
-      const outcome = yield* importWebhook(webhook)
-      if (typeof outcome === "string") totals.webhooks[outcome]++
-      else yield* refuse(outcome)
-    }
-  })
-
+  // The keys are taken first, so that those behind a conflicting log are dropped with it.
   const flush = Effect.suspend(() => {
     records = bytes = 0
-    return Effect.all([flushLogs(), flushWebhooks(), flushKeys()], { discard: true })
+    return Effect.andThen(flushLogs(), flushKeys(keys.splice(0)))
+  })
+
+  const takeWebhook = Effect.fnUntraced(function* (record: Line<"webhook">) {
+    yield* flush
+    const outcome = yield* importWebhook(record)
+    if (typeof outcome === "string") totals.webhooks[outcome]++
+    else yield* refuse(outcome)
   })
 
   const takeLogLine = Effect.fnUntraced(function* (record: Line<"commit" | "head">) {
@@ -124,7 +122,7 @@ const makeImporter = ({ onFault }: ImportOptions) => {
     for (const record of batch) {
       if (record.type === "commit" || record.type === "head") yield* takeLogLine(record)
       if (record.type === "key") keys.push(record)
-      if (record.type === "webhook") webhooks.push(record)
+      if (record.type === "webhook") yield* takeWebhook(record)
       if (open === undefined && (++records >= batchRecords || bytes >= batchBytes)) yield* flush
     }
   })

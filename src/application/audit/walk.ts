@@ -3,11 +3,11 @@ import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import * as Stream from "effect/Stream"
 import { Archive, type IdRange, isWithin, type ScannedTask, type TaskOutline } from "../../ports/archive.ts"
-import { type Commit, type StoreError, TaskStore } from "../../ports/task-store.ts"
+import { type StoreError, TaskStore } from "../../ports/task-store.ts"
 import { timeOrderedId } from "../ids.ts"
-import { readCommitBody } from "../log/codec.ts"
 import { commitsAfter } from "../log/read.ts"
 import { Examination } from "./examination.ts"
+import { openingOf } from "./history.ts"
 
 export interface TaskFilter {
   readonly taskId?: string | undefined
@@ -53,16 +53,11 @@ export interface WalkOptions extends TaskFilter {
   readonly onProgress?: ((tasks: number) => void) | undefined
 }
 
-const tenantOf = (first: Commit | undefined) => {
-  const [event] = (first && readCommitBody(first.body)?.events) ?? []
-  return event?.type === "MessageAccepted" ? event.scope.tenant : undefined
-}
-
 // Either may be the damaged one, so a task is the tenant's if its row or its log says so.
 const isOfTenant = Effect.fnUntraced(function* (tenant: string, { taskId, row, commits }: ScannedTask) {
   if (row?.scope.tenant === tenant) return true
   const [first] = commits ?? (yield* (yield* TaskStore).commits(taskId, 0, 1))
-  return tenantOf(first) === tenant
+  return openingOf(first)?.scope.tenant === tenant
 })
 
 const scanOne = (archive: Archive["Service"], taskId: string, range: IdRange) =>
@@ -70,24 +65,33 @@ const scanOne = (archive: Archive["Service"], taskId: string, range: IdRange) =>
     outline && isWithin(range, taskId) ? [{ taskId, ...outline, commits: undefined }] : []
   )
 
-/** The tasks that pass the filter, by id, a bounded batch at a time. */
+/**
+ * The tasks that pass the filter, by id, a bounded batch at a time. It ends on reaching tasks that began after
+ * it did, or it could follow a busy server for ever.
+ */
 export const batches = (
   options: WalkOptions
 ): Stream.Stream<ReadonlyArray<ScannedTask>, StoreError, Archive | TaskStore> => {
   const { taskId, tenant, onProgress } = options
-  return Stream.paginate(
-    rangeOf(options),
-    Effect.fnUntraced(function* (range) {
-      const archive = yield* Archive
-      // A synchronous driver would otherwise keep the process from its other work.
-      yield* Effect.yieldNow
-      const tasks = yield* taskId === undefined ? archive.scan(range) : scanOne(archive, taskId, range)
-      onProgress?.(tasks.length)
-      const last = tasks.at(-1)
-      const wanted =
-        tenant === undefined ? tasks : yield* Effect.filter(tasks, (task) => isOfTenant(tenant, task))
-      return [[wanted], last ? Option.some({ ...range, after: last.taskId }) : Option.none()] as const
-    })
+  const walk = (archive: Archive["Service"], newestId = "") =>
+    Stream.paginate(
+      rangeOf(options),
+      Effect.fnUntraced(function* (range) {
+        // A synchronous driver would otherwise keep the process from its other work.
+        yield* Effect.yieldNow
+        const tasks = yield* taskId === undefined ? archive.scan(range) : scanOne(archive, taskId, range)
+        onProgress?.(tasks.length)
+        const last = tasks.at(-1)
+        const isDone = last === undefined || (last.row !== undefined && last.taskId > newestId)
+        const wanted =
+          tenant === undefined ? tasks : yield* Effect.filter(tasks, (task) => isOfTenant(tenant, task))
+        return [[wanted], isDone ? Option.none() : Option.some({ ...range, after: last.taskId })] as const
+      })
+    )
+  return Stream.unwrap(
+    Archive.use((archive) =>
+      Effect.map(archive.browse({ limit: 1 }), ([newest]) => walk(archive, newest?.id))
+    )
   )
 }
 
