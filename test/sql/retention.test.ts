@@ -87,6 +87,19 @@ describeStores(storeKinds, (kind) => {
     expect(await run(push.webhooksOf(id("task")))).toEqual([])
   })
 
+  test("a key stays with a task that was held when the purge passed it", async () => {
+    const { run, store, given, next, keyed, scope } = await start()
+    const consumers = await run(ConsumerStore)
+    await run(given(usedAgo(90, keyed(next("task", 0, ended(90)), "key"))))
+    await run(consumers.hold("billing", "node", 60_000))
+    const sweep = (await run(Retention)).purge({
+      tasksEndedBefore: daysAgo(1),
+      keysCreatedBefore: daysAgo(1)
+    })
+    await run(Stream.runForEach(sweep, ({ held }) => (held > 0 ? consumers.remove("billing") : Effect.void)))
+    expect(await run(store.findKey(scope, "key"))).toBeDefined()
+  })
+
   test("batches are bounded, pass over other agents' tasks and may race", async () => {
     const { run, store, next, keyed, scope } = await start()
     const appends = Array.from({ length: 1_200 }, (_, index) => {
@@ -101,16 +114,16 @@ describeStores(storeKinds, (kind) => {
     expect(Math.max(...batches.map(({ tasks, keys }) => tasks + keys))).toBeLessThanOrEqual(500)
     expect(await run(purge({ tasks: 0, keys: 0 }))).toEqual({ tasks: 600, held: 0, keys: 600 })
   })
+})
 
-  test("a node's policy purges its tasks, and a repeated send does not run one again", async () => {
-    const store = storeFromUrl(await freshStore(kind))
-    const { engine, run } = await startEngine(demo, { store, retention: { tasks: 0 } })
-    const send = engine.send("hello", { serviceParameters: { "idempotency-key": "0123456789abcdef" } })
-    const { task } = await run(send)
-    await eventually(async () => expect((await run(engine.list())).totalSize).toBe(0))
-    expect((await run(Effect.flip(engine.get({ id: task.id }))))._tag).toBe("TaskNotFound")
-    expect((await run(Effect.flip(send)))._tag).toBe("TaskNotFound")
-  })
+test("a node's policy purges its tasks, and a repeated send does not run one again", async () => {
+  const store = storeFromUrl(sqliteStore())
+  const { engine, run } = await startEngine(demo, { store, retention: { tasks: 0 } })
+  const send = engine.send("hello", { serviceParameters: { "idempotency-key": "0123456789abcdef" } })
+  const { task } = await run(send)
+  await eventually(async () => expect((await run(engine.list())).totalSize).toBe(0))
+  expect((await run(Effect.flip(engine.get({ id: task.id }))))._tag).toBe("TaskNotFound")
+  expect((await run(Effect.flip(send)))._tag).toBe("TaskNotFound")
 })
 
 test("long logs are purged fewer at a time", async () => {

@@ -31,7 +31,8 @@ function* purge(
   for (const batch of Iterable.chunksOf(tables.keys, rowsPerBatch)) {
     const free = batch.filter(([, { scope, createdAt, taskId }]) => {
       const task = tables.tasks.get(taskId)
-      return isSwept(scope) && createdAt < keysCreatedBefore && (!task || (isOld(task) && isDelivered(task)))
+      const countsAsGone = !task || (dryRun && isOld(task) && isDelivered(task))
+      return isSwept(scope) && createdAt < keysCreatedBefore && countsAsGone
     })
     for (const [id] of dryRun ? [] : free) tables.keys.delete(id)
     yield { tasks: 0, held: 0, keys: free.length }

@@ -105,12 +105,12 @@ export const makeRetention = (db: Database, allTables: ReadonlyArray<Table>): Re
   ) {
     const at = Number(after.at)
     // In a dry run the tasks are still there, so those that would have gone count as gone.
+    const countsAsGone = sweep.dryRun
+      ? sql`CASE WHEN t.ended_at < ${sweep.tasksEndedBefore} AND ${isDelivered} THEN 1 ELSE 0 END`
+      : sql.literal("0")
     const page = yield* db.run(sql<Candidate & KeyPosition>`
       SELECT r.created_at AS at, r.idempotency_key AS id, r.scope, r.agent,
-        COALESCE((
-          SELECT CASE WHEN t.ended_at < ${sweep.tasksEndedBefore} AND ${isDelivered} THEN 1 ELSE 0 END
-          FROM ${tasks} t WHERE t.id = r.task_id
-        ), 1) AS free
+        COALESCE((SELECT ${countsAsGone} FROM ${tasks} t WHERE t.id = r.task_id), 1) AS free
       FROM ${keys} r
       WHERE r.created_at < ${sweep.keysCreatedBefore} AND r.created_at >= ${at}
         AND (r.created_at, r.idempotency_key, r.scope) > (${at}, ${after.id}, ${after.scope})
