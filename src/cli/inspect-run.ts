@@ -5,8 +5,8 @@ import { serveInspector } from "../inspector.ts"
 import { type StoreInput, withStore } from "./audit/store.ts"
 import { CommandFailure } from "./failure.ts"
 
-export const startInspector = (port: number | undefined) =>
-  Effect.flatMap(serveInspector({ port }), (url) => Console.log(`The inspector is at ${url}`))
+export const startInspector = (port: number | undefined, logBytes?: number) =>
+  Effect.flatMap(serveInspector({ port, logBytes }), (url) => Console.log(`The inspector is at ${url}`))
 
 export const inspect = Effect.fnUntraced(function* (
   input: StoreInput & { readonly port: number | undefined }
@@ -15,7 +15,8 @@ export const inspect = Effect.fnUntraced(function* (
     const message = "A memory store is its server's alone: use serve --inspector"
     return yield* new CommandFailure({ message, exitCode: 2 })
   }
-  return yield* startInspector(input.port).pipe(
+  // The memory is no server's, so a log of any length is shown.
+  return yield* startInspector(input.port, Infinity).pipe(
     Effect.andThen(Effect.never),
     Effect.scoped,
     withStore(input, "read")

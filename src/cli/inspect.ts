@@ -1,16 +1,18 @@
 import * as Command from "effect/cli/Command"
 import * as Flag from "effect/cli/Flag"
-import * as Effect from "effect/Effect"
+import { lazily } from "./audit/lazily.ts"
 import { storeFlags } from "./flags.ts"
 import { inspectorPort } from "./inspect-flags.ts"
 
 // Under its own name `--port` would read A2A_PORT, which is the agent's.
 const port = Flag.withAlias(inspectorPort, "port")
 
-const inspect = Command.make("inspect", { ...storeFlags, port }, (input) =>
-  Effect.flatMap(
-    Effect.promise(() => import("./inspect-run.ts")),
-    (work) => work.inspect(input)
+const inspect = Command.make(
+  "inspect",
+  { ...storeFlags, port },
+  lazily(
+    () => import("./inspect-run.ts"),
+    ({ inspect }) => inspect
   )
 ).pipe(Command.withDescription("Show a store's tasks in a web page"))
 

@@ -7,7 +7,7 @@ import { sendRequest, startWebhook } from "../push/support.ts"
 import { query } from "../support/databases.ts"
 import { command, root, scratch, serve, spawnNode, sqliteStore } from "../support/process.ts"
 import { message, pieces, result } from "../support/rpc.ts"
-import { eventually, inChromium, inspected } from "./support.ts"
+import { inChromium, inspected } from "./support.ts"
 
 const pixel =
   "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
@@ -48,7 +48,7 @@ inChromium((open) => {
     await hasChunks(3)
     await page.locator("#slider").fill("4")
     await hasChunks(1)
-    await eventually(() => page.url()).toContain("event=4")
+    await expect.poll(() => page.url()).toContain("event=4")
     await page.reload()
     await hasChunks(1)
     await page.locator("#generation").fill("6")
@@ -91,7 +91,7 @@ inChromium((open) => {
       Array(3).fill("http:")
     )
     await page.locator(".artifact img").scrollIntoViewIfNeeded()
-    await eventually(() => page.locator(".artifact img").evaluate((image) => image.naturalWidth)).toBe(1)
+    await expect.poll(() => page.locator(".artifact img").evaluate((image) => image.naturalWidth)).toBe(1)
 
     const [download] = await Promise.all([
       page.waitForEvent("download"),
@@ -149,9 +149,9 @@ inChromium((open) => {
     await first.printed(/hanging/)
     await first.stop("SIGKILL")
     const second = await start()
-    await eventually(async () => (await result(second.url, "GetTask", { id: task.id })).status.state).toMatch(
-      /COMPLETED/
-    )
+    await expect
+      .poll(async () => (await result(second.url, "GetTask", { id: task.id })).status.state)
+      .toMatch(/COMPLETED/)
     await second.stop("SIGTERM")
     const file = () => readFileSync(store.replace("sqlite:", ""), "base64")
     const before = file()

@@ -1,5 +1,5 @@
 import * as Effect from "effect/Effect"
-import { expect, it } from "vitest"
+import { expect, it, vi } from "vitest"
 import { taskAt } from "../../src/audit.ts"
 import { Agent, purge, TaskStore } from "../../src/index.ts"
 import { describeStores, freshStore, query, storeKinds } from "../support/databases.ts"
@@ -21,7 +21,7 @@ describeStores(storeKinds, (kind) => {
     expect([...first.tasks, ...second.tasks].map(({ id }) => id)).toEqual(
       [failed, ...others].sort().reverse()
     )
-    expect(second.tasks.at(-1)).toMatchObject({ title: "fail", state: "TASK_STATE_FAILED" })
+    expect(second.tasks.at(-1)).toMatchObject({ title: "fail", state: "failed" })
     expect(await ids({ state: "TASK_STATE_FAILED", agent: "Demo" })).toEqual([failed])
     expect(await ids({ search: failed.slice(0, 30).toUpperCase() })).toEqual([failed])
     expect(await ids({ search: "Orders" })).toEqual([failed])
@@ -55,6 +55,33 @@ it("reads a log once, wherever the slider goes", async () => {
   expect(reads).toBe(0)
   await api("report", { taskId: await send("hello") })
   expect(reads).toBeGreaterThan(0)
+})
+
+it("holds no more of all logs than its budget, and says where it stopped", async () => {
+  const agent = agentThat((turn) =>
+    Effect.forEach(turn.text, (letter) => turn.step(letter, turn.append("a", letter.repeat(10_000))))
+  )
+  const { api, run, send } = await inspected({ agent, logBytes: 55_000 })
+  const [long, one, other] = [await send("abcdefgh"), await send("abc"), await send("abc")]
+  const cut = await api("report", { taskId: long })
+  expect([cut.tally.steps, cut.notice]).toEqual([5, expect.stringContaining("too large")])
+  expect((await api("audit", { taskId: long })).findings).toEqual([])
+
+  const store = await run(TaskStore)
+  const commits = vi.spyOn(store, "commits")
+  const isReadAnew = async (taskId) => {
+    commits.mockClear()
+    expect((await api("report", { taskId })).head.state).toBe("completed")
+    return commits.mock.calls.length > 0
+  }
+  for (const [taskId, expected] of [
+    [one, true],
+    [one, false],
+    [other, true],
+    [other, false],
+    [one, true]
+  ])
+    expect(await isReadAnew(taskId)).toBe(expected)
 })
 
 it("bounds a report, and says how much it left out", async () => {

@@ -20,10 +20,10 @@ export const apiOf = (url) => {
 }
 
 /** `send` gives the task's id once the task is at rest. */
-export const inspected = async ({ agent = demo, store = "memory", ...options } = {}) => {
+export const inspected = async ({ agent = demo, store = "memory", logBytes, ...options } = {}) => {
   const runtime = runtimeOf(
     Layer.provideMerge(
-      Layer.effect(InspectorUrl, serveInspector()),
+      Layer.effect(InspectorUrl, serveInspector({ logBytes })),
       engineLayer(agent, { store: storeFromUrl(store), ...options })
     )
   )
@@ -33,8 +33,6 @@ export const inspected = async ({ agent = demo, store = "memory", ...options } =
   const send = async (...request) => setTimeout(2, (await run(engine.send(...request))).task.id)
   return { url, engine, run, send, ...apiOf(url), stop: () => runtime.dispose() }
 }
-
-export const eventually = (read) => expect.poll(read, { timeout: 40_000 })
 
 const executablePath =
   process.env.CHROMIUM_PATH ??
@@ -71,7 +69,7 @@ export const inChromium = (body) => {
         expect(faults).toEqual([])
       })
       await page.goto(url)
-      const shows = (selector) => eventually(() => page.locator(selector).allTextContents())
+      const shows = (selector) => expect.poll(() => page.locator(selector).allTextContents())
       return Object.assign(page, { shows, asked: requests })
     })
   })

@@ -1,17 +1,16 @@
 /** What the inspector can be asked. It only reads. */
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
-import * as RcMap from "effect/RcMap"
 import { toTask } from "../../domain/view.ts"
-import { Archive } from "../../ports/archive.ts"
 import { auditTask } from "../audit/audit.ts"
 import { AuditError, noSuchTask } from "../audit/error.ts"
 import { brief, describeKind, type Finding } from "../audit/finding.ts"
 import { pushStatus } from "../push/status.ts"
-import { Reading } from "./reading.ts"
+import { logReport } from "./log-report.ts"
+import type { Reading } from "./reading.ts"
+import { makeReadings } from "./readings.ts"
 import type { AuditReport, ShownFinding, TaskReport } from "./reports.ts"
 import { makeTaskList } from "./task-list.ts"
-import { logReport } from "./log-report.ts"
 
 /** A task after an event or at a generation. With neither, or one that is yet to come, it is as it is now. */
 export interface TaskMoment {
@@ -33,27 +32,8 @@ const showFinding = ({ kind, path, stored, expected }: Finding): ShownFinding =>
 const foldAt = (reading: Reading, { version, generation }: TaskMoment) =>
   reading.foldAt(generation === undefined ? version : reading.versionOf(generation))
 
-export const makeInspection = Effect.gen(function* () {
-  const archive = yield* Archive
-  // An open page asks again sooner than this, so only what is being looked at stays in memory.
-  const readings = yield* RcMap.make({
-    lookup: (taskId: string) => Effect.sync(() => new Reading(taskId)),
-    idleTimeToLive: "20 seconds"
-  })
-
-  const read = Effect.fnUntraced(function* (taskId: string) {
-    let reading = yield* RcMap.get(readings, taskId)
-    const known = reading.head.version
-    const logEnd = (yield* archive.tips([taskId])).get(taskId)?.version ?? 0
-    if (logEnd < known) {
-      yield* RcMap.invalidate(readings, taskId)
-      reading = yield* RcMap.get(readings, taskId)
-    }
-    // A row without a log is still shown, for its audit.
-    if (logEnd === 0 && (yield* archive.outline(taskId)) === undefined) return yield* noSuchTask(taskId)
-    if (logEnd > reading.head.version) yield* reading.catchUp()
-    return reading
-  }, Effect.scoped)
+export const makeInspection = Effect.fnUntraced(function* (mostLogBytes: number) {
+  const read = yield* makeReadings(mostLogBytes)
 
   return {
     list: yield* makeTaskList,
@@ -62,7 +42,7 @@ export const makeInspection = Effect.gen(function* () {
       const reading = yield* read(moment.taskId)
       return {
         ...logReport(reading, foldAt(reading, moment)),
-        damage: reading.damage,
+        notice: reading.notice,
         webhooks: yield* pushStatus(moment.taskId),
         now: yield* Clock.currentTimeMillis
       } satisfies TaskReport
@@ -87,4 +67,4 @@ export const makeInspection = Effect.gen(function* () {
   }
 })
 
-export type Inspection = Effect.Success<typeof makeInspection>
+export type Inspection = Effect.Success<ReturnType<typeof makeInspection>>

@@ -1,6 +1,7 @@
 /** One task at one moment, as the page shows it. */
 import { failureClassOf } from "../../domain/extensions.ts"
 import type { TaskFold } from "../../domain/log/fold.ts"
+import { stateName } from "../../domain/state-name.ts"
 import { toTask, withMessage } from "../../domain/view.ts"
 import { eventDetails } from "../audit/describe.ts"
 import { contentsOf } from "./contents.ts"
@@ -17,7 +18,7 @@ const describe = (reading: Reading, fold: TaskFold): LogReport => {
     version,
     generation,
     at: timeOf(version),
-    state: view.status.state
+    state: stateName(view.status.state)
   })
   const opening = entries[0]?.event
   return {

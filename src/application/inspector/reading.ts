@@ -5,12 +5,17 @@ import * as Stream from "effect/Stream"
 import type { LogEvent } from "../../domain/log/events.ts"
 import { evolve, foldEvents, initial, type TaskFold } from "../../domain/log/fold.ts"
 import type { Part } from "../../domain/protocol/index.ts"
-import type { StoreError, TaskStore } from "../../ports/task-store.ts"
-import { type LogEntry, readLog } from "../audit/history.ts"
+import { type Commit, type StoreError, TaskStore } from "../../ports/task-store.ts"
+import { entriesOf, type LogEntry } from "../audit/history.ts"
+import { damagedLog } from "../log/page.ts"
+import { commitsAfter } from "../log/read.ts"
 import { Timeline } from "./timeline.ts"
 
 /** Folds share their content, so a checkpoint costs little. */
 const eventsPerCheckpoint = 256
+
+const tooLarge =
+  "The rest of this log is too large to show beside a server. `a2a-ledger inspect` shows all of it."
 
 const partsOf = (event: LogEvent): ReadonlyArray<Part> => {
   if ("message" in event) return event.message.parts
@@ -24,35 +29,35 @@ export class Reading {
   /** Every file in the log, in its order. */
   readonly files: Array<Part> = []
   head: TaskFold
-  /** Why the log cannot be read any further. */
-  damage: string | undefined
+  /** The size of the commits that it holds. */
+  bytes = 0
+  /** Why the log is not read any further. */
+  notice: string | undefined
+  readonly #mostBytes: number
   readonly #checkpoints: Array<TaskFold>
   readonly #fileNumbers = new Map<Part, number>()
   readonly #oneReader = Semaphore.makeUnsafe(1)
 
-  constructor(taskId: string) {
+  constructor(taskId: string, mostBytes: number) {
+    this.#mostBytes = mostBytes
     this.head = initial(taskId)
     this.#checkpoints = [this.head]
   }
 
-  /** Reads what is new. It may be interrupted anywhere: the next call goes on from there. */
+  /** Reads what is new and fits. It may be interrupted anywhere: the next call goes on from there. */
   catchUp(): Effect.Effect<void, StoreError, TaskStore> {
-    return Stream.suspend(() => readLog(this.head.view.id, this.head.version)).pipe(
-      Stream.runForEachArray((entries) =>
-        Effect.suspend(() => {
-          for (const entry of entries) this.#take(entry)
-          // A synchronous driver would otherwise keep a live server from its callers.
-          return Effect.yieldNow
-        })
-      ),
-      Effect.as(undefined),
-      Effect.catchIf(
-        ({ kind }) => kind === "rejected",
-        ({ message }) => Effect.succeed(message)
-      ),
-      Effect.map((damage) => void (this.damage = damage)),
-      (read) => this.#oneReader.withPermit(read)
-    )
+    const read = TaskStore.use((store) => {
+      if (this.notice === tooLarge) return Effect.void
+      this.notice = undefined
+      return commitsAfter(store, this.head.view.id, this.head.version).pipe(
+        Stream.chunks,
+        // A synchronous driver would otherwise keep a live server from its callers.
+        Stream.runForEachWhile((commits) =>
+          Effect.map(Effect.yieldNow, () => commits.every((commit) => this.#takeCommit(commit)))
+        )
+      )
+    })
+    return this.#oneReader.withPermit(read)
   }
 
   /** The task after an event, by default its last. */
@@ -68,6 +73,20 @@ export class Reading {
   }
 
   readonly numberOf = (file: Part): number => this.#fileNumbers.get(file) ?? -1
+
+  /** Whether it was taken. If not, the notice says why. */
+  #takeCommit(commit: Commit): boolean {
+    const { version, view } = this.head
+    const bytes = this.bytes + commit.body.length
+    const entries = bytes > this.#mostBytes ? undefined : entriesOf(commit, version)
+    if (entries === undefined) {
+      this.notice = bytes > this.#mostBytes ? tooLarge : damagedLog(view.id, version).message
+      return false
+    }
+    for (const entry of entries) this.#take(entry)
+    this.bytes = bytes
+    return true
+  }
 
   #take(entry: LogEntry): void {
     this.entries.push(entry)

@@ -1,4 +1,4 @@
-/** What the inspector tells its page. Each report is bounded, however large the store or the task. Times are epoch milliseconds. */
+/** What the inspector tells its page. Each report is bounded, however large the store or the task. Times are epoch milliseconds, and states are named as people write them. */
 import type { TaskScope } from "../../domain/caller.ts"
 import type { LogEvent } from "../../domain/log/events.ts"
 import type { PushStatus } from "../push/status.ts"
@@ -120,8 +120,8 @@ export interface LogReport extends Contents {
 export interface TaskReport extends LogReport {
   readonly now: number
   readonly webhooks: ReadonlyArray<PushStatus>
-  /** Why the log cannot be read past `head`. */
-  readonly damage: string | undefined
+  /** Why the log is not shown past `head`. */
+  readonly notice: string | undefined
 }
 
 export interface ShownFinding {

@@ -3,13 +3,21 @@ import * as Cache from "effect/Cache"
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
+import { taskStates } from "../../domain/protocol/index.ts"
+import { stateName } from "../../domain/state-name.ts"
 import { Archive, type BrowseQuery } from "../../ports/archive.ts"
 import { TaskStore } from "../../ports/task-store.ts"
-import { readCommitBody } from "../log/codec.ts"
+import { openingOf } from "../audit/history.ts"
 import { titleOf } from "./excerpts.ts"
 import type { ListedTask, TaskList } from "./reports.ts"
 
 const tasksPerPage = 50
+
+/** A damaged row may hold anything. */
+const nameOf = (stored: string) => {
+  const state = taskStates.find((each) => each === stored)
+  return state ? stateName(state) : stored
+}
 
 export interface ListFilter extends Pick<BrowseQuery, "state" | "agent" | "tenant" | "before"> {
   /** How a task's id begins, or a whole context id. */
@@ -24,9 +32,9 @@ export const makeTaskList = Effect.gen(function* () {
     // A first message may hold megabytes of files.
     yield* Effect.yieldNow
     const [first] = yield* store.commits(taskId, 0, 1)
-    const [event] = (first && readCommitBody(first.body)?.events) ?? []
+    const opening = openingOf(first)
     // A slice would keep the whole message alive.
-    return event?.type === "MessageAccepted" ? structuredClone(titleOf(event.message)) : ""
+    return opening ? structuredClone(titleOf(opening.message)) : ""
   })
   const titles = yield* Cache.makeWith(readTitle, {
     capacity: 20 * tasksPerPage,
@@ -51,7 +59,7 @@ export const makeTaskList = Effect.gen(function* () {
           id,
           title,
           scope,
-          state,
+          state: nameOf(state),
           createdAt,
           generation
         }))

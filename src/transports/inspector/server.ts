@@ -17,6 +17,8 @@ import { refusal, type Reply } from "./reply.ts"
 export interface InspectorOptions {
   /** A free one unless given. */
   readonly port?: number | undefined
+  /** How many bytes of logs it holds in memory, over all open tasks. A longer log is shown that far. 64 MiB unless given. */
+  readonly logBytes?: number | undefined
 }
 
 export type InspectedStore = Archive | PushStore | TaskStore
@@ -52,10 +54,11 @@ const digestOf = (text: string) => hash("sha256", text, "buffer")
 
 /** Listens on 127.0.0.1 for as long as the scope lasts, and gives the page's URL, which holds its token. */
 export const serveInspector = Effect.fnUntraced(function* ({
-  port = 0
+  port = 0,
+  logBytes = 64 * 2 ** 20
 }: InspectorOptions = {}): Effect.fn.Return<string, ServeError, InspectedStore | Scope.Scope> {
   const token = randomBytes(24).toString("hex")
-  const inspection = yield* makeInspection
+  const inspection = yield* makeInspection(logBytes)
   const assets = yield* Effect.cached(Effect.uninterruptible(Effect.promise(loadAssets)))
   const fork = yield* FiberSet.makeRuntime<InspectedStore>()
 

@@ -30,10 +30,6 @@ export const size = (bytes: number) => {
   return bytes < 1e6 ? `${(bytes / 1e3).toFixed(1)} kB` : `${(bytes / 1e6).toFixed(1)} MB`
 }
 
-/** `TASK_STATE_INPUT_REQUIRED` is `input-required`. */
-export const stateName = (state: string) =>
-  state.replace("TASK_STATE_", "").replaceAll("_", "-").toLowerCase()
-
 /** Spells out the characters that would hide or reverse a part of a name. */
 export const unmasked = (name: string) =>
   name.replace(

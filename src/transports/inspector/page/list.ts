@@ -1,7 +1,7 @@
 /** The task list and its filters. */
 import type { ListedTask, TaskList } from "../../../application/inspector/reports.ts"
 import { byId, h, render } from "./dom.ts"
-import { age, counted, dateTime, stateName } from "./format.ts"
+import { age, counted, dateTime } from "./format.ts"
 import { atTask, filterNames, here, linkTo, move, onMove, queryOf } from "./place.ts"
 import { noteProblem, Watch } from "./watch.ts"
 import { blank, isCurrent, toneOf } from "./widgets.ts"
@@ -10,9 +10,8 @@ const form = byId("filters", HTMLFormElement)
 const fields = [...form.querySelectorAll<HTMLInputElement | HTMLSelectElement>("input, select")]
 let list: TaskList | undefined
 
-const row = ({ id, title, scope, state, createdAt }: ListedTask, now: number) => {
-  const name = stateName(state)
-  return h(
+const row = ({ id, title, scope, state, createdAt }: ListedTask, now: number) =>
+  h(
     "a",
     { id: `task-${id}`, href: linkTo(atTask(id)), ...isCurrent(id === here().task) },
     h("span", "title", title || "No text"),
@@ -20,14 +19,13 @@ const row = ({ id, title, scope, state, createdAt }: ListedTask, now: number) =>
     h(
       "span",
       "about",
-      h("span", `state ${toneOf(name)}`, name.replace("-", " ")),
+      h("span", `state ${toneOf(state)}`, state.replace("-", " ")),
       scope.agent,
       scope.tenant && ` · ${scope.tenant}`
     ),
     // Ids begin with their time, so it is the end that tells them apart.
     h("code", { title: id }, id.slice(-6))
   )
-}
 
 const nothing = (total: number) =>
   total === 0

@@ -3,7 +3,7 @@ import type { TaskReport } from "../../../application/inspector/reports.ts"
 import { Audit } from "./audit.ts"
 import { artifactsCard, messagesCard, metadataCard } from "./contents.ts"
 import { byId, type Child, h, render } from "./dom.ts"
-import { dateTime, stateName } from "./format.ts"
+import { dateTime } from "./format.ts"
 import { here, linkTo, onMove, queryOf } from "./place.ts"
 import { eventsCard, pushCard } from "./records.ts"
 import { showReplay } from "./replay.ts"
@@ -23,7 +23,7 @@ const headingView = ({ id, title, contextId, scope, createdAt, head, shown, fail
     "div",
     "headline",
     h("h1", "", title || "No text"),
-    head.version > 0 && stateBadge(stateName(shown.state)),
+    head.version > 0 && stateBadge(shown.state),
     failureClass && badge(failureClass, "plain"),
     audit.badge(),
     head.version > 0 &&
@@ -54,7 +54,7 @@ const headingView = ({ id, title, contextId, scope, createdAt, head, shown, fail
 ]
 
 const bodyView = (task: TaskReport) => [
-  task.damage && h("p", "notice", task.damage),
+  task.notice && h("p", "notice", task.notice),
   audit.hasFindings && audit.card(),
   task.head.version > 0 && [
     timelineCard(task),
