@@ -13,6 +13,7 @@ const input = Schema.decodeUnknownSync(
   Schema.Struct({
     store: Schema.String,
     tablePrefix: Schema.UndefinedOr(Schema.String),
+    queryTimeout: Schema.UndefinedOr(Schema.Finite),
     json: Schema.Boolean,
     taskId: Schema.optional(Schema.String),
     tenant: Schema.optional(Schema.String),

@@ -11,12 +11,7 @@ const history = () => import("./run-history.ts")
 const tasks = Command.make(
   "tasks",
   {
-    state: maybe(
-      Flag.map(
-        choice("state", "Only tasks in this state", states),
-        (state) => `TASK_STATE_${state.toUpperCase().replace("-", "_")}`
-      )
-    ),
+    state: maybe(choice("state", "Only tasks in this state", states)),
     agent: maybe(text("agent", "Only the tasks of this agent")),
     tenant,
     contextId: maybe(text("context", "Only the tasks of this context")),

@@ -3,6 +3,7 @@ import { once } from "node:events"
 import { availableParallelism } from "node:os"
 import { extname } from "node:path"
 import { Worker } from "node:worker_threads"
+import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import * as Stream from "effect/Stream"
@@ -24,12 +25,16 @@ const decodeReport = Schema.decodeUnknownEffect(Schema.fromJsonString(Report))
 
 /** The thread's output is a pipe, so it waits for a slow reader as the main thread does. */
 export const auditInThread = Effect.fnUntraced(function* (input: ReportInput & TaskFilter) {
+  const workerData = { ...input, queryTimeout: input.queryTimeout && Duration.toMillis(input.queryTimeout) }
   const thread = yield* Effect.acquireRelease(
-    Effect.sync(() => new Worker(entry, { workerData: input, stdout: true })),
+    Effect.sync(() => new Worker(entry, { workerData, stdout: true })),
     (started) => Effect.promise(() => started.terminate())
   )
   const ended = once(thread, "exit").then(
-    () => Effect.void,
+    ([code]) =>
+      code === 0
+        ? Effect.void
+        : Effect.fail(new CommandFailure({ message: "A thread of the audit ended early" })),
     (error: Error) => Effect.fail(new CommandFailure({ message: error.message }))
   )
   return linesOf(thread.stdout, "a thread's report").pipe(
