@@ -7,10 +7,11 @@ import type { Agent } from "./ports/agent.ts"
 import { type RuntimeOptions, startEngine } from "./runtime.ts"
 import { Gateway } from "./transports/gateway.ts"
 import { interfacesAt, type OtherBindings } from "./transports/http/interfaces.ts"
+import { loadRoutes } from "./transports/http/lazy-routes.ts"
 import { makeMount } from "./transports/http/mount.ts"
 import { type NodeHandler, nodeHandler } from "./transports/http/node-handler.ts"
 import type { RouteOptions } from "./transports/http/options.ts"
-import { type FetchHandler, fetchHandler } from "./transports/http/routes.ts"
+import type { FetchHandler } from "./transports/http/routes.ts"
 import { serveHttp } from "./transports/http/server.ts"
 import { authorityOf, isExposed, type ServeError } from "./transports/listen.ts"
 import { checkTls, type TlsOptions } from "./transports/tls.ts"
@@ -85,10 +86,13 @@ export interface Handlers {
   readonly node: NodeHandler
 }
 
-export const handlers = (options: RouteOptions = {}): Effect.Effect<Handlers, ServeError, Gateway> =>
-  Effect.flatMap(makeMount(options), (mount) =>
-    Effect.all({ fetch: fetchHandler(mount), node: nodeHandler(mount) })
-  )
+export const handlers = Effect.fnUntraced(function* (
+  options: RouteOptions = {}
+): Effect.fn.Return<Handlers, ServeError, Gateway> {
+  const mount = yield* makeMount(options)
+  const { fetchHandler } = yield* loadRoutes
+  return { fetch: yield* fetchHandler(mount), node: yield* nodeHandler(mount) }
+})
 
 /** Starts an engine and gives its handlers, for apps that do not use Effect. `close` drains it. */
 export const createHandlers = (

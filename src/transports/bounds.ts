@@ -1,8 +1,20 @@
-/** The limits on a request's shape. */
-import { invalidField, type InvalidParams } from "../domain/errors.ts"
+/** The limits on a request's size and shape, and their refusals on every binding. */
+import { invalidField, type InvalidParams, InvalidRequest, RequestTooLarge } from "../domain/errors.ts"
 import { isDeeperThan } from "../domain/json-depth.ts"
 import type { Limits } from "../domain/limits.ts"
 import type { Message } from "../domain/protocol/index.ts"
+
+export const tooLarge = ({ requestBytes }: Pick<Limits, "requestBytes">) =>
+  new RequestTooLarge({ message: `The request is larger than ${requestBytes} bytes` })
+
+export const tooLate = ({ bodyMillis }: Pick<Limits, "bodyMillis">) =>
+  new InvalidRequest({ message: `The request's body did not arrive within ${bodyMillis} ms` })
+
+export const tooDeep = (jsonDepth: number) =>
+  invalidField("params", `Expected JSON nested at most ${jsonDepth} deep`)
+
+/** For `setTimeout`, which fires at once when given more than 24 days. */
+export const timerMillis = (millis: number) => Math.min(millis, 2 ** 31 - 1)
 
 const field = (value: unknown, name: string): unknown =>
   typeof value === "object" && value !== null ? Reflect.get(value, name) : undefined
@@ -25,9 +37,7 @@ export const oversized = (
       )
     }
   }
-  return isDeeperThan(params, jsonDepth)
-    ? invalidField("params", `Expected JSON nested at most ${jsonDepth} deep`)
-    : undefined
+  return isDeeperThan(params, jsonDepth) ? tooDeep(jsonDepth) : undefined
 }
 
 interface WithIds {

@@ -7,7 +7,7 @@ import type { Caller, ProtocolVersion, ServiceParameters } from "../domain/calle
 import type { A2AError } from "../domain/errors.ts"
 import type { Frame } from "../domain/frame.ts"
 import type { Limits } from "../domain/limits.ts"
-import type { ResponseOf, StreamingName, UnaryName } from "../domain/operations.ts"
+import type { OperationName, ResponseOf, StreamingName, UnaryName } from "../domain/operations.ts"
 import type { AgentCard, AgentInterface } from "../domain/protocol/index.ts"
 import type { Binding } from "./operations.ts"
 
@@ -27,6 +27,9 @@ export interface Incoming {
   /** The interfaces as this caller reaches them, for the extended card. */
   readonly interfaces?: ((tenant: string) => ReadonlyArray<AgentInterface>) | undefined
 }
+
+/** What a server knows of how a call reached it. */
+export type Arrival = Pick<Incoming, "exposed" | "peer" | "interfaces">
 
 export interface Answer<A> {
   readonly value: A
@@ -71,3 +74,10 @@ export class Gateway extends Context.Service<
     ) => Effect.Effect<Answer<Stream.Stream<Frame, A2AError>>, A2AError, Scope.Scope>
   }
 >()("a2a-ledger/Gateway") {}
+
+/** A signature is over one form of a card, so a binding that translates the extended card signs it itself. */
+export const translatedCardSigner = (
+  { signCard }: Gateway["Service"],
+  operation: OperationName,
+  version: ProtocolVersion
+) => (operation === "GetExtendedAgentCard" && version === "0.3" ? signCard : undefined)

@@ -15,12 +15,11 @@ import { type Hosted, makeAdmission } from "./admission.ts"
 import { Gateway, type Incoming } from "./gateway.ts"
 import { traceContextOf } from "./trace-context.ts"
 
+export const internalError = () => new InternalError({ message: "Internal error" })
+
 /** A defect's text is for the server's log alone. */
 export const hideDefect = (defect: unknown) =>
-  Effect.andThen(
-    Effect.logError("An operation failed", defect),
-    Effect.fail(new InternalError({ message: "Internal error" }))
-  )
+  Effect.andThen(Effect.logError("An operation failed", defect), Effect.fail(internalError()))
 
 export const openGateway = Effect.fnUntraced(function* (node: Node, hosted: Hosted, security: Security) {
   const { limits } = node.settings

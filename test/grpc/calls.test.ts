@@ -1,4 +1,5 @@
 import { once } from "node:events"
+import { setTimeout } from "node:timers/promises"
 import { status } from "@grpc/grpc-js"
 import * as Effect from "effect/Effect"
 import { describe, expect, test } from "vitest"
@@ -97,12 +98,13 @@ describe("bad input", () => {
       [{ ...hello(), metadata: { a: NaN } }, status.INVALID_ARGUMENT, /^metadata/],
       [nested(19), status.INVALID_ARGUMENT, /nested at most 20 deep/],
       [nested(400), status.INVALID_ARGUMENT, /nested at most 20 deep/],
-      [{ message: message("x".repeat(100_000)) }, status.RESOURCE_EXHAUSTED, /larger than max/]
+      [{ message: message("x".repeat(100_000)) }, status.RESOURCE_EXHAUSTED, /larger than 100000 bytes/]
     ]
     for (const [request, code, said] of refusals) {
       expect(await client.unary(v1.SendMessage, request)).toMatchObject({
         code,
-        message: expect.stringMatching(said)
+        message: expect.stringMatching(said),
+        reason: expect.any(String)
       })
     }
     expect((await client.unary({ ...v1.GetTask, path: "/lf.a2a.v1.A2AService/Other" }, {})).code).toBe(
@@ -124,8 +126,17 @@ describe("bad input", () => {
     ])
     expect(answers.map(([headers]) => [headers["grpc-status"], decodeURI(headers["grpc-message"])])).toEqual([
       ["3", "The call carried no request"],
-      ["3", "The request took too long to arrive"]
+      ["3", expect.stringContaining("did not arrive within")]
     ])
+  })
+
+  test("a request may take its time where there is no limit on it", async () => {
+    const { address } = await listenGrpc(demo, { limits: { bodyMillis: Infinity } })
+    const late = (await dialHttp2(address)).open(v1.GetTask)
+    const answered = once(late, "response")
+    await setTimeout(100)
+    late.end(framed(v1.GetTask.request.encode({ id: "1" })))
+    expect(Number((await answered)[0]["grpc-status"])).toBe(status.NOT_FOUND)
   })
 })
 

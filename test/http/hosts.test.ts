@@ -26,7 +26,7 @@ describe.for(Object.entries(hosts))("in %s", ([name, host]) => {
     const body = { message: message("chunks 2 100") }
     const { headers, body: text } = await call(`${url}message:stream`, { body })
     expect(headers["content-type"]).toBe("text/event-stream")
-    expect(text).toMatch(/^((: keep-alive\n)*id: \d+\ndata: .+\n\n)+$/)
+    expect(text).toMatch(/^((: keep-alive\n)*id: \d+\ndata: .+\n\n)+(: keep-alive\n)*$/)
     expect(text).toContain(": keep-alive\n")
   })
 

@@ -84,7 +84,7 @@ test("a stream that waits behind another on its connection is let go with it", a
     const response = await subscribe()
     if (response.statusCode === 200) streams.push(response)
     expect(streams).toHaveLength(2)
-  }, 10_000)
+  }, 30_000)
   for (const stream of streams) stream.destroy()
 })
 

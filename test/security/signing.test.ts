@@ -4,18 +4,20 @@ import { ClientFactory } from "@a2a-js/sdk/client"
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import * as jose from "jose"
-import { describe, expect, test, vi } from "vitest"
+import { afterAll, describe, expect, test, vi } from "vitest"
 import { signedForms } from "../../src/application/signing/forms.ts"
 import { verifyCard } from "../../src/application/signing/verify.ts"
 import { canonicalJson } from "../../src/domain/canonical-json.ts"
 import { AgentCard, signCard } from "../../src/index.ts"
+import { dial as dialGrpc, v03 } from "../grpc/support.ts"
 import { listen } from "../support/engine.ts"
 import { result } from "../support/rpc.ts"
 import { as, auth, mirror } from "./support.ts"
 import { dial, listenOnAll, wires } from "./wires.ts"
 
 // The official SDK prints each signature that it tries in vain.
-vi.spyOn(console, "debug").mockImplementation(() => {})
+const debug = vi.spyOn(console, "debug").mockImplementation(() => {})
+afterAll(() => debug.mockRestore())
 
 const keyPair = (kid, type = "ec", options = { namedCurve: "P-256" }) => {
   const { privateKey, publicKey } = generateKeyPairSync(type, options)
@@ -105,6 +107,13 @@ describe("a card that the server signs", () => {
     const headers = { ...as("bob").headers, "a2a-version": "0.3" }
     const card = await result((await signing()).url, "agent/getAuthenticatedExtendedCard", {}, { headers })
     expect(await verify(card)).toMatchObject({ description: "For bob", preferredTransport: "JSONRPC" })
+  })
+
+  test("has an extended card that is signed as a 0.3 gRPC client reads it", async () => {
+    const { grpcAddress } = await listenOnAll(agent, { auth, cardSigning: { keys: [current.secret] } })
+    const { value } = await dialGrpc(grpcAddress).unary(v03.GetExtendedAgentCard, {}, as("bob").headers)
+    const { signatures: _, ...received } = value
+    expect(await verify(value)).toEqual({ ...received, description: "For bob" })
   })
 
   test("verifies under either key while they rotate, and publishes no private part", async () => {

@@ -10,7 +10,8 @@ import {
   type UnaryName
 } from "../../domain/operations.ts"
 import type { AgentInterface } from "../../domain/protocol/index.ts"
-import type { Answer, Gateway, Incoming } from "../gateway.ts"
+import { type Answer, type Gateway, type Incoming, translatedCardSigner } from "../gateway.ts"
+import { isForwarded } from "../listen.ts"
 import { negotiateVersion } from "../negotiate.ts"
 import { positionWriter } from "../position.ts"
 import type { Route, ServerCall } from "./call.ts"
@@ -45,8 +46,7 @@ export const a2aRoutes = (
       version,
       serviceParameters,
       caller,
-      // A proxy on this machine may be passing on anyone's calls.
-      exposed: exposed || "x-forwarded-for" in serviceParameters || "forwarded" in serviceParameters,
+      exposed: exposed || isForwarded(serviceParameters),
       peer: call.peer,
       interfaces: () => interfaces(call.hostname, typeof request.tenant === "string" ? request.tenant : "")
     }
@@ -57,13 +57,17 @@ export const a2aRoutes = (
     if (extensions.length > 0) call.sendHeader(extensionsKey, extensions.join(", "))
   }
 
-  const unary = (operation: UnaryName, { request, response }: Rpc) =>
-    Effect.fnUntraced(function* (call: ServerCall) {
+  const unary = (operation: UnaryName, { request, response }: Rpc) => {
+    const sign = translatedCardSigner(gateway, operation, version)
+    return Effect.fnUntraced(function* (call: ServerCall) {
       const { params, incoming } = yield* receive(call, operation, request)
       const answer = yield* gateway.unary(operation, params, incoming)
+      const bytes = response.encode(dialect.writeResponse(operation, answer.value))
       echo(call, answer)
-      call.sendLast(response.encode(dialect.writeResponse(operation, answer.value)))
+      // Protobuf drops defaults, so what is signed is the card that a client reads back.
+      call.sendLast(sign ? response.encode(yield* sign(response.decode(bytes))) : bytes)
     })
+  }
 
   const streaming = (operation: StreamingName, { request, response }: Rpc) =>
     Effect.fnUntraced(function* (call: ServerCall) {

@@ -2,13 +2,20 @@
  * One call on the server, as effects. It is driven below grpc-js's handlers, whose Node streams wait for each
  * message to reach the socket before they take the next message or the status.
  */
-import { Metadata, type ServerInterceptingCallInterface, type StatusObject } from "@grpc/grpc-js"
+import {
+  Metadata,
+  type ServerInterceptingCallInterface,
+  status as Code,
+  type StatusObject
+} from "@grpc/grpc-js"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import { constVoid } from "effect/Function"
 import type { ServiceParameters } from "../../domain/caller.ts"
-import { type A2AError, invalidField, InvalidRequest, ParseError } from "../../domain/errors.ts"
+import { type A2AError, InvalidRequest, ParseError } from "../../domain/errors.ts"
 import type { Limits } from "../../domain/limits.ts"
+import { timerMillis, tooDeep, tooLarge, tooLate } from "../bounds.ts"
+import { statusOf } from "./status.ts"
 import { type Codec, TooDeep } from "./wire/codec.ts"
 
 export class ServerCall {
@@ -22,6 +29,14 @@ export class ServerCall {
   constructor(call: ServerInterceptingCallInterface, limits: Limits) {
     this.#call = call
     this.#limits = limits
+    // grpc-js refuses a request past its size limit by itself, with a status that has no details.
+    const sendStatus = call.sendStatus.bind(call)
+    call.sendStatus = (status) =>
+      sendStatus(
+        status.code === Code.RESOURCE_EXHAUSTED && !status.metadata
+          ? statusOf(tooLarge(limits), "1.0")
+          : status
+      )
     call.start({
       onReceiveMetadata: (metadata) => {
         this.#metadata = metadata
@@ -51,16 +66,13 @@ export class ServerCall {
 
   /** The next request, or `undefined` once the caller has sent its last. Nothing is read before it is asked for. */
   next(codec: Codec) {
-    const { bodyMillis, jsonDepth } = this.#limits
+    const limits = this.#limits
     return Effect.callback<Record<string, unknown> | undefined, A2AError>((resume) => {
-      const timer = setTimeout(
-        () => resume(Effect.fail(new InvalidRequest({ message: "The request took too long to arrive" }))),
-        bodyMillis
-      )
+      const timer = setTimeout(() => resume(Effect.fail(tooLate(limits))), timerMillis(limits.bodyMillis))
       this.#onRead = (bytes) => {
         clearTimeout(timer)
         this.#onRead = constVoid
-        resume(bytes ? decode(codec, bytes, jsonDepth) : Exit.succeed(undefined))
+        resume(bytes ? decode(codec, bytes, limits.jsonDepth) : Exit.succeed(undefined))
       }
       this.#call.startRead()
       return Effect.sync(() => clearTimeout(timer))
@@ -107,7 +119,7 @@ const decode = (codec: Codec, bytes: Buffer, jsonDepth: number) => {
   } catch (cause) {
     return Exit.fail(
       cause instanceof TooDeep
-        ? invalidField("params", `Expected JSON nested at most ${jsonDepth} deep`)
+        ? tooDeep(jsonDepth)
         : new ParseError({
             message: `The request is not a valid protobuf message: ${cause instanceof Error ? cause.message : ""}`
           })

@@ -13,10 +13,10 @@ import * as Exit from "effect/Exit"
 import { constVoid, identity } from "effect/Function"
 import * as Latch from "effect/Latch"
 import * as Option from "effect/Option"
-import { InternalError } from "../../domain/errors.ts"
 import type { Limits } from "../../domain/limits.ts"
 import { Gateway } from "../gateway.ts"
 import { listenOn } from "../listen.ts"
+import { hideDefect, internalError } from "../pipeline.ts"
 import type { TlsOptions } from "../tls.ts"
 import { a2aRoutes, type ServiceOptions } from "./a2a-service.ts"
 import { type Route, ServerCall } from "./call.ts"
@@ -44,7 +44,6 @@ const credentialsOf = (tls: TlsOptions | undefined) =>
 
 const ok = { code: Code.OK, details: "" }
 const v03Paths = `/${protocols["0.3"].file.proto.package}.`
-const internalError = () => new InternalError({ message: "Internal error" })
 
 /** Each call is taken over by an interceptor, the one place where grpc-js hands it out bare. */
 const serverFor = Effect.fnUntraced(function* (routes: ReadonlyArray<Route>, limits: Limits) {
@@ -53,11 +52,10 @@ const serverFor = Effect.fnUntraced(function* (routes: ReadonlyArray<Route>, lim
 
   const takeOver: ServerInterceptor = ({ path }, bare) => {
     const call = new ServerCall(bare, limits)
-    const fiber = runFork(found(answers.get(path), path)(call))
+    const fiber = runFork(Effect.catchDefect(found(answers.get(path), path)(call), hideDefect))
     call.onClose = () => fiber.interruptUnsafe()
     fiber.addObserver((exit) => {
       if (Exit.isSuccess(exit)) return call.end(ok)
-      if (Cause.hasDies(exit.cause)) runFork(Effect.logError(`${path} failed`, exit.cause))
       const error = Option.getOrElse(Cause.findErrorOption(exit.cause), internalError)
       call.end(statusOf(error, path.startsWith(v03Paths) ? "0.3" : "1.0"))
     })

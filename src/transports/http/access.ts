@@ -2,7 +2,7 @@
 import * as Effect from "effect/Effect"
 import { Forbidden } from "../../domain/errors.ts"
 import { Gateway } from "../gateway.ts"
-import { isLoopback, ServeError } from "../listen.ts"
+import { isForwarded, isLoopback, ServeError } from "../listen.ts"
 import { allowsOrigin } from "./cors.ts"
 import type { HttpRequest } from "./exchange.ts"
 import type { MountSettings } from "./options.ts"
@@ -60,9 +60,8 @@ export const makeAccess = Effect.fnUntraced(function* (
 
   return {
     isPublic,
-    /** Whether a stranger may have sent this. A proxy on this machine may be passing on anyone's calls. */
-    isExposed: ({ peer, headers }: HttpRequest) =>
-      isPublic || peer === undefined || (headers["x-forwarded-for"] ?? headers.forwarded) !== undefined,
+    /** Whether a stranger may have sent this. */
+    isExposed: ({ peer, headers }: HttpRequest) => isPublic || peer === undefined || isForwarded(headers),
     check,
     /** Browsers apply no CORS to a WebSocket, so its `Origin` is checked on any address. */
     checkUpgrade: (request: HttpRequest) => (localNamesOnly ? check(request) : checkOrigin(request))

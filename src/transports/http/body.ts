@@ -1,16 +1,10 @@
 /** A request's body as JSON text. */
 import * as Effect from "effect/Effect"
-import { ContentTypeNotSupported, InvalidRequest, ParseError, RequestTooLarge } from "../../domain/errors.ts"
+import { ContentTypeNotSupported, InvalidRequest, ParseError } from "../../domain/errors.ts"
+import { tooLarge, tooLate } from "../bounds.ts"
 import { type BodyLimits, type Failure, type HttpRequest, Refusal } from "./exchange.ts"
 
-export const tooLarge = ({ requestBytes }: BodyLimits) =>
-  new RequestTooLarge({ message: `The request is larger than ${requestBytes} bytes` })
-
-export const tooSlow = ({ bodyMillis }: BodyLimits) =>
-  new Refusal({
-    status: 408,
-    error: new InvalidRequest({ message: `The request's body did not arrive within ${bodyMillis} ms` })
-  })
+export const tooSlow = (limits: BodyLimits) => new Refusal({ status: 408, error: tooLate(limits) })
 
 export const cutShort = () => new InvalidRequest({ message: "The request's body was cut short" })
 

@@ -4,22 +4,19 @@ import * as Predicate from "effect/Predicate"
 import type * as Scope from "effect/Scope"
 import type { Caller, ProtocolVersion } from "../../domain/caller.ts"
 import type { A2AError } from "../../domain/errors.ts"
-import { isStreaming, type OperationName } from "../../domain/operations.ts"
-import { retryAfterOf } from "../errors.ts"
-import type { Gateway, Incoming } from "../gateway.ts"
-import { type Dialect, extensionsHeader } from "../v03/index.ts"
+import type { Frame } from "../../domain/frame.ts"
 import {
-  errorOf,
-  type Failure,
-  type HttpReply,
-  type HttpRequest,
-  jsonReply,
-  type TextReply
-} from "./exchange.ts"
+  isStreaming,
+  type OperationName,
+  type StreamingName,
+  type UnaryName
+} from "../../domain/operations.ts"
+import { type Arrival, type Gateway, type Incoming, translatedCardSigner } from "../gateway.ts"
+import { type Dialect, extensionsHeader } from "../v03/index.ts"
+import { type HttpReply, type HttpRequest, jsonReply } from "./exchange.ts"
 import { sseReply } from "./sse.ts"
 
-/** What a mount knows of how a request reached it. */
-export type Reach = (request: HttpRequest) => Pick<Incoming, "exposed" | "peer" | "interfaces">
+export type Reach = (request: HttpRequest) => Arrival
 
 export interface HttpCall {
   readonly request: HttpRequest
@@ -44,77 +41,56 @@ export const askedVersion = ({ headers, query }: HttpRequest): string | undefine
     ? [...new URLSearchParams(query)].find(([name]) => name.toLowerCase() === "a2a-version")?.[1]
     : undefined)
 
+const withHeaders = ({ request, version }: HttpCall, extensions: ReadonlyArray<string>, reply: HttpReply) => {
+  // A cache does not know that a header such as X-API-Key makes the reply one caller's.
+  if (request.method === "GET") reply.headers["cache-control"] ??= "no-store"
+  if (extensions.length > 0) {
+    reply.headers[version === "1.0" ? "a2a-extensions" : extensionsHeader] = extensions.join(", ")
+  }
+  return reply
+}
+
 export const makeCalls = (gateway: Gateway["Service"], reach: Reach) => {
-  const { signCard } = gateway
+  const stream = (call: HttpCall, operation: StreamingName, params: unknown, incoming: Incoming) =>
+    Effect.map(gateway.stream(operation, params, incoming), ({ value, extensions }) => {
+      const frame = (one: Frame) => call.writeResult(call.dialect.frameJson(one))
+      return withHeaders(call, extensions, sseReply(value, { frame, error: call.writeError }))
+    })
+
+  const unary = (call: HttpCall, operation: UnaryName, params: unknown, incoming: Incoming) =>
+    Effect.flatMap(gateway.unary(operation, params, incoming), ({ value, extensions }) => {
+      const result = call.dialect.writeResponse(operation, value)
+      const sign = translatedCardSigner(gateway, operation, call.version)
+      const reply = (body: unknown) =>
+        withHeaders(
+          call,
+          extensions,
+          jsonReply(call.writeResult(JSON.stringify(body)), 200, call.contentType)
+        )
+      return sign && Predicate.isObject(result)
+        ? Effect.map(sign(result), reply)
+        : Effect.succeed(reply(result))
+    })
 
   const perform = (call: HttpCall): Effect.Effect<HttpReply, A2AError, Scope.Scope> => {
-    const { request, operation, version, dialect, writeResult } = call
+    const { request, operation, binding, version, caller, dialect } = call
     const params = dialect.readRequest(operation, call.params)
-    const { exposed, peer, interfaces } = reach(request)
-    const incoming: Incoming = {
-      binding: call.binding,
-      version,
-      serviceParameters: request.headers,
-      caller: call.caller,
-      exposed,
-      peer,
-      interfaces
-    }
-    const withHeaders = (reply: HttpReply, extensions: ReadonlyArray<string>) => {
-      // A cache does not know that a header such as X-API-Key makes the reply one caller's.
-      if (request.method === "GET") reply.headers["cache-control"] ??= "no-store"
-      if (extensions.length > 0) {
-        reply.headers[version === "1.0" ? "a2a-extensions" : extensionsHeader] = extensions.join(", ")
-      }
-      return reply
-    }
-    const onFailure = (error: A2AError) => Effect.fail(dialect.explain(operation, error))
-
-    if (isStreaming(operation)) {
-      return Effect.matchEffect(gateway.stream(operation, params, incoming), {
-        onFailure,
-        onSuccess: ({ value, extensions }) =>
-          Effect.succeed(
-            withHeaders(
-              sseReply(value, {
-                frame: (frame) => writeResult(dialect.frameJson(frame)),
-                error: call.writeError
-              }),
-              extensions
-            )
-          )
-      })
-    }
-    return Effect.matchEffect(gateway.unary(operation, params, incoming), {
-      onFailure,
-      onSuccess: ({ value, extensions }) => {
-        const result = dialect.writeResponse(operation, value)
-        const reply = (body: unknown) =>
-          withHeaders(jsonReply(writeResult(JSON.stringify(body)), 200, call.contentType), extensions)
-        // A signature is over one form of a card, so a translated card needs its own.
-        return signCard &&
-          operation === "GetExtendedAgentCard" &&
-          version === "0.3" &&
-          Predicate.isObject(result)
-          ? Effect.map(signCard(result), reply)
-          : Effect.succeed(reply(result))
-      }
-    })
+    const incoming = { binding, version, serviceParameters: request.headers, caller, ...reach(request) }
+    return Effect.mapError(
+      isStreaming(operation)
+        ? stream(call, operation, params, incoming)
+        : unary(call, operation, params, incoming),
+      (error) => dialect.explain(operation, error)
+    )
   }
 
   return {
     limits: gateway.limits,
+    challenge: gateway.challenge,
     /** Comes before the body is read, so that a stranger cannot make the server hold one. */
     signIn: (request: HttpRequest): Effect.Effect<Caller | undefined, A2AError> =>
       gateway.authenticates ? gateway.authenticate(request.headers) : Effect.undefined,
-    perform,
-    /** Adds the headers that tell a client what to do about the failure. */
-    advise: (reply: TextReply, failure: Failure): TextReply => {
-      const retryAfter = retryAfterOf(errorOf(failure))
-      if (retryAfter !== undefined) reply.headers["retry-after"] = String(retryAfter)
-      if (reply.status === 401) reply.headers["www-authenticate"] = gateway.challenge
-      return reply
-    }
+    perform
   }
 }
 

@@ -6,7 +6,7 @@ import type * as Stream from "effect/Stream"
 import type { ServiceParameters } from "../../domain/caller.ts"
 import type { A2AError } from "../../domain/errors.ts"
 import type { Limits } from "../../domain/limits.ts"
-import { errorCodes } from "../errors.ts"
+import { errorCodes, retryAfterOf } from "../errors.ts"
 
 /** An error of HTTP's own, such as a wrong `Content-Type`. It keeps its status on every binding. */
 export class Refusal extends Data.TaggedError("Refusal")<{
@@ -72,3 +72,11 @@ export const jsonReply = (body: string, status = 200, contentType = "application
   headers: { "content-type": contentType },
   body
 })
+
+/** Adds the headers that tell a client what to do about the failure. `challenge` says how to sign in. */
+export const advise = (reply: TextReply, failure: Failure, challenge = ""): TextReply => {
+  const retryAfter = retryAfterOf(errorOf(failure))
+  if (retryAfter !== undefined) reply.headers["retry-after"] = String(retryAfter)
+  if (reply.status === 401) reply.headers["www-authenticate"] = challenge
+  return reply
+}

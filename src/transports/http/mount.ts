@@ -44,7 +44,7 @@ export const makeMount = Effect.fnUntraced(function* (options: RouteOptions, lis
   })
 
   const calls = makeCalls(gateway, reach)
-  const fixed = openEndpoints(gateway, calls).set("", jsonRpcEndpoint(calls, v03))
+  const fixed = openEndpoints(gateway).set("", jsonRpcEndpoint(calls, v03))
   const restAt = restEndpoints(calls, v03)
   const cardAt = yield* cardEndpoints(gateway, settings, listener?.otherBindings)
 

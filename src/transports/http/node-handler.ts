@@ -3,7 +3,8 @@ import type { IncomingHttpHeaders, IncomingMessage, ServerResponse } from "node:
 import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
 import type { ServiceParameters } from "../../domain/caller.ts"
-import { cutShort, tooLarge, tooSlow } from "./body.ts"
+import { timerMillis, tooLarge } from "../bounds.ts"
+import { cutShort, tooSlow } from "./body.ts"
 import { type BodyLimits, type Failure, type HttpReply, type HttpRequest, splitTarget } from "./exchange.ts"
 import type { Mount } from "./mount.ts"
 import { keepAliveComment } from "./sse.ts"
@@ -15,9 +16,6 @@ export type NodeHandler = (request: NodeRequest, response: ServerResponse, next?
 
 /** How long a refused client may go on sending. Closing at once would reset the connection before it reads why. */
 const lingerMillis = 2_000
-
-/** Node fires a longer one at once. */
-const longestTimer = 2 ** 31 - 1
 
 /** Node joins the repeats of every other header. */
 const isSingleValued = (headers: IncomingHttpHeaders): headers is IncomingHttpHeaders & ServiceParameters =>
@@ -48,10 +46,7 @@ const arrivingBody = (request: IncomingMessage, limits: BodyLimits) =>
     }
     const onEnd = () => finish(Effect.succeed(Buffer.concat(chunks, length)))
     const onClose = () => finish(Effect.fail(cutShort()))
-    const timer = setTimeout(
-      () => finish(Effect.fail(tooSlow(limits))),
-      Math.min(limits.bodyMillis, longestTimer)
-    )
+    const timer = setTimeout(() => finish(Effect.fail(tooSlow(limits))), timerMillis(limits.bodyMillis))
     request.on("data", onData).on("end", onEnd).on("close", onClose)
   })
 
@@ -82,7 +77,7 @@ const limitUnreadBody = (request: IncomingMessage) => {
 const sendEvents = (response: ServerResponse, events: Stream.Stream<string>, keepAliveMillis: number) => {
   const silence = setInterval(
     () => response.writableNeedDrain || response.write(keepAliveComment),
-    Math.min(keepAliveMillis, longestTimer)
+    timerMillis(keepAliveMillis)
   )
   const write = (text: string) =>
     Effect.callback<void>((resume) => {

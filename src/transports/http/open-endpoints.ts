@@ -3,8 +3,7 @@ import * as Effect from "effect/Effect"
 import { Unavailable } from "../../domain/errors.ts"
 import type { Gateway } from "../gateway.ts"
 import { statusReply } from "../rest/errors.ts"
-import type { Calls } from "./calls.ts"
-import { type Endpoint, type HttpReply, jsonReply } from "./exchange.ts"
+import { advise, type Endpoint, type HttpReply, jsonReply } from "./exchange.ts"
 
 const readable = (reply: () => HttpReply): Endpoint => ({
   methods: ["GET", "HEAD"],
@@ -14,7 +13,7 @@ const readable = (reply: () => HttpReply): Endpoint => ({
 
 const healthy = () => jsonReply('{"status":"ok"}')
 
-export const openEndpoints = ({ isReady, cardKeys }: Gateway["Service"], { advise }: Calls) => {
+export const openEndpoints = ({ isReady, cardKeys }: Gateway["Service"]) => {
   const readiness = () => {
     if (isReady()) return healthy()
     const error = new Unavailable({ message: "This server is stopping or cannot reach its store" })

@@ -7,13 +7,11 @@ import * as HttpIncomingMessage from "effect/http/HttpIncomingMessage"
 import * as HttpRouter from "effect/http/HttpRouter"
 import { HttpServerRequest } from "effect/http/HttpServerRequest"
 import * as HttpServerResponse from "effect/http/HttpServerResponse"
-import type * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
 import * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
-import type { Gateway } from "../gateway.ts"
-import type { ServeError } from "../listen.ts"
-import { cutShort, tooLarge, tooSlow } from "./body.ts"
+import { tooLarge } from "../bounds.ts"
+import { cutShort, tooSlow } from "./body.ts"
 import { type BodyLimits, type HttpReply, type HttpRequest, splitTarget } from "./exchange.ts"
 import { makeMount, type Mount } from "./mount.ts"
 import type { RouteOptions } from "./options.ts"
@@ -22,7 +20,10 @@ import { keepAliveComment } from "./sse.ts"
 // The read outlives its time limit, since interrupting it would drop the connection before the refusal is sent.
 const readBody = (request: HttpServerRequest, limits: BodyLimits, scope: Scope.Scope) =>
   request.arrayBuffer.pipe(
-    Effect.provideService(HttpIncomingMessage.MaxBodySize, ByteSize.bytes(limits.requestBytes)),
+    Effect.provideService(
+      HttpIncomingMessage.MaxBodySize,
+      ByteSize.bytes(Math.min(limits.requestBytes, Number.MAX_SAFE_INTEGER))
+    ),
     Effect.mapBoth({
       onSuccess: (buffer) => new Uint8Array(buffer),
       onFailure: ({ reason }) =>
@@ -67,10 +68,7 @@ const httpApp = (mount: Mount) =>
     return toResponse(yield* mount.answer(request), mount.keepAliveMillis)
   })
 
-/** Adds the engine to the app's router. The app's own routes win over it, under its prefix too. */
-export const routes = (
-  options: RouteOptions = {}
-): Layer.Layer<never, ServeError, Gateway | HttpRouter.HttpRouter> =>
+export const routes = (options: RouteOptions) =>
   HttpRouter.use(
     Effect.fnUntraced(function* (router) {
       const mount = yield* makeMount(options)

@@ -46,9 +46,9 @@ export const resultWriter = (id: RpcId) => {
   return (json: string) => `${head}${json}}`
 }
 
-export const writeError = (id: RpcId, error: A2AError) =>
+export const writeError = (id: RpcId, error: A2AError, data: ReadonlyArray<unknown> = detailsOf(error)) =>
   JSON.stringify({
     jsonrpc: "2.0",
     id,
-    error: { code: errorCodes[error._tag].jsonRpc, message: error.message, data: detailsOf(error) }
+    error: { code: errorCodes[error._tag].jsonRpc, message: error.message, data }
   })

@@ -7,6 +7,7 @@ import type { OperationName } from "../../domain/operations.ts"
 import { readText } from "../http/body.ts"
 import { askedVersion, type Calls } from "../http/calls.ts"
 import {
+  advise,
   type Answering,
   type Endpoint,
   errorOf,
@@ -38,7 +39,8 @@ export const jsonRpcEndpoint = (calls: Calls, servesV03: boolean): Endpoint => {
   const failed = (id: RpcId, failure: Failure) => {
     const status = statusOf(failure)
     const keepsStatus = failure._tag === "Refusal" || transportStatuses.has(status)
-    return calls.advise(jsonReply(writeError(id, errorOf(failure)), keepsStatus ? status : 200), failure)
+    const reply = jsonReply(writeError(id, errorOf(failure)), keepsStatus ? status : 200)
+    return advise(reply, failure, calls.challenge)
   }
 
   const dispatch = (

@@ -6,6 +6,7 @@ import { MethodNotFound } from "../../domain/errors.ts"
 import type { OperationName } from "../../domain/operations.ts"
 import { askedVersion, type Calls } from "../http/calls.ts"
 import {
+  advise,
   type Endpoint,
   errorOf,
   type Failure,
@@ -39,7 +40,11 @@ export const restEndpoints = (calls: Calls, servesV03: boolean) => {
   const endpoint = (resource: Resource, spelledAs: ProtocolVersion): Endpoint => {
     const writeError = spelledAs === "1.0" ? writeStatus : writeV03Error
     const refuse = (failure: Failure, request: HttpRequest) =>
-      calls.advise(jsonReply(writeError(failure), statusOf(failure), contentTypeFor(request)), failure)
+      advise(
+        jsonReply(writeError(failure), statusOf(failure), contentTypeFor(request)),
+        failure,
+        calls.challenge
+      )
 
     const answer = Effect.fnUntraced(function* (request: HttpRequest) {
       const caller = yield* calls.signIn(request)

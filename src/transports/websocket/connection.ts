@@ -14,7 +14,7 @@ import {
   Unauthenticated
 } from "../../domain/errors.ts"
 import { isStreaming, type OperationName } from "../../domain/operations.ts"
-import type { Gateway, Incoming } from "../gateway.ts"
+import type { Arrival, Gateway, Incoming } from "../gateway.ts"
 import { readRequest, resultWriter, type RpcId, type RpcRequest } from "../jsonrpc/envelope.ts"
 import { isOperationName } from "../operations.ts"
 import { hideDefect } from "../pipeline.ts"
@@ -27,15 +27,12 @@ import { closeCodes, control, notification, type Reason, writeError } from "./pr
 const maxFailedSignIns = 3
 const maxMalformedInARow = 100
 
-/** What the HTTP server knows of a connection. */
-export type Origin = Pick<Incoming, "interfaces" | "exposed" | "peer">
-
 export interface ConnectionOptions {
   readonly gateway: Gateway["Service"]
   readonly ws: WebSocket
   readonly socket: Duplex
   readonly identity: Identity
-  readonly origin: Origin
+  readonly arrival: Arrival
   readonly fork: (effect: Effect.Effect<void>) => Fiber.Fiber<void>
 }
 
@@ -45,7 +42,7 @@ interface Call {
   fiber?: Fiber.Fiber<void>
 }
 
-export const makeConnection = ({ gateway, ws, socket, identity, origin, fork }: ConnectionOptions) => {
+export const makeConnection = ({ gateway, ws, socket, identity, arrival, fork }: ConnectionOptions) => {
   const { room, send, sendEach } = makeOutbox(ws, socket)
   const calls = new Map<unknown, Call>()
   let failedSignIns = 0
@@ -88,7 +85,7 @@ export const makeConnection = ({ gateway, ws, socket, identity, origin, fork }: 
     const serviceParameters = yield* Effect.fromResult(
       requestParameters(identity.parameters, envelope.serviceParams)
     )
-    const incoming: Incoming = { binding: "websocket", version: "1.0", serviceParameters, caller, ...origin }
+    const incoming: Incoming = { binding: "websocket", version: "1.0", serviceParameters, caller, ...arrival }
     const writeResult = resultWriter(id)
     if (!isStreaming(operation)) {
       const { value } = yield* gateway.unary(operation, params, incoming)

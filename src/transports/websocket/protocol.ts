@@ -2,7 +2,7 @@
 import * as Predicate from "effect/Predicate"
 import type { A2AError } from "../../domain/errors.ts"
 import { detailsOf, errorCodes, errorFromWire, type WireError } from "../errors.ts"
-import type { RpcId } from "../jsonrpc/envelope.ts"
+import { type RpcId, writeError as writeRpcError } from "../jsonrpc/envelope.ts"
 
 export const subprotocol = "a2a.v1"
 
@@ -43,12 +43,7 @@ export const writeError = (id: RpcId, error: A2AError, schemes: string, reason?:
   const [info, ...details] = detailsOf(error)
   const own = reason ?? named.find(([, tag]) => tag === error._tag)?.[0]
   const metadata = error._tag === "Unauthenticated" && schemes ? { schemes } : undefined
-  const data = [own ? { ...info, reason: own, metadata } : info, ...details]
-  return JSON.stringify({
-    jsonrpc: "2.0",
-    id,
-    error: { code: errorCodes[error._tag].jsonRpc, message: error.message, data }
-  })
+  return writeRpcError(id, error, [own ? { ...info, reason: own, metadata } : info, ...details])
 }
 
 export const readError = (wire: WireError): A2AError => {

@@ -6,13 +6,12 @@ import * as Effect from "effect/Effect"
 import * as Function from "effect/Function"
 import type * as Scope from "effect/Scope"
 import { type A2AError, InvalidRequest, Unavailable } from "../../domain/errors.ts"
-import { retryAfterOf } from "../errors.ts"
-import type { Gateway } from "../gateway.ts"
-import { jsonReply, statusOf } from "../http/exchange.ts"
+import type { Arrival, Gateway } from "../gateway.ts"
+import { advise, jsonReply, statusOf } from "../http/exchange.ts"
 import { endWith } from "../http/raw-reply.ts"
 import { writeError } from "../jsonrpc/envelope.ts"
 import { negotiateVersion } from "../negotiate.ts"
-import { type Connection, makeConnection, type Origin } from "./connection.ts"
+import { type Connection, makeConnection } from "./connection.ts"
 import { carriersOf, credentialIn } from "./credentials.ts"
 import { Identity } from "./identity.ts"
 import { handshakeParameters } from "./parameters.ts"
@@ -20,17 +19,17 @@ import { closeCodes, subprotocol } from "./protocol.ts"
 import { type Timing, upkeep } from "./upkeep.ts"
 
 /** For an HTTP server's `upgrade` event, once the path, `Host` and `Origin` have been checked. */
-export type UpgradeHandler = (request: IncomingMessage, socket: Duplex, head: Buffer, origin: Origin) => void
+export type UpgradeHandler = (
+  request: IncomingMessage,
+  socket: Duplex,
+  head: Buffer,
+  arrival: Arrival
+) => void
 
 const stopping = () => new Unavailable({ message: "This server is stopping" })
 
-const reject = (socket: Duplex, error: A2AError, challenge: string) => {
-  const reply = jsonReply(writeError(null, error), statusOf(error))
-  const retryAfter = retryAfterOf(error)
-  if (error._tag === "Unauthenticated") reply.headers["www-authenticate"] = challenge
-  if (retryAfter !== undefined) reply.headers["retry-after"] = String(retryAfter)
-  endWith(socket, reply)
-}
+const reject = (socket: Duplex, error: A2AError, challenge?: string) =>
+  endWith(socket, advise(jsonReply(writeError(null, error), statusOf(error)), error, challenge))
 
 /** Closing the scope fails the calls in flight and closes every connection with 1001. */
 export const webSocketUpgrade = Effect.fnUntraced(function* (
@@ -47,7 +46,7 @@ export const webSocketUpgrade = Effect.fnUntraced(function* (
     closeTimeout: 1000
   }
   const server = new WebSocketServer(options)
-  server.on("wsClientError", ({ message }, socket) => reject(socket, new InvalidRequest({ message }), ""))
+  server.on("wsClientError", ({ message }, socket) => reject(socket, new InvalidRequest({ message })))
   yield* Effect.addFinalizer(() =>
     Effect.callback<void>((resume) => {
       server.close(() => resume(Effect.void))
@@ -55,8 +54,8 @@ export const webSocketUpgrade = Effect.fnUntraced(function* (
     })
   )
 
-  const serve = (ws: WebSocket, socket: Duplex, identity: Identity, origin: Origin) => {
-    const parts = { gateway, ws, socket, identity, origin, fork }
+  const serve = (ws: WebSocket, socket: Duplex, identity: Identity, arrival: Arrival) => {
+    const parts = { gateway, ws, socket, identity, arrival, fork }
     const connection = makeConnection(parts)
     const watcher = fork(upkeep(connection, parts, timing))
     connections.add(connection)
@@ -67,7 +66,7 @@ export const webSocketUpgrade = Effect.fnUntraced(function* (
   }
 
   const handshake = Effect.fnUntraced(function* (
-    ...[request, socket, head, origin]: Parameters<UpgradeHandler>
+    ...[request, socket, head, arrival]: Parameters<UpgradeHandler>
   ) {
     const accept = (then: (ws: WebSocket) => void) =>
       // `ws` answers a framing fault with the right close code by itself, and reports it too.
@@ -87,13 +86,13 @@ export const webSocketUpgrade = Effect.fnUntraced(function* (
     const caller = yield* Effect.catchTag(gateway.authenticate(parameters), "Unauthenticated", (error) =>
       presented ? Effect.fail(error) : Effect.undefined
     )
-    accept((ws) => serve(ws, socket, new Identity(gateway, carriers, parameters, caller), origin))
+    accept((ws) => serve(ws, socket, new Identity(gateway, carriers, parameters, caller), arrival))
   })
 
-  return (request, socket, head, origin) => {
+  return (request, socket, head, arrival) => {
     socket.on("error", () => socket.destroy())
     fork(
-      Effect.catch(handshake(request, socket, head, origin), (error) =>
+      Effect.catch(handshake(request, socket, head, arrival), (error) =>
         Effect.sync(() => reject(socket, error, gateway.challenge))
       )
     )
