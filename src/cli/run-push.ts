@@ -1,9 +1,10 @@
 /** What the `push` commands do. */
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
+import * as Stream from "effect/Stream"
 import { failedPushes, pushStatus, type PushStatus, retryPushes } from "../application/push/status.ts"
 import { TaskStore } from "../ports/task-store.ts"
-import { counted, print } from "./audit/output.ts"
+import { counted, print, printAll } from "./audit/output.ts"
 import { type ReportInput, withStore } from "./audit/store.ts"
 import { CommandFailure } from "./failure.ts"
 
@@ -17,8 +18,21 @@ const lineOf = ({ taskId, id, host, state, delivered, failures, lastError, gaveU
     ...(lastError ? [`${counted(failures, "failure")}: ${lastError}`] : [])
   ].join("  ")
 
-const show = (statuses: ReadonlyArray<PushStatus>, { json }: ReportInput, summary: string) =>
-  print(json ? statuses.map((status) => JSON.stringify(status)) : [...statuses.map(lineOf), summary])
+/** The last line is their number, and then `summary`. */
+const show = Effect.fnUntraced(function* <E, R>(
+  statuses: Stream.Stream<PushStatus, E, R>,
+  { json }: ReportInput,
+  summary = ""
+) {
+  let count = 0
+  yield* printAll(
+    Stream.map(statuses, (status) => {
+      count++
+      return json ? JSON.stringify(status) : lineOf(status)
+    })
+  )
+  if (!json) yield* print([counted(count, "webhook") + summary])
+})
 
 const requireTask = (taskId: string) =>
   Effect.filterOrFail(
@@ -28,15 +42,11 @@ const requireTask = (taskId: string) =>
   )
 
 export const listFailed = (input: ReportInput) =>
-  failedPushes.pipe(
-    Effect.flatMap((failed) => show(failed, input, `${counted(failed.length, "webhook")} gave up`)),
-    withStore(input, "read")
-  )
+  show(failedPushes, input, " gave up").pipe(withStore(input, "read"))
 
 export const showStatus = (taskId: string, input: ReportInput) =>
   requireTask(taskId).pipe(
-    Effect.andThen(pushStatus(taskId)),
-    Effect.flatMap((statuses) => show(statuses, input, counted(statuses.length, "webhook"))),
+    Effect.andThen(show(Stream.fromArrayEffect(pushStatus(taskId)), input)),
     withStore(input, "read")
   )
 
@@ -52,5 +62,5 @@ export const retryFailed = Effect.fnUntraced(function* (
     Effect.andThen(retryPushes({ taskId, id: input.configId })),
     withStore(input, "write")
   )
-  yield* show(retried, input, `${counted(retried.length, "webhook")} will be tried again`)
+  yield* show(Stream.fromArray(retried), input, " will be tried again")
 })

@@ -3,7 +3,11 @@ import * as Data from "effect/Data"
 import type * as Effect from "effect/Effect"
 
 /** The message is logged, stored and may be shown to the caller, so it holds no credential, path or query. */
-export class PushError extends Data.TaggedError("PushError")<{ readonly message: string }> {}
+export class PushError extends Data.TaggedError("PushError")<{
+  readonly message: string
+  /** How long the webhook asked to be left alone. */
+  readonly retryAfterMillis?: number | undefined
+}> {}
 
 export interface PushRequest {
   readonly url: URL

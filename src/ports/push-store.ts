@@ -22,7 +22,16 @@ export interface DueQuery {
   readonly agents: ReadonlyArray<string>
   /** Leaves out the webhooks whose `hostOf` is one of these. */
   readonly exceptHosts: ReadonlyArray<string>
+  /** Leaves out the webhooks of these owners' tasks. */
+  readonly exceptOwners: ReadonlyArray<string>
   readonly limit: number
+}
+
+export interface DueWebhook extends WebhookKey {
+  /** `hostOf` its URL. */
+  readonly host: string
+  /** Its task's. */
+  readonly owner: string
 }
 
 export class PushStore extends Context.Service<
@@ -39,11 +48,11 @@ export class PushStore extends Context.Service<
       change: WebhookChange
     ) => Effect.Effect<ReadonlyArray<ChangedTask>, StoreError>
     /** Webhooks of these agents' tasks whose `dueAt` has come, earliest first. */
-    readonly due: (query: DueQuery) => Effect.Effect<ReadonlyArray<WebhookKey>, StoreError>
+    readonly due: (query: DueQuery) => Effect.Effect<ReadonlyArray<DueWebhook>, StoreError>
     /** Ends when a commit of this process has made a webhook due. Only a hint: `due` is also polled. */
     readonly nextDue: Effect.Effect<void>
-    /** The webhooks that gave up, longest ago first. */
-    readonly givenUp: Effect.Effect<ReadonlyArray<Webhook>, StoreError>
+    /** Webhooks that gave up, in falling order of `gaveUpAt`, `taskId` and `id`, from the one after `after`. */
+    readonly givenUp: (limit: number, after?: Webhook) => Effect.Effect<ReadonlyArray<Webhook>, StoreError>
     /** How many notifications are owed to webhooks that have not given up. */
     readonly backlog: Effect.Effect<number, StoreError>
   }

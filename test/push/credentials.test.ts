@@ -2,10 +2,9 @@ import { readdirSync, readFileSync } from "node:fs"
 import { dirname, join } from "node:path"
 import * as Effect from "effect/Effect"
 import { expect, test } from "vitest"
-import { failedPushes } from "../../src/index.ts"
 import { query } from "../support/databases.ts"
 import { sqliteStore } from "../support/process.ts"
-import { eventually, startPushing, startWebhook } from "./support.ts"
+import { eventually, givenUp, startPushing, startWebhook } from "./support.ts"
 
 const [oldKey, newKey] = ["o".repeat(32), "n".repeat(32)]
 const secrets = { token: "hush-token", authentication: { scheme: "Bearer", credentials: "hush-credentials" } }
@@ -61,7 +60,7 @@ test.each([
   const lastError = "No configured push key opens the webhook's credentials"
   expect((await run(Effect.flip(engine.getPushConfig({ taskId, id: "hook" })))).message).toBe(lastError)
   await send("hello", undefined, { taskId })
-  await eventually(async () => expect(await run(failedPushes)).toMatchObject([{ lastError }]))
+  await eventually(async () => expect(await run(givenUp)).toMatchObject([{ lastError }]))
   expect(hook.requests).toEqual([])
 })
 

@@ -2,9 +2,9 @@ import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
 import { expect, test } from "vitest"
 import demo from "../../src/demo.ts"
-import { failedPushes, PushStore, pushStatus, retryPushes } from "../../src/index.ts"
+import { afterAppend, PushStore, pushStatus, retryPushes } from "../../src/index.ts"
 import { describeStores, freshStore, query, sqlKinds, storeKinds } from "../support/databases.ts"
-import { eventually, never, sendRequest, startPushing, startWebhook, upTo } from "./support.ts"
+import { eventually, givenUp, never, sendRequest, startPushing, startWebhook, upTo } from "./support.ts"
 
 const backlog = PushStore.use((store) => store.backlog)
 
@@ -39,9 +39,9 @@ describeStores(storeKinds, (kind) => {
     const hook = await startWebhook(({ generation }) => (generation < 3 ? 200 : 503))
     const { run, send } = await startPushing({ url: await freshStore(kind), push: { retryFor: 0 } })
     const task = await send("ask", { id: "hook", url: hook.url })
-    await eventually(async () => expect(await run(failedPushes)).toHaveLength(1))
+    await eventually(async () => expect(await run(givenUp)).toHaveLength(1))
     await send("hello", undefined, { taskId: task.id })
-    expect(await run(failedPushes)).toMatchObject([
+    expect(await run(givenUp)).toMatchObject([
       {
         taskId: task.id,
         id: "hook",
@@ -58,17 +58,61 @@ describeStores(storeKinds, (kind) => {
     await hook.completed()
     expect(hook.generations()).toEqual(upTo(hook.accepted.length))
     expect(hook.requests).toHaveLength(hook.accepted.length + 1)
-    expect(await run(failedPushes)).toEqual([])
+    expect(await run(givenUp)).toEqual([])
+  })
+
+  test("those that gave up are read in pages, and `due` can leave out an owner", async () => {
+    const { engine, run } = await startPushing({
+      url: await freshStore(kind),
+      agent: { ...demo, pushNotifications: false }
+    })
+    const store = await run(PushStore)
+    const sent = await Promise.all(
+      ["ann", "bob"].map((subject) => run(engine.send("hello", { caller: { subject, tenants: "all" } })))
+    )
+    const taskIds = sent.map(({ task }) => task.id)
+    const failed = (task, index) => ({
+      ...afterAppend(
+        [],
+        {
+          taskId: task.id,
+          id: `${index}`,
+          url: "http://hook.test/",
+          credentials: null,
+          protocolVersion: "1.0",
+          cursor: { generation: 0, version: 0 }
+        },
+        task
+      )[0],
+      dueAt: null,
+      gaveUpAt: task.now - (index % 3)
+    })
+    await run(store.change(taskIds, (_, task) => upTo(150).map((index) => failed(task, index))))
+
+    const listed = await run(givenUp)
+    expect(new Set(listed.map(({ taskId, id }) => taskId + id)).size).toBe(300)
+    expect(listed.map(({ gaveUpAt }) => gaveUpAt)).toEqual(
+      listed
+        .map(({ gaveUpAt }) => gaveUpAt)
+        .sort()
+        .reverse()
+    )
+    expect(await run(retryPushes())).toEqual(listed)
+
+    const due = await run(
+      store.due({ agents: [demo.name], exceptHosts: [], exceptOwners: ["ann"], limit: 300 })
+    )
+    expect(due).toMatchObject(upTo(150).map(() => ({ taskId: taskIds[1], owner: "bob", host: "hook.test" })))
   })
 
   test("a server that never answers gets a bounded share, and delays no other", async () => {
     const [slow, quick] = [await startWebhook(never), await startWebhook()]
     const { run, send } = await startPushing({ url: await freshStore(kind), push: { timeout: "1 hour" } })
     await Promise.all(upTo(150).map(() => send("hello", { url: slow.url })))
-    await eventually(() => expect(slow.requests.length).toBeGreaterThanOrEqual(64))
+    await eventually(() => expect(slow.requests.length).toBe(121))
     await send("hello", { url: quick.url })
     await quick.completed()
-    expect(slow.requests.length).toBeLessThan(128)
+    expect(slow.requests).toHaveLength(121)
     await eventually(async () => expect(await run(backlog)).toBe(150 * quick.accepted.length))
   })
 })
@@ -139,6 +183,20 @@ test("a failure, and then a post that times out, are retried from where they sto
   await hook.completed()
   expect(hook.requests.filter(({ generation }) => generation === 2).length).toBeGreaterThanOrEqual(3)
   expect([...new Set(hook.generations())]).toEqual([1, 2, 3, 4])
+})
+
+test.each([
+  ["seconds", () => "600"],
+  ["a date", () => new Date(Date.now() + 600_000).toUTCString()]
+])("a Retry-After in %s puts off the next attempt", async (_, header) => {
+  const hook = await startWebhook((_, response) => (response.setHeader("retry-after", header()), 429))
+  const { run, send } = await startPushing()
+  const task = await send("hello", { url: hook.url })
+  await eventually(async () => {
+    const [{ dueAt, failingSince }] = await run(PushStore.use((store) => store.webhooksOf(task.id)))
+    expect((dueAt - failingSince) / 600_000).toBeCloseTo(1, 0)
+  })
+  expect(hook.requests).toHaveLength(1)
 })
 
 test("a hold outlasts a post that takes several leases", async () => {
@@ -227,12 +285,12 @@ test("a log that was cut short fails its webhook, rather than leaving it due", a
   const url = await freshStore("sqlite")
   const { run, send } = await startPushing({ url, push: { retryFor: 0 } })
   await send("hello", { url: hook.url })
-  await eventually(async () => expect(await run(failedPushes)).toHaveLength(1))
+  await eventually(async () => expect(await run(givenUp)).toHaveLength(1))
   await query(url, "DELETE FROM a2a_commits WHERE after_version > 0")
   hook.answer = () => 200
   await run(retryPushes())
   await eventually(async () =>
-    expect(await run(failedPushes)).toMatchObject([{ lastError: expect.stringContaining("is damaged") }])
+    expect(await run(givenUp)).toMatchObject([{ lastError: expect.stringContaining("is damaged") }])
   )
 })
 
@@ -242,6 +300,6 @@ describeStores(["postgres"], (kind) => {
     const sender = { vet: () => Effect.void, send: () => Effect.die(new Error("no\0\ud800way")) }
     const { run, send } = await startPushing({ url: await freshStore(kind), push: { sender, retryFor: 0 } })
     await send("hello", { url })
-    await eventually(async () => expect(await run(failedPushes)).toMatchObject([{ lastError: "no way" }]))
+    await eventually(async () => expect(await run(givenUp)).toMatchObject([{ lastError: "no way" }]))
   })
 })

@@ -2,8 +2,8 @@
 import * as Effect from "effect/Effect"
 import { expect, test } from "vitest"
 import { isPublicAddress } from "../../src/adapters/webhook/addresses.ts"
-import { failedPushes, webhookSender } from "../../src/index.ts"
-import { eventually, startPushing, startWebhook } from "./support.ts"
+import { webhookSender } from "../../src/index.ts"
+import { eventually, givenUp, startPushing, startWebhook } from "./support.ts"
 
 const post = (sender, url) => sender.send({ url: new URL(url), headers: {}, body: "{}" })
 const failureOf = async (effect) => (await Effect.runPromise(Effect.flip(effect))).message
@@ -43,9 +43,7 @@ test("a name that does not resolve is stored, and refused once it leads to loopb
   const { run, send } = await startPushing({ push: { allowPrivate: false, resolve, retryFor: 0 } })
   await send("hello", { url: `http://hook.test:${hook.port}/` })
   await eventually(async () =>
-    expect(await run(failedPushes)).toMatchObject([
-      { lastError: expect.stringContaining("not a public address") }
-    ])
+    expect(await run(givenUp)).toMatchObject([{ lastError: expect.stringContaining("not a public address") }])
   )
   expect(hook.requests).toEqual([])
 })

@@ -2,13 +2,17 @@
 import { once } from "node:events"
 import { createServer } from "node:http"
 import { buffer } from "node:stream/consumers"
+import * as Stream from "effect/Stream"
 import { onTestFinished, vi } from "vitest"
 import demo from "../../src/demo.ts"
+import { failedPushes } from "../../src/index.ts"
 import { storeFromUrl } from "../../src/stores.ts"
 import { startEngine } from "../support/engine.ts"
 import { message } from "../support/rpc.ts"
 
 export const eventually = (check) => vi.waitFor(check, { timeout: 45_000, interval: 20 })
+
+export const givenUp = Stream.runCollect(failedPushes)
 
 /** `answer` gives a status, now or later, and may be replaced. Only requests answered with a 2xx are `accepted`. */
 export const startWebhook = async (answer = () => 200) => {

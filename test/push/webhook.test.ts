@@ -7,14 +7,14 @@ const at = (now, generation = 5) => ({ id: "task", contextId: "context", generat
 const cursor = (generation) => ({ generation, version: generation })
 const [due] = afterAppend([], { taskId: "task", id: "hook", cursor: cursor(0) }, at(0))
 
-const attemptTimes = (jitter) => {
+const attemptTimes = (jitter, retryAfterMillis) => {
   const times = []
   for (let webhook = due; webhook.gaveUpAt === null;) {
     const task = at(webhook.dueAt)
     times.push(task.now)
     webhook = progressed(
       claimed(webhook, "node", task, timing),
-      { cursor: cursor(0), outcome: { error: "down", jitter } },
+      { cursor: cursor(0), outcome: { error: "down", jitter, retryAfterMillis } },
       task,
       timing
     )
@@ -28,6 +28,12 @@ test("waits double up to five minutes, jitter takes up to half off, and the last
   const times = attemptTimes(1)
   expect(times[21] - times[20]).toBe(300_000)
   expect(times.at(-1)).toBe(day)
+})
+
+test("a wait that the webhook asks for counts from the backoff up to an hour", () => {
+  expect(attemptTimes(1, 1_500).slice(0, 4)).toEqual([0, 1_500, 3_000, 5_000])
+  expect(attemptTimes(1, -1).slice(0, 2)).toEqual([0, 500])
+  expect(attemptTimes(1, Infinity)).toHaveLength(25)
 })
 
 test("progress starts the day anew", () => {

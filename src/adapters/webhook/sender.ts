@@ -3,6 +3,7 @@ import { lookup } from "node:dns/promises"
 import * as http from "node:http"
 import * as https from "node:https"
 import { isIP, type LookupFunction } from "node:net"
+import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import { PushError, type PushRequest, type PushSender } from "../../ports/push-sender.ts"
 import { isPublicAddress } from "./addresses.ts"
@@ -26,10 +27,21 @@ const hostnameOf = (url: URL) => url.hostname.replace(/^\[|\]$/g, "")
 const notPublic = () =>
   new PushError({ message: "The host is not a public address, and private webhooks are not allowed" })
 
-const refusal = (status: number) =>
-  new PushError({
-    message: `The webhook answered ${status}${status >= 300 && status < 400 ? ", and redirects are not followed" : ""}`
-  })
+/** `Retry-After` is in seconds, or a date. */
+const waitAsked = (now: number, header = "") =>
+  (/^\d+$/.test(header) ? Number(header) * 1000 : Date.parse(header) - now) || undefined
+
+const acknowledged = ({ statusCode: status = 0, headers }: http.IncomingMessage) =>
+  status >= 200 && status < 300
+    ? Effect.void
+    : Effect.flatMap(Clock.currentTimeMillis, (now) =>
+        Effect.fail(
+          new PushError({
+            message: `The webhook answered ${status}${status >= 300 && status < 400 ? ", and redirects are not followed" : ""}`,
+            retryAfterMillis: waitAsked(now, headers["retry-after"])
+          })
+        )
+      )
 
 export const webhookSender = (options: WebhookSenderOptions = {}): PushSender => {
   const { allowPrivate = false, resolve = systemResolver } = options
@@ -59,11 +71,11 @@ export const webhookSender = (options: WebhookSenderOptions = {}): PushSender =>
     Effect.callback<void, PushError>((resume, signal) => {
       const [{ request }, agent] = url.protocol === "https:" ? [https, secure] : [http, plain]
       request(url, { method: "POST", headers, agent, signal }, (response) => {
-        const status = response.resume().statusCode ?? 0
+        response.resume()
         // The status is the whole answer. A body that has not come with it is not waited for.
         setImmediate(() => {
           if (!response.complete) response.destroy()
-          resume(status >= 200 && status < 300 ? Effect.void : Effect.fail(refusal(status)))
+          resume(acknowledged(response))
         })
       })
         .on("error", ({ message, code }: NodeJS.ErrnoException) =>

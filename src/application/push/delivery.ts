@@ -19,14 +19,16 @@ export interface Delivery {
   readonly webhook: Webhook
   readonly task: LockedTask
   readonly host: string
+  readonly owner: string
   cursor: Progress["cursor"]
   outcome: Progress["outcome"]
 }
 
-export const deliveryOf = (webhook: Webhook, task: LockedTask): Delivery => ({
+export const deliveryOf = (webhook: Webhook, task: LockedTask, owner: string): Delivery => ({
   webhook,
   task,
   host: hostOf(webhook.url),
+  owner,
   cursor: webhook.cursor,
   outcome: "running"
 })
@@ -101,7 +103,9 @@ export const makeDeliver = (
     postAll(delivery).pipe(
       Effect.catchCause((cause) =>
         Effect.map(Random.next, (jitter) => {
-          delivery.outcome = { error: describe(cause), jitter }
+          const failure = Cause.squash(cause)
+          const retryAfterMillis = failure instanceof PushError ? failure.retryAfterMillis : undefined
+          delivery.outcome = { error: describe(cause), jitter, retryAfterMillis }
         })
       ),
       Effect.ensuring(

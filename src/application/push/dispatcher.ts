@@ -6,10 +6,11 @@ import * as Effect from "effect/Effect"
 import * as FiberSet from "effect/FiberSet"
 import * as Latch from "effect/Latch"
 import { claimed, hostOf, progressed, type PushTiming, type Webhook } from "../../domain/push/webhook.ts"
-import type { PushStore } from "../../ports/push-store.ts"
+import type { DueWebhook, PushStore } from "../../ports/push-store.ts"
 import { traceIdOf } from "../../ports/telemetry.ts"
 import { Tally } from "../tally.ts"
 import { type Delivery, deliveryOf, isHeldBy } from "./delivery.ts"
+import { Places } from "./places.ts"
 
 export interface DispatchSettings extends PushTiming {
   readonly nodeId: string
@@ -18,9 +19,7 @@ export interface DispatchSettings extends PushTiming {
   readonly graceMillis: number
 }
 
-const mostDeliveries = 512
-/** The most that one round claims, and the number of deliveries at which a host gets no more. */
-const hostShare = 64
+const claimsPerRound = 64
 const pollMillis = 1_000
 /** How long the last round gets. Past it, the holds run out as after a crash. */
 const releaseMillis = 2_000
@@ -60,17 +59,7 @@ export const dispatch = Effect.fnUntraced(function* (
     fork(running.during(Effect.andThen(deliver(delivery), wake.open)))
   }
 
-  const findDue = () => {
-    const busy = [...deliveries].filter(({ outcome }) => outcome === "running")
-    const exceptHosts = [...Map.groupBy(busy, ({ host }) => host)].flatMap(([host, { length }]) =>
-      length >= hostShare ? [host] : []
-    )
-    const limit = Math.min(hostShare, mostDeliveries - busy.length)
-    return limit > 0 ? store.due({ agents: settings.agents, exceptHosts, limit }) : Effect.succeed([])
-  }
-
-  const exchange = Effect.fnUntraced(function* (claiming: boolean) {
-    const due = claiming ? yield* findDue() : []
+  const exchange = Effect.fnUntraced(function* (due: ReadonlyArray<DueWebhook>) {
     const wanted = Map.groupBy(due, ({ taskId }) => taskId)
     // A hold of this node's own that has run out is renewed, not claimed a second time.
     const reporting = [...deliveries].filter(
@@ -100,16 +89,23 @@ export const dispatch = Effect.fnUntraced(function* (
     for (const { task, webhooks } of changed) {
       for (const webhook of webhooks) {
         const outcome = reports.get(task.id)?.find((one) => one.webhook.id === webhook.id)?.outcome
-        if (webhook.holder === holder) start(deliveryOf(webhook, task))
+        if (webhook.holder === holder) start(deliveryOf(webhook, task, wanted.get(task.id)?.[0]?.owner ?? ""))
         else if (typeof outcome === "object" && webhook.failures > 0) yield* logFailure(webhook)
       }
     }
-    if (due.length === hostShare) wake.openUnsafe()
+  })
+
+  const claimDue = Effect.gen(function* () {
+    const places = new Places([...deliveries].filter(({ outcome }) => outcome === "running"))
+    const query = { agents: settings.agents, ...places.served, limit: claimsPerRound }
+    const due = places.free > 0 ? yield* store.due(query) : []
+    yield* exchange(due.filter((webhook) => places.take(webhook)))
+    if (due.length === claimsPerRound) wake.openUnsafe()
   })
 
   // An outage only delays deliveries: the node's lease reports it, and the next round tries again.
   const round = (claiming: boolean) =>
-    Effect.catch(exchange(claiming), ({ kind, message }) =>
+    Effect.catch(claiming ? claimDue : exchange([]), ({ kind, message }) =>
       kind === "rejected" ? Effect.logError(`Push notifications are held up: ${message}`) : Effect.void
     )
   const within = (millis: number, effect: Effect.Effect<void>) =>

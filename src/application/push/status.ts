@@ -1,6 +1,7 @@
 /** What an operator sees of webhooks and can do about them. No key is needed, and no credential is shown. */
 import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"
+import * as Stream from "effect/Stream"
 import type { ProtocolVersion } from "../../domain/caller.ts"
 import { hostOf, revived, type Webhook } from "../../domain/push/webhook.ts"
 import { PushStore } from "../../ports/push-store.ts"
@@ -45,24 +46,36 @@ const statusOf = (webhook: Webhook): PushStatus => ({
 export const pushStatus = (taskId: string) =>
   PushStore.use((store) => Effect.map(store.webhooksOf(taskId), (webhooks) => webhooks.map(statusOf)))
 
-/** The webhooks that gave up, longest ago first. */
-export const failedPushes = PushStore.use((store) =>
-  Effect.map(store.givenUp, (webhooks) => webhooks.map(statusOf))
+const pageSize = 256
+
+// Latest first, so that one that gives up again meanwhile does not come round a second time.
+const givenUp = Stream.paginate(undefined, (after: Webhook | undefined) =>
+  Effect.map(
+    PushStore.use((store) => store.givenUp(pageSize, after)),
+    (page) => [page, Arr.get(page, pageSize - 1)] as const
+  )
 )
 
-const tasksPerChange = 256
+/** The webhooks that gave up, latest first. */
+export const failedPushes = Stream.map(givenUp, statusOf)
 
 /** Has running nodes send again what webhooks gave up on, from where each stopped. Gives them as they stood. */
 export const retryPushes = Effect.fnUntraced(function* (filter: PushFilter = {}) {
   const store = yield* PushStore
   const matches = ({ id, gaveUpAt }: Webhook) => gaveUpAt !== null && id === (filter.id ?? id)
-  const found = (yield* filter.taskId === undefined ? store.givenUp : store.webhooksOf(filter.taskId)).filter(
-    matches
-  )
-  for (const taskIds of Arr.chunksOf(new Set(found.map(({ taskId }) => taskId)), tasksPerChange)) {
-    yield* store.change(taskIds, (webhooks, task) =>
-      webhooks.map((one) => (matches(one) ? revived(one, task) : one))
+  const revive = (found: ReadonlyArray<Webhook>) => {
+    const byTask = Map.groupBy(found, ({ taskId }) => taskId)
+    const isFound = (one: Webhook) => byTask.get(one.taskId)?.some(({ id }) => id === one.id)
+    return store.change([...byTask.keys()], (webhooks, task) =>
+      webhooks.map((one) => (isFound(one) && matches(one) ? revived(one, task) : one))
     )
   }
-  return found.map(statusOf)
+  const candidates =
+    filter.taskId === undefined ? givenUp : Stream.fromArrayEffect(store.webhooksOf(filter.taskId))
+  return yield* candidates.pipe(
+    Stream.filter(matches),
+    Stream.mapArrayEffect((found) => Effect.as(revive(found), found)),
+    Stream.map(statusOf),
+    Stream.runCollect
+  )
 })

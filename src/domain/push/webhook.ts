@@ -43,10 +43,18 @@ export interface LockedTask {
   readonly now: number
 }
 
+export interface FailedAttempt {
+  readonly error: string
+  /** From 0 to 1. It spreads the wait over its upper half. */
+  readonly jitter: number
+  /** The least wait that the webhook asked for. */
+  readonly retryAfterMillis?: number | undefined
+}
+
 /** What a delivery tells the store. */
 export interface Progress {
   readonly cursor: PushCursor
-  readonly outcome: "running" | "stopped" | { readonly error: string; readonly jitter: number }
+  readonly outcome: "running" | "stopped" | FailedAttempt
 }
 
 export interface PushTiming {
@@ -56,6 +64,7 @@ export interface PushTiming {
 
 const firstRetryMillis = 500
 const longestRetryMillis = 5 * 60_000
+const longestAskedMillis = 60 * 60_000
 
 const healthy = { failures: 0, failingSince: null, lastError: null, gaveUpAt: null }
 
@@ -99,9 +108,10 @@ export const claimed = (webhook: Webhook, holder: string, { now }: LockedTask, t
     ? { ...webhook, holder, dueAt: now + timing.leaseMillis }
     : webhook
 
-/** `jitter`, from 0 to 1, spreads the wait over its upper half. */
-export const backoffMillis = (failures: number, jitter: number) =>
-  Math.round((Math.min(longestRetryMillis, firstRetryMillis * 2 ** (failures - 1)) * (1 + jitter)) / 2)
+const waitMillis = (failures: number, { jitter, retryAfterMillis = 0 }: FailedAttempt) => {
+  const backoff = (Math.min(longestRetryMillis, firstRetryMillis * 2 ** (failures - 1)) * (1 + jitter)) / 2
+  return Math.round(Math.max(backoff, Math.min(retryAfterMillis, longestAskedMillis)))
+}
 
 export const progressed = (
   held: Webhook,
@@ -121,5 +131,5 @@ export const progressed = (
   const deadline = failingSince + timing.retryForMillis
   return now >= deadline
     ? { ...failing, gaveUpAt: now }
-    : { ...failing, dueAt: Math.min(deadline, now + backoffMillis(failures, outcome.jitter)) }
+    : { ...failing, dueAt: Math.min(deadline, now + waitMillis(failures, outcome)) }
 }

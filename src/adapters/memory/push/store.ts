@@ -1,5 +1,6 @@
 import type * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
+import * as Order from "effect/Order"
 import { afterAppend, hostOf, type Webhook } from "../../../domain/push/webhook.ts"
 import { hasComeDue, makeDueHint, type PushStore, type WebhookChange } from "../../../ports/push-store.ts"
 import type { MemoryTask, Tables } from "../tables.ts"
@@ -11,6 +12,13 @@ const webhooksOf = (task: MemoryTask | undefined) => (task && stored.get(task)) 
 
 /** Whether the task still owes a notification to a webhook that has not given up. */
 export const owesNotifications = (task: MemoryTask) => webhooksOf(task).some(({ dueAt }) => dueAt !== null)
+
+const latestFirst = Order.flip(
+  Order.mapInput(
+    Order.Tuple([Order.Number, Order.String, Order.String]),
+    ({ gaveUpAt, taskId, id }: Webhook) => [Number(gaveUpAt), taskId, id] as const
+  )
+)
 
 export const makePushStore = (tables: Tables, clock: Clock.Clock): PushStore["Service"] => {
   /** The tasks with a webhook whose `dueAt` is set. */
@@ -49,23 +57,33 @@ export const makePushStore = (tables: Tables, clock: Clock.Clock): PushStore["Se
       Effect.sync(() =>
         taskIds.flatMap((id) => tables.tasks.get(id) ?? []).map((task) => apply(task, change))
       ),
-    due: ({ agents, exceptHosts, limit }) =>
+    due: ({ agents, exceptHosts, exceptOwners, limit }) =>
       Effect.sync(() => {
         const now = clock.currentTimeMillisUnsafe()
         return owed()
-          .filter(({ dueAt, row }) => dueAt <= now && agents.includes(row.scope.agent))
+          .filter(
+            ({ dueAt, row: { scope } }) =>
+              dueAt <= now && agents.includes(scope.agent) && !exceptOwners.includes(scope.owner)
+          )
           .filter(({ webhook }) => exceptHosts.length === 0 || !exceptHosts.includes(hostOf(webhook.url)))
           .sort((a, b) => a.dueAt - b.dueAt)
           .slice(0, limit)
-          .map(({ webhook }) => webhook)
+          .map(({ webhook: { taskId, id, url }, row }) => ({
+            taskId,
+            id,
+            host: hostOf(url),
+            owner: row.scope.owner
+          }))
       }),
     nextDue: dueHint.next,
-    givenUp: Effect.sync(() =>
-      [...tables.tasks.values()]
-        .flatMap(webhooksOf)
-        .filter(({ gaveUpAt }) => gaveUpAt !== null)
-        .sort((a, b) => Number(a.gaveUpAt) - Number(b.gaveUpAt))
-    ),
+    givenUp: (limit, after) =>
+      Effect.sync(() =>
+        [...tables.tasks.values()]
+          .flatMap(webhooksOf)
+          .filter((webhook) => webhook.gaveUpAt !== null && (!after || latestFirst(webhook, after) > 0))
+          .sort(latestFirst)
+          .slice(0, limit)
+      ),
     backlog: Effect.sync(() =>
       owed().reduce((sum, { webhook, row }) => sum + row.generation - webhook.cursor.generation, 0)
     )

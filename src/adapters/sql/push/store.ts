@@ -19,6 +19,9 @@ export const makePushStore = (db: Database): { store: PushStore["Service"]; foll
   const select = (where: Fragment) =>
     Effect.map(sql<WebhookColumns>`SELECT * FROM ${hooks} WHERE ${where}`, (rows) => rows.map(webhookOf))
 
+  const andNone = (column: string, values: ReadonlyArray<string>) =>
+    values.length > 0 ? sql`AND NOT (${db.among(column, values)})` : sql.literal("")
+
   // A task's row stands for its webhooks too, and is locked in the same order as for an append.
   const change = Effect.fnUntraced(function* (taskIds: ReadonlyArray<string>, next: WebhookChange) {
     const locked = yield* sql<{
@@ -70,16 +73,23 @@ export const makePushStore = (db: Database): { store: PushStore["Service"]; foll
         Effect.suspend(() => change(taskIds, next)),
         3
       ),
-    due: ({ agents, exceptHosts, limit }) =>
-      db
-        .run(sql<{ task_id: string; id: string }>`
-        SELECT w.task_id, w.id FROM ${hooks} w
-        WHERE w.due_at <= ${now} ${exceptHosts.length > 0 ? sql`AND NOT (${db.among("w.host", exceptHosts)})` : sql.literal("")}
-          AND (SELECT ${db.among("t.agent", agents)} FROM ${tasks} t WHERE t.id = w.task_id)
-        ORDER BY w.due_at ${db.limit(limit)}`)
-        .pipe(Effect.map((rows) => rows.map(({ task_id, id }) => ({ taskId: task_id, id })))),
+    due: ({ agents, exceptHosts, exceptOwners, limit }) => {
+      const ofTask = (value: Fragment) => sql`(SELECT ${value} FROM ${tasks} t WHERE t.id = w.task_id)`
+      return db
+        .run(sql<{ task_id: string; id: string; host: string; owner: string }>`
+          SELECT w.task_id, w.id, w.host, ${ofTask(sql.literal("t.owner"))} AS owner FROM ${hooks} w
+          WHERE w.due_at <= ${now} ${andNone("w.host", exceptHosts)}
+            AND ${ofTask(sql`${db.among("t.agent", agents)} ${andNone("t.owner", exceptOwners)}`)}
+          ORDER BY w.due_at ${db.limit(limit)}`)
+        .pipe(Effect.map((rows) => rows.map(({ task_id, ...row }) => ({ taskId: task_id, ...row }))))
+    },
     nextDue: dueHint.next,
-    givenUp: db.run(select(sql`gave_up_at IS NOT NULL ORDER BY gave_up_at`)),
+    givenUp: (limit, after) => {
+      const rest = after
+        ? sql`gave_up_at <= ${after.gaveUpAt} AND (gave_up_at, task_id, id) < (${after.gaveUpAt}, ${after.taskId}, ${after.id})`
+        : sql`gave_up_at IS NOT NULL`
+      return db.run(select(sql`${rest} ORDER BY gave_up_at DESC, task_id DESC, id DESC ${db.limit(limit)}`))
+    },
     backlog: db
       .run(sql<{ owed: Int | null }>`
         SELECT SUM(t.generation - w.generation) AS owed FROM ${hooks} w JOIN ${tasks} t ON t.id = w.task_id
