@@ -1,13 +1,12 @@
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 import * as References from "effect/References"
-import { expect, onTestFinished, test, vi } from "vitest"
+import { expect, onTestFinished, test } from "vitest"
 import { consume, ConsumerStore, readLog } from "../../src/audit.ts"
 import { userMessage } from "../../src/index.ts"
+import { eventually } from "../sql/support.ts"
 import { describeStores, storeKinds } from "../support/databases.ts"
 import { liveStore } from "./support.ts"
-
-const eventually = (check) => vi.waitFor(check, { timeout: 30_000, interval: 20 })
 
 /** `seen` has the versions handled, by task. */
 const startConsumer = async (

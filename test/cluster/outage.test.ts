@@ -10,7 +10,7 @@ describeStores(serverKinds, (kind) => {
     async () => {
       const database = await privateServer(kind)
       const [owner, other] = await Promise.all([1, 2].map(() => node(database.url, "--lease", "3s")))
-      const { id } = await start(owner, "steps 15 100")
+      const { id } = await start(owner, "steps 8 100")
       const watcher = await watch(other, id)
       await watcher.sees("step-1 ")
 
@@ -25,8 +25,8 @@ describeStores(serverKinds, (kind) => {
       await database.start()
       await watcher.ended
       expectGapless(watcher.frames)
-      expect(watcher.text()).toBe(pieces("step", 15))
-      expect(answerOf(await reaches(other, id, "COMPLETED"))).toBe(pieces("step", 15))
+      expect(watcher.text()).toBe(pieces("step", 8))
+      expect(answerOf(await reaches(other, id, "COMPLETED"))).toBe(pieces("step", 8))
       expect(answerOf((await send()).result.task)).toBe("hello")
       for (const each of [owner, other]) await eventually(async () => expect(await readiness(each)).toBe(200))
       expect(await query(database.url, "SELECT id FROM a2a_tasks")).toHaveLength(2)

@@ -1,7 +1,8 @@
 /** Nodes as real processes on one database, and what a client sees of them. */
 import { randomUUID } from "node:crypto"
 import { expect } from "vitest"
-import { run, serve } from "../support/process.ts"
+import { openStore } from "../audit/support.ts"
+import { serve } from "../support/process.ts"
 import { events, message, post, result } from "../support/rpc.ts"
 import { eventually } from "../sql/support.ts"
 
@@ -40,7 +41,5 @@ export const watch = async ({ url }, id, after = 1) => {
 export const expectGapless = (frames) =>
   expect(frames.map(({ id }) => id)).toEqual(frames.map((_, index) => frames[0].id + index))
 
-export const expectCleanAudit = async (store) => {
-  const { code, stdout, stderr } = await run(["audit", "--store", store])
-  expect(code, stdout + stderr).toBe(0)
-}
+export const expectCleanAudit = async (store) =>
+  expect(await openStore(store, { access: "read" }).damaged()).toEqual([])

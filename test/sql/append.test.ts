@@ -1,5 +1,7 @@
-import { expect, onTestFinished, test } from "vitest"
+import { Worker } from "node:worker_threads"
+import { expect, onTestFinished, test, vi } from "vitest"
 import { PushStore } from "../../src/ports/push-store.ts"
+import { sqliteStore } from "../support/process.ts"
 import { connect, describeStores, freshStore, query, serverKinds } from "../support/databases.ts"
 import { eventually, open, startRelay } from "./support.ts"
 
@@ -74,4 +76,39 @@ describeStores(["postgres"], (kind) => {
     await Promise.all([registering, appending])
     expect(await run(push.webhooksOf(id("task")))).toMatchObject([{ dueAt: expect.any(Number) }])
   })
+})
+
+test("large groups on SQLite, which its second thread writes, keep each append's own outcome", async () => {
+  const url = sqliteStore()
+  const { run, store, next, keyed, given } = await open(url)
+  const posted = vi.spyOn(Worker.prototype, "postMessage")
+  onTestFinished(() => posted.mockRestore())
+  let groups = 0
+  const group = (name = ++groups) => Array.from({ length: 10 }, (_, index) => next(`${name}-${index}`, 0))
+  const sent = () => posted.mock.calls.filter(([{ type }]) => type === "write").length
+  await eventually(async () => {
+    await run(store.append(group()))
+    expect(sent()).toBeGreaterThan(0)
+  })
+
+  await run(given(keyed(next("known", 0), "taken")))
+  const before = sent()
+  const cases = [
+    [[next("known", 0)], ["conflict"]],
+    [[next("known", 4)], ["conflict"]],
+    [[next("missing", 2)], ["conflict"]],
+    [[keyed(next("late", 0), "taken")], ["key-taken"]],
+    [
+      [keyed(next("one", 0), "twin"), keyed(next("two", 0), "twin")],
+      ["appended", "key-taken"]
+    ],
+    [[next("known", 2)], ["appended"]]
+  ]
+  for (const [odd, outcomes] of cases)
+    expect(await run(store.append([...group(), ...odd]))).toEqual([
+      ...Array(10).fill("appended"),
+      ...outcomes
+    ])
+  expect(sent() - before).toBe(cases.length)
+  expect(await query(url, "SELECT 1 FROM a2a_commits")).toHaveLength(10 * groups + 3)
 })

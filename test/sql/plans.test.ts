@@ -1,4 +1,5 @@
 import { expect, test } from "vitest"
+import { Archive, ConsumerStore } from "../../src/audit.ts"
 import { describeStores, freshStore, query } from "../support/databases.ts"
 import { eventually, open } from "./support.ts"
 
@@ -7,6 +8,7 @@ describeStores(["postgres"], (kind) => {
     const url = await freshStore(kind)
     const { run, runtime, store, leases, scope, id, next, keyed } = await open(url, { maxConnections: 1 })
     await query(url, "VACUUM ANALYZE")
+    const [archive, consumers] = [await run(Archive), await run(ConsumerStore)]
     const useEverything = async (name) => {
       const ids = [id(name), id("long")]
       await run(store.append([keyed(next(name, 0, { contextId: name, waitingSince: 1 }), name)]))
@@ -20,6 +22,15 @@ describeStores(["postgres"], (kind) => {
       await run(store.findKey(scope, name))
       await run(store.list({ scope, contextId: name, limit: 5 }))
       await run(leases.orphans([scope.agent], 5))
+      await run(archive.scan({ after: id("a") }))
+      await run(archive.outline(id(name)))
+      await run(archive.tips(ids))
+      await run(archive.browse({ contextId: name, limit: 5 }))
+      await run(archive.keys(keyed(next(name, 0), "a").key, 5))
+      await run(consumers.hold("usage", "node", 60_000))
+      await run(consumers.advance("usage", "node", [{ taskId: id(name), version: 2, finished: false }]))
+      await run(consumers.unseen("usage", id("a"), 5))
+      await run(consumers.grown("usage", "", 5))
     }
     await useEverything("early")
     for (let batch = 0; batch < 8; batch++) {
