@@ -7,6 +7,9 @@ export default defineConfig(({ mode }) => ({
     globalSetup: ["test/support/database-servers.ts"],
     expect: { poll: { timeout: 30_000 } },
     silent: "passed-only",
+    // Loading Effect anew for each file would double the suite's time.
+    isolate: false,
+    restoreMocks: true,
     testTimeout: 60_000,
     hookTimeout: 120_000,
     // `npm test` spawns the built command; a bare `vitest` spawns the source, so that it needs no build.

@@ -56,14 +56,22 @@ export const clients = {
   "start-server": async () => {
     const [ourStore, theirStore] = [await storeUrl("sqlite"), await storeUrl("sqlite")]
     await migrateSdk(theirStore)
-    const { ours, theirs } = await alternate(
+    const { program, served, theirs } = await alternate(
       {
-        ours: () => firstAnswer([command, "serve", "--demo", "--port", "0", "--store", ourStore]),
+        program: () => firstAnswer([script("program"), ourStore]),
+        served: () => firstAnswer([command, "serve", script("async"), "--port", "0", "--store", ourStore]),
         theirs: () => firstAnswer([script("sdk"), "--store", theirStore])
       },
       { rounds: 7 }
     )
-    return [comparison("Start to first answer, SQLite", "ms", ours, "SDK, SQLite", theirs, { atMost: 1 })]
+    return [
+      comparison("Start to first answer, a program on SQLite", "ms", program, "SDK, SQLite", theirs, {
+        atMost: 1
+      }),
+      comparison("Start to first answer, the `serve` command", "ms", served, "SDK, SQLite", theirs, {
+        atMost: 1
+      })
+    ]
   },
   adapters: async () => {
     const servers = {

@@ -1,5 +1,5 @@
 import { Deferred, Effect, Stream } from "effect"
-import { describe, expect, it, vi } from "vitest"
+import { describe, expect, it } from "vitest"
 import demo from "../../src/demo.ts"
 import { Agent, foldFrames, MemoryStore, textOf, userMessage } from "../../src/index.ts"
 import { storeFromUrl } from "../../src/stores.ts"
@@ -139,7 +139,7 @@ describe.each([
         const canceled = await run(engine.cancel({ id: task.id }))
         expect(canceled.status.state).toBe("TASK_STATE_CANCELED")
         expect(await run(engine.cancel({ id: task.id }))).toEqual(canceled)
-        await vi.waitFor(() => expect(happened.at(-1)).toBe(`cleaned ${textOf(request.message)}`))
+        await expect.poll(() => happened.at(-1)).toBe(`cleaned ${textOf(request.message)}`)
       }
       expect(happened).toEqual(["interrupted", "cleaned sleep 60000", "cleaned ask"])
       const { task } = await run(engine.send("x"))
@@ -207,7 +207,7 @@ describe.each([
       await run(engine.send(soon("5"), as("bob")))
       expect(turns).toEqual(["1"])
       await run(Deferred.succeed(gate, true))
-      await vi.waitFor(() => expect(turns).toEqual(["1", "2", "3", "4", "5"]), 10_000)
+      await expect.poll(() => turns).toEqual(["1", "2", "3", "4", "5"])
     })
   })
 })
