@@ -6,18 +6,17 @@ import * as Cause from "effect/Cause"
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as FiberSet from "effect/FiberSet"
-import * as Latch from "effect/Latch"
 import * as Result from "effect/Result"
 import * as Schedule from "effect/Schedule"
 import { isWaiting } from "../../domain/log/fold.ts"
 import { type AppendOutcome, StoreError, TaskStore } from "../../ports/task-store.ts"
 import { Telemetry } from "../../ports/telemetry.ts"
 import { Wakeups } from "../../ports/wakeups.ts"
-import { Tally } from "../tally.ts"
 import type { OpenTask } from "./open-task.ts"
 import type { OpenTasks } from "./open-tasks.ts"
 import { damagedLog } from "./page.ts"
-import { KeyTaken, type Proposal, propose, type Submission, type Verdict } from "./proposal.ts"
+import { KeyTaken, type Proposal, propose, type Submission } from "./proposal.ts"
+import { Queues } from "./queues.ts"
 
 type Write = Proposal & { readonly write: NonNullable<Proposal["write"]> }
 
@@ -50,43 +49,16 @@ export const makeWriter = Effect.fnUntraced(function* (
   const telemetry = yield* Telemetry
   const clock = yield* Clock.Clock
   const fork = yield* FiberSet.makeRuntime()
-  /** Every task with commands queued or a commit under way. */
-  const queues = new Map<OpenTask, Array<Submission>>()
-  /** Those of them without a commit under way, longest waiting first. */
-  const ready = new Set<OpenTask>()
-  const hasReady = Latch.makeUnsafe()
-  const busy = new Tally()
+  const queues = new Queues(tasks)
   let commits = 0
 
   const elapsed = () => Number(clock.monotonicTimeNanosUnsafe()) / 1e6
-
-  const markReady = (task: OpenTask) => {
-    ready.add(task)
-    hasReady.openUnsafe()
-  }
-
-  const submit = (task: OpenTask, submission: Submission) => {
-    if (queues.get(task)?.push(submission) !== undefined) return
-    queues.set(task, [submission])
-    tasks.hold(task.id)
-    busy.enter()
-    markReady(task)
-  }
-
-  const queueOf = (task: OpenTask) => queues.get(task) ?? []
-
-  const finish = (task: OpenTask) => {
-    if (queueOf(task).length > 0) return markReady(task)
-    queues.delete(task)
-    tasks.release(task)
-    busy.leave()
-  }
 
   const proposer = () => {
     const millis = clock.currentTimeMillisUnsafe()
     const timestamp = new Date(millis).toISOString()
     return (task: OpenTask) =>
-      propose(task, queueOf(task), { id: `${nodeId}.${++commits}`, millis, timestamp }, maxLogBytes)
+      propose(task, queues.of(task), { id: `${nodeId}.${++commits}`, millis, timestamp }, maxLogBytes)
   }
 
   const land = ({ task, decided, write }: Proposal) => {
@@ -97,33 +69,19 @@ export const makeWriter = Effect.fnUntraced(function* (
       tasks.advance(task, head, page)
     }
     for (const { submission, verdict } of decided) submission.settle(verdict)
-    finish(task)
-  }
-
-  const requeue = ({ task, decided }: Proposal) =>
-    queueOf(task).unshift(...decided.map(({ submission }) => submission))
-
-  const refuse = (
-    task: OpenTask,
-    error: Result.Result.Failure<Verdict>,
-    which: (submission: Submission) => boolean
-  ) => {
-    const queue = queueOf(task)
-    const refused = queue.filter(which)
-    queue.splice(0, queue.length, ...queue.filter((submission) => !which(submission)))
-    for (const submission of refused) submission.settle(Result.fail(error))
+    queues.giveBack(task)
   }
 
   // Everything queued behind goes too: a turn must not complete with a piece of its output missing.
   const abandon = (task: OpenTask, error: StoreError) => {
-    refuse(task, error, () => true)
-    finish(task)
+    queues.refuse(error, () => true, task)
+    queues.giveBack(task)
   }
 
   const waitOutOutage = (error: StoreError) =>
     Effect.suspend(() => {
       const unsent = new StoreError({ kind: "unavailable", message: error.message })
-      for (const task of queues.keys()) refuse(task, unsent, isFromCaller)
+      queues.refuse(unsent, isFromCaller)
       return Effect.sleep(retryMillis)
     })
 
@@ -131,14 +89,14 @@ export const makeWriter = Effect.fnUntraced(function* (
   const failed = (failedTasks: ReadonlyArray<OpenTask>, error: StoreError) =>
     error.kind === "rejected"
       ? Effect.sync(() => failedTasks.forEach((task) => abandon(task, error)))
-      : Effect.map(waitOutOutage(error), () => failedTasks.forEach(finish))
+      : Effect.map(waitOutOutage(error), () => failedTasks.forEach((task) => queues.giveBack(task)))
 
   const conclude = (proposal: Write, outcome: AppendOutcome | undefined, resent: boolean) => {
     if (outcome === "appended") return land(proposal)
     if (outcome !== "key-taken") return void fork(afterConflict(proposal, resent))
-    requeue(proposal)
-    refuse(proposal.task, new KeyTaken(), ({ key }) => key?.key === proposal.write.append.key?.key)
-    finish(proposal.task)
+    queues.requeue(proposal)
+    queues.refuse(new KeyTaken(), ({ key }) => key?.key === proposal.write.append.key?.key, proposal.task)
+    queues.giveBack(proposal.task)
   }
 
   const send = (batch: ReadonlyArray<Write>, doubt?: Doubt): Effect.Effect<void> => {
@@ -171,7 +129,7 @@ export const makeWriter = Effect.fnUntraced(function* (
       return Effect.forEach(batch, (proposal) => send([proposal], doubt), { discard: true })
     }
     if (error.kind !== "in-doubt" && doubt === undefined) {
-      batch.forEach(requeue)
+      for (const proposal of batch) queues.requeue(proposal)
       return failed(
         batch.map(({ task }) => task),
         error
@@ -206,7 +164,7 @@ export const makeWriter = Effect.fnUntraced(function* (
   const afterConflict = Effect.fnUntraced(function* (lost: Write, resent: boolean) {
     if (resent && (yield* isInLog(lost))) return land(lost)
     const { task } = lost
-    requeue(lost)
+    queues.requeue(lost)
     const startedAt = elapsed()
     const attempt: { proposal?: Proposal } = {}
     const result = yield* Effect.result(
@@ -229,7 +187,7 @@ export const makeWriter = Effect.fnUntraced(function* (
     }
     if (proposal && result.success[0] !== "conflict") return conclude(proposal, result.success[0], false)
     // Nobody else could write, so the task's row disagrees with its log.
-    if (proposal) requeue(proposal)
+    if (proposal) queues.requeue(proposal)
     abandon(task, damagedLog(task.id, task.fold.version))
   })
 
@@ -238,20 +196,18 @@ export const makeWriter = Effect.fnUntraced(function* (
     const proposeFor = proposer()
     // With the work shared between lanes, one group is decided and shown while the store writes another.
     const share = Math.min(batchTasks, Math.max(smallestShare, queues.size / store.writers))
-    let bytes = 0
-    for (const task of ready) {
-      if (proposals.length >= share || bytes >= batchBytes) break
-      ready.delete(task)
+    for (let bytes = 0; proposals.length < share && bytes < batchBytes;) {
+      const task = queues.take()
+      if (task === undefined) break
       const proposal = proposeFor(task)
       proposals.push(proposal)
       bytes += proposal.write?.page.bytes ?? 0
     }
-    if (ready.size === 0) hasReady.closeUnsafe()
     for (const proposal of proposals) if (!hasWrite(proposal)) land(proposal)
     return proposals.filter(hasWrite)
   }
 
-  const writeNextBatch = hasReady.await.pipe(
+  const writeNextBatch = queues.whenReady.pipe(
     // Lets the requests and emissions of this turn of the event loop join in.
     Effect.andThen(Effect.yieldNow),
     Effect.flatMap(() => {
@@ -262,5 +218,5 @@ export const makeWriter = Effect.fnUntraced(function* (
   for (let lane = 0; lane < store.writers; lane++)
     fork(Effect.forever(writeNextBatch, { disableYield: true }))
 
-  return { submit, idle: busy.idle, isWriting: (task: OpenTask) => queues.has(task) }
+  return { submit: queues.add, idle: queues.whenEmpty, isWriting: queues.has }
 })
