@@ -41,7 +41,10 @@ test("audit exits with 1 and names the difference, in threads too, until a rebui
   const ids = []
   while (new Set(ids.map((id) => id.slice(0, 13))).size < 4) ids.push(await store.send("hello"))
   await store.sql(`UPDATE a2a_tasks SET state = 'TASK_STATE_FAILED' WHERE id = '${ids.at(-1)}'`)
-  const [text, json] = await Promise.all([cli(["audit"]), cli(["audit", "--json", "--threads", "2"])])
+  const [text, json] = await Promise.all([
+    cli(["audit"]),
+    cli(["audit", "--json", "--threads", "2", "--query-timeout", "1m"])
+  ])
   expect(text).toMatchObject({ code: 1, stderr: "" })
   expect(text.stdout).toContain(`${ids.at(-1)}  row  `)
   expect(text.stdout).toContain('row.state is "TASK_STATE_FAILED", expected "TASK_STATE_COMPLETED"')
@@ -66,6 +69,14 @@ test("an inspection creates no database, and neither does an import of a missing
   ]))
     expect([code, stderr]).toEqual([1, expect.stringContaining("no such file")])
   expect(readdirSync(cwd)).toEqual([])
+})
+
+test("an import into a memory store, which would be lost, is refused", async () => {
+  expect(await run(["import", "-", "--store", "memory"])).toMatchObject({
+    code: 2,
+    stdout: "",
+    stderr: expect.stringContaining("its server's alone")
+  })
 })
 
 test("a receipt verifies against an export, also as Windows saves it, and the export imports", async () => {

@@ -107,7 +107,7 @@ describeStores(storeKinds, (kind) => {
     const store = await liveStore(kind)
     const taskId = await store.send("hello")
     const consumers = await store.run(ConsumerStore)
-    expect(await store.run(consumers.hold("usage", "frozen", 50))).toBe(true)
+    expect(await store.run(consumers.hold("usage", "frozen", 1))).toBe(true)
     const { seen, stop } = await startConsumer(store)
     await caughtUp(store)
     expect(seen[taskId]).toHaveLength(5)

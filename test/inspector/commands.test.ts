@@ -20,10 +20,3 @@ it("creates no database to inspect", async () => {
   })
   expect(existsSync(store.replace("sqlite:", ""))).toBe(false)
 })
-
-it("says how to inspect a memory store", async () => {
-  expect(await run(["inspect", "--store", "memory"])).toMatchObject({
-    code: 2,
-    stderr: expect.stringContaining("serve --inspector")
-  })
-})

@@ -82,7 +82,6 @@ test("large groups on SQLite, which its second thread writes, keep each append's
   const url = sqliteStore()
   const { run, store, next, keyed, given } = await open(url)
   const posted = vi.spyOn(Worker.prototype, "postMessage")
-  onTestFinished(() => posted.mockRestore())
   let groups = 0
   const group = (name = ++groups) => Array.from({ length: 10 }, (_, index) => next(`${name}-${index}`, 0))
   const sent = () => posted.mock.calls.filter(([{ type }]) => type === "write").length
