@@ -157,7 +157,10 @@ onEachWire("a task", (wire) => {
       const second = await call("ListTasks", { contextId, pageSize: 2, pageToken: first.nextPageToken })
       expect([first.totalSize, second.nextPageToken]).toEqual([3, ""])
       expect([...first.tasks, ...second.tasks].map(({ id }) => id)).toEqual(
-        made.map(({ id }) => id).reverse()
+        // Those of one millisecond go by their ids.
+        made
+          .toSorted((a, b) => (a.status.timestamp + a.id < b.status.timestamp + b.id ? 1 : -1))
+          .map(({ id }) => id)
       )
       expect(first.tasks[0]).not.toHaveProperty("artifacts")
       expect((await call("ListTasks", { contextId, status: "TASK_STATE_INPUT_REQUIRED" })).tasks).toEqual([

@@ -21,6 +21,11 @@ describe.for(Object.entries(hosts))("in %s", ([name, host]) => {
     expect(offered).toBe(name === "its own server")
   })
 
+  test("the limits on a body can be lifted", async () => {
+    const url = await host(engineLayer(demo, { limits: { requestBytes: Infinity, bodyMillis: Infinity } }))
+    expect(answerOf((await result(url, "SendMessage", { message: message("hello") })).task)).toBe("hello")
+  })
+
   test("a stream has ids, and keep-alives that end no event", async () => {
     const url = await host(engineLayer(demo), { keepAlive: 10 })
     const body = { message: message("chunks 2 100") }

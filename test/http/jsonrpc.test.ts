@@ -37,6 +37,13 @@ test.for([
   expect(codes).toEqual(expected)
 })
 
+test.for(["GetTask", "ListTasks"])("%s answers under the very digits of a 64-bit id", async (method) => {
+  const { url } = await listen(demo)
+  const body = `{"jsonrpc":"2.0","params":{"id":"missing"},"method":"${method}","id": 1798876800123456789}`
+  const response = await fetch(url, { method: "POST", headers: { "content-type": "application/json" }, body })
+  expect(await response.text()).toMatch(/^{"jsonrpc":"2.0","id":1798876800123456789,"/)
+})
+
 test("no type that a form can post is taken", async () => {
   const { url } = await listen(demo)
   for (const type of [

@@ -25,6 +25,13 @@ test("a port that is taken is named", async () => {
   await expect(listen(demo, {}, { port: Number(port) })).rejects.toThrow(`Cannot listen on 127.0.0.1:${port}`)
 })
 
+test("a target may be a whole URL", async () => {
+  const { url } = await listen(demo)
+  const socket = await dial(url)
+  socket.end(`GET ${url}healthz HTTP/1.1\r\nHost: localhost\r\n\r\n`)
+  expect(String(await once(socket, "data"))).toMatch(/^HTTP\/1.1 200/)
+})
+
 test("with TLS the card says https and wss", async () => {
   const tls = selfSigned()
   const { url } = await listen(demo, {}, { tls })

@@ -94,7 +94,7 @@ describeStores(storeKinds, (kind) => {
     expect(listed.map(({ gaveUpAt }) => gaveUpAt)).toEqual(
       listed
         .map(({ gaveUpAt }) => gaveUpAt)
-        .sort()
+        .sort((a, b) => Date.parse(a) - Date.parse(b))
         .reverse()
     )
     expect(await run(retryPushes())).toEqual(listed)

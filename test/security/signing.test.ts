@@ -4,7 +4,7 @@ import { ClientFactory } from "@a2a-js/sdk/client"
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import * as jose from "jose"
-import { afterAll, describe, expect, test, vi } from "vitest"
+import { describe, expect, test } from "vitest"
 import { signedForms } from "../../src/application/signing/forms.ts"
 import { verifyCard } from "../../src/application/signing/verify.ts"
 import { canonicalJson } from "../../src/domain/canonical-json.ts"
@@ -14,10 +14,6 @@ import { listen } from "../support/engine.ts"
 import { result } from "../support/rpc.ts"
 import { as, auth, mirror } from "./support.ts"
 import { dial, listenOnAll, wires } from "./wires.ts"
-
-// The official SDK prints each signature that it tries in vain.
-const debug = vi.spyOn(console, "debug").mockImplementation(() => {})
-afterAll(() => debug.mockRestore())
 
 const keyPair = (kid, type = "ec", options = { namedCurve: "P-256" }) => {
   const { privateKey, publicKey } = generateKeyPairSync(type, options)

@@ -1,3 +1,4 @@
+import { once } from "node:events"
 import { describe, expect, it } from "vitest"
 import { position } from "../../src/domain/extensions.ts"
 import { foldFrames } from "../../src/index.ts"
@@ -140,4 +141,15 @@ describe("a WebSocket is closed", () => {
     expect(await closed).toBe(1001)
     expect(reasonOf(about(stream).at(-1))).toBe("UNAVAILABLE")
   })
+})
+
+it("a stream with a 64-bit id can be canceled, and ends under the very digits", async () => {
+  const { ws, call, received } = await peer((await serve()).url)
+  const { task } = (await call("SendMessage", say("ask"))).result
+  const id = "1798876800123456789"
+  ws.send(`{"jsonrpc":"2.0","id":${id},"method":"SubscribeToTask","params":{"id":"${task.id}"}}`)
+  await expect.poll(() => received.length).toBe(2)
+  ws.send(`{"jsonrpc":"2.0","method":"ws/CancelStream","params":{"id":${id}}}`)
+  const [text] = await once(ws, "message")
+  expect(String(text)).toBe(`{"jsonrpc":"2.0","method":"ws/StreamEnd","params":{"id":${id}}}`)
 })

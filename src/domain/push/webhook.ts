@@ -72,7 +72,7 @@ const healthy = { failures: 0, failingSince: null, lastError: null, gaveUpAt: nu
 export const hostOf = (url: string) => new URL(url).host.slice(0, 255)
 
 /** Makes a resting webhook due if its task has moved on. */
-export const woken = (webhook: Webhook, task: LockedTask): Webhook =>
+const woken = (webhook: Webhook, task: LockedTask): Webhook =>
   webhook.dueAt === null && webhook.gaveUpAt === null && webhook.cursor.generation < task.generation
     ? { ...webhook, dueAt: task.now }
     : webhook

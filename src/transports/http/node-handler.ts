@@ -50,8 +50,11 @@ const arrivingBody = (request: IncomingMessage, limits: BodyLimits) =>
     request.on("data", onData).on("end", onEnd).on("close", onClose)
   })
 
+/** Some proxies pass a whole URL on as the target, which a server has to take (RFC 9112 §3.2.2). */
+const absoluteForm = /^https?:\/\/[^/?]*/i
+
 export const fromNode = (request: NodeRequest): HttpRequest => {
-  const [path, query] = splitTarget(request.url ?? "/")
+  const [path, query] = splitTarget(request.url?.replace(absoluteForm, "") ?? "/")
   const headers = parametersOf(request.headers)
   return {
     method: request.method ?? "GET",

@@ -4,7 +4,7 @@ import * as Result from "effect/Result"
 import { type A2AError, InvalidRequest, ParseError } from "../../domain/errors.ts"
 import { detailsOf, errorCodes } from "../errors.ts"
 
-export type RpcId = string | number | null
+export type RpcId = string | number | bigint | null
 
 export interface RpcRequest {
   readonly id: RpcId
@@ -26,15 +26,27 @@ export const parseJson = (text: string): Result.Result<unknown, ParseError> =>
       new ParseError({ message: `The request is not JSON: ${cause instanceof Error ? cause.message : ""}` })
   })
 
+/** Some clients use 64-bit ids, which parsing rounds. The answer has to carry the very digits. */
+const exactId = (id: string | number | null, text: string): RpcId => {
+  if (typeof id !== "number" || Number.isSafeInteger(id)) return id
+  for (const [, digits = ""] of text.matchAll(/"id"\s*:\s*(-?\d{16,20})\s*[,}]/g)) {
+    if (Number(digits) === id) return BigInt(digits)
+  }
+  return id
+}
+
+export const writeId = (id: RpcId) => (typeof id === "bigint" ? String(id) : JSON.stringify(id))
+
 export const readRequest = (text: string): Result.Result<RpcRequest, RpcFault> => {
   const parsed = parseJson(text)
   if (Result.isFailure(parsed)) return Result.fail({ id: null, error: parsed.failure })
   const invalid = (id: RpcId, message: string) => Result.fail({ id, error: new InvalidRequest({ message }) })
   const envelope = parsed.success
   if (!Predicate.isObject(envelope)) return invalid(null, "Expected one JSON-RPC request object")
-  const { jsonrpc, id = null, method, params } = envelope
-  if (id !== null && typeof id !== "string" && typeof id !== "number")
+  const { jsonrpc, id: parsedId = null, method, params } = envelope
+  if (parsedId !== null && typeof parsedId !== "string" && typeof parsedId !== "number")
     return invalid(null, "id: Expected a string or a number")
+  const id = exactId(parsedId, text)
   if (jsonrpc !== "2.0") return invalid(id, 'jsonrpc: Expected "2.0"')
   if (typeof method !== "string") return invalid(id, "method: Expected a string")
   return Result.succeed({ id, method, params, envelope })
@@ -42,13 +54,11 @@ export const readRequest = (text: string): Result.Result<RpcRequest, RpcFault> =
 
 /** Wraps results that are JSON text already, so that a shared frame is not serialised again. */
 export const resultWriter = (id: RpcId) => {
-  const head = `{"jsonrpc":"2.0","id":${JSON.stringify(id)},"result":`
+  const head = `{"jsonrpc":"2.0","id":${writeId(id)},"result":`
   return (json: string) => `${head}${json}}`
 }
 
-export const writeError = (id: RpcId, error: A2AError, data: ReadonlyArray<unknown> = detailsOf(error)) =>
-  JSON.stringify({
-    jsonrpc: "2.0",
-    id,
-    error: { code: errorCodes[error._tag].jsonRpc, message: error.message, data }
-  })
+export const writeError = (id: RpcId, error: A2AError, data: ReadonlyArray<unknown> = detailsOf(error)) => {
+  const body = JSON.stringify({ code: errorCodes[error._tag].jsonRpc, message: error.message, data })
+  return `{"jsonrpc":"2.0","id":${writeId(id)},"error":${body}}`
+}

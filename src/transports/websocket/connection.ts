@@ -132,7 +132,11 @@ export const makeConnection = ({ gateway, ws, socket, identity, arrival, fork }:
   }
 
   const cancelStream = (params: unknown) => {
-    const call = Predicate.isObject(params) ? calls.get(params.id) : undefined
+    if (!Predicate.isObject(params)) return
+    // Parsing has rounded a 64-bit id.
+    const call =
+      calls.get(params.id) ??
+      [...calls.values()].find(({ id }) => typeof id === "bigint" && Number(id) === params.id)
     if (!call?.streams) return
     stop(call)
     send(notification(control.streamEnd, call.id))

@@ -2,7 +2,7 @@
 import * as Predicate from "effect/Predicate"
 import type { A2AError } from "../../domain/errors.ts"
 import { detailsOf, errorCodes, errorFromWire, type WireError } from "../errors.ts"
-import { type RpcId, writeError as writeRpcError } from "../jsonrpc/envelope.ts"
+import { type RpcId, writeError as writeRpcError, writeId } from "../jsonrpc/envelope.ts"
 
 export const subprotocol = "a2a.v1"
 
@@ -24,7 +24,7 @@ export const closeCodes = {
 } as const
 
 export const notification = (method: string, id: RpcId) =>
-  JSON.stringify({ jsonrpc: "2.0", method, params: { id } })
+  `{"jsonrpc":"2.0","method":"${method}","params":{"id":${writeId(id)}}}`
 
 /** The binding's own errors share the code -32000. Where two mean one error, the first is its usual name. */
 const reasons = {
