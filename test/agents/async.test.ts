@@ -34,6 +34,9 @@ describe("an async agent", () => {
     expect((await taskOf(run)).artifacts[0].parts).toEqual(parts)
   )
 
+  it("takes null for no answer", async () =>
+    expect((await taskOf(async () => null)).status.state).toBe("TASK_STATE_COMPLETED"))
+
   it("streams what it yields", async () => {
     const { engine, run } = await startEngine(
       agentOf(async function* () {
@@ -105,7 +108,7 @@ describe("an async agent", () => {
       engine.send({ message: userMessage("go"), configuration: { returnImmediately: true } })
     )
     await call(engine.cancel({ id: task.id }))
-    await vi.waitFor(() => expect(happened).toEqual(["stopped true", "cleaned"]))
+    await expect.poll(() => happened).toEqual(["stopped true", "cleaned"])
   })
 
   it("keeps what concurrent steps wrote, through a crash at any commit", async () => {
@@ -136,6 +139,48 @@ describe("an async agent", () => {
     )
   })
 
+  it("passes its trace and extensions to its calls, wherever in the turn they are made, and to no others", async () => {
+    const extensions = [{ uri: "urn:budget" }]
+    const seen = {}
+    const note = ({ text, trace, metadata }) =>
+      void (seen[text] = [trace?.traceparent.split("-")[1], metadata["urn:budget"]])
+    const child = await connect((await served(agentOf(note, { extensions }))).url, {
+      propagate: { extensions: ["urn:budget"] }
+    })
+    const over = Promise.withResolvers()
+    const late = []
+    const run = async (turn) => {
+      late.push(over.promise.then(() => child.send("after the turn")))
+      await Array.fromAsync(child.stream(`${turn.text} streams`))
+      await turn.step("step", () => child.send(`${turn.text} steps`))
+      await turn.stream("answer", async function* () {
+        yield "first"
+        yield textOf(await child.send(`${turn.text} yields`)) || "second"
+      })
+      await turn.run(Effect.promise(() => child.send("from the engine's side")))
+    }
+    const parent = await connect((await served(agentOf(run, { extensions }))).url)
+    const [a, b] = ["a", "b"].map((digit) => digit.repeat(32))
+    const call = (text, traceId) =>
+      parent.send(
+        { message: userMessage(text), metadata: { "urn:budget": text } },
+        { serviceParameters: { traceparent: `00-${traceId}-00f067aa0ba902b7-01` } }
+      )
+    await Promise.all([call("A", a), call("B", b)])
+    over.resolve()
+    await Promise.all(late)
+    expect(seen).toEqual({
+      "A streams": [a, "A"],
+      "A steps": [a, "A"],
+      "A yields": [a, "A"],
+      "B streams": [b, "B"],
+      "B steps": [b, "B"],
+      "B yields": [b, "B"],
+      "from the engine's side": [undefined, undefined],
+      "after the turn": [undefined, undefined]
+    })
+  })
+
   it("is named as the cause when it is given where an Effect is wanted", async () => {
     const logged = []
     const { engine, run } = await startEngine(
@@ -161,7 +206,7 @@ describe("serve", () => {
     )
     const before = await connect(first.url)
     const { task } = await before.start("go")
-    await vi.waitFor(async () => expect(textOf(await before.get({ id: task.id }))).toBe("waiting"))
+    await expect.poll(() => before.get({ id: task.id }).then(textOf)).toBe("waiting")
     await first.close()
 
     const client = await connect(
@@ -172,7 +217,7 @@ describe("serve", () => {
         )
       ).url
     )
-    await vi.waitFor(async () => expect(textOf(await client.get({ id: task.id }))).toBe("paid 42!"), 10_000)
+    await expect.poll(() => client.get({ id: task.id }).then(textOf)).toBe("paid 42!")
     expect(paid).toHaveBeenCalledOnce()
     expect(new Set(client.card.supportedInterfaces.map(({ protocolBinding }) => protocolBinding)).size).toBe(
       4

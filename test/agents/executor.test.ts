@@ -170,7 +170,7 @@ it("calls cancelTask, and stores nothing that the executor publishes afterwards"
   )
   await run(engine.cancel({ id: task.id }))
   expect(await canceled.promise).toBe(task.id)
-  await vi.waitFor(() => expect(late).toHaveBeenCalled())
+  await expect.poll(() => late).toHaveBeenCalled()
   expect((await run(engine.get({ id: task.id }))).status.state).toBe("TASK_STATE_CANCELED")
 })
 

@@ -1,7 +1,7 @@
 /** What a user can set on a client and on one call. */
 import type * as Duration from "effect/Duration"
 import type { ServiceParameters } from "../../domain/caller.ts"
-import type { Origin, Propagation } from "./propagation.ts"
+import type { Propagation } from "./propagation.ts"
 
 export interface RetryOptions {
   /** How often a failed call is repeated. 3 unless given; 0 turns retries off. */
@@ -20,8 +20,6 @@ export interface CallOptions {
   readonly retry?: RetryOptions | undefined
   /** A send's key, where it must be the same in another process. Giving one asserts that the agent honours it. */
   readonly idempotencyKey?: string | undefined
-  /** The turn to propagate from, where the call is not made in that turn's fiber. */
-  readonly turn?: Origin | undefined
 }
 
 export interface SessionOptions extends Pick<CallOptions, "timeout" | "retry"> {

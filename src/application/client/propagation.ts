@@ -12,12 +12,10 @@ export interface Propagation {
   readonly headers?: ReadonlyArray<string> | undefined
 }
 
-export type Origin = Pick<Turn, "trace" | "message" | "metadata" | "extensions" | "serviceParameters">
-
 /** With telemetry off, a span that the agent's own code opens starts a new trace, which would break the chain. */
 export const traceOf = (
   span: Tracer.AnySpan | undefined,
-  turn: Origin | undefined
+  turn: Turn | undefined
 ): TraceContext | undefined => {
   const inherited = turn?.trace
   if (span === undefined || !/^[\da-f]{32}$/.test(span.traceId)) return inherited
@@ -25,16 +23,16 @@ export const traceOf = (
   return { ...inherited, traceparent: `00-${span.traceId}-${span.spanId}-${span.sampled ? "01" : "00"}` }
 }
 
-export const inheritedHeaders = (turn: Origin, { headers = [] }: Propagation) =>
+export const inheritedHeaders = (turn: Turn, { headers = [] }: Propagation) =>
   Object.fromEntries(headers.map((name) => [name, turn.serviceParameters[name.toLowerCase()]]))
 
-export const inheritedExtensions = (turn: Origin, { extensions = [] }: Propagation) =>
+export const inheritedExtensions = (turn: Turn, { extensions = [] }: Propagation) =>
   extensions.filter((uri) => turn.extensions.includes(uri))
 
 /** What the call itself says wins over what it inherits. */
 export const withInheritedMetadata = (
   request: SendMessageRequest,
-  turn: Origin,
+  turn: Turn,
   { extensions = [] }: Propagation
 ): SendMessageRequest => {
   const inherit = (from: Schema.JsonObject = {}, own: Schema.JsonObject | undefined) => {

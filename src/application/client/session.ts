@@ -6,7 +6,7 @@ import { idempotency } from "../../domain/extensions.ts"
 import type { RequestOf, StreamingName, UnaryName } from "../../domain/operations.ts"
 import type { AgentCard, AgentInterface, SendMessageRequest } from "../../domain/protocol/index.ts"
 import type { ClientTransport, TransportCall } from "../../ports/client-transport.ts"
-import { CurrentTurn } from "../../ports/turn.ts"
+import { CurrentTurn, type Turn } from "../../ports/turn.ts"
 import type { CallOptions, SessionOptions } from "./options.ts"
 import { inheritedExtensions, inheritedHeaders, traceOf, withInheritedMetadata } from "./propagation.ts"
 import { timedOut, within, withRetries } from "./retry.ts"
@@ -31,11 +31,11 @@ export class Call {
   readonly serviceParameters: Readonly<Record<string, string>>
   readonly retry: CallOptions["retry"]
   readonly #session: Session
-  readonly #options: CallOptions
+  readonly #turn: Turn | undefined
+  readonly #idempotencyKey: string | undefined
 
-  constructor(session: Session, options: CallOptions, trace: object | undefined) {
+  constructor(session: Session, options: CallOptions, turn: Turn | undefined, trace: object | undefined) {
     const { propagate, headers, extensions = [], retry } = session.options
-    const { turn } = options
     const inherits = turn && propagate
     const inherited = inherits && inheritedHeaders(turn, propagate)
     const parameters = mergeParameters(inherited, trace, headers, options.serviceParameters)
@@ -47,13 +47,15 @@ export class Call {
     this.serviceParameters = parameters
     this.retry = options.retry ? { ...retry, ...options.retry } : retry
     this.#session = session
-    this.#options = options
+    this.#turn = turn
+    this.#idempotencyKey = options.idempotencyKey
   }
 
   /** The request as it is sent, each time, and whether it may be sent again. */
   outgoing(given: SendMessageRequest): { readonly request: SendMessageRequest; readonly keyed: boolean } {
     const { idempotent, options } = this.#session
-    const { turn, idempotencyKey } = this.#options
+    const turn = this.#turn
+    const idempotencyKey = this.#idempotencyKey
     const request = turn && options.propagate ? withInheritedMetadata(given, turn, options.propagate) : given
     if (!idempotent && idempotencyKey === undefined) return { request, keyed: false }
     if (this.serviceParameters["idempotency-key"] !== undefined) return { request, keyed: true }
@@ -116,10 +118,10 @@ export class Session {
     )
   }
 
-  #begin(options: CallOptions | undefined) {
+  #begin(options: CallOptions = {}) {
     return Effect.withFiber((fiber) => {
-      const turn = options?.turn ?? fiber.getRef(CurrentTurn)
-      return Effect.succeed(new Call(this, { ...options, turn }, traceOf(fiber.cache.span, turn)))
+      const turn = fiber.getRef(CurrentTurn)
+      return Effect.succeed(new Call(this, options, turn, traceOf(fiber.cache.span, turn)))
     })
   }
 }

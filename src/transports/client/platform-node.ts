@@ -1,6 +1,10 @@
 /** What `#client-platform` is on Node. */
+import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
+import { ParentSpan } from "effect/Tracer"
 import type { ClientBinding } from "../../ports/client-transport.ts"
+import { enclosingTurn } from "../../ports/enclosing-turn.ts"
+import { CurrentTurn } from "../../ports/turn.ts"
 import { bindingNames } from "../operations.ts"
 
 export { nodeSender as sender } from "../http/client-node.ts"
@@ -16,3 +20,11 @@ const lazyGrpc: ClientBinding = {
 }
 
 export const bindings: ReadonlyArray<ClientBinding> = [lazyGrpc]
+
+/** What a call made from here inherits: the turn and the span of the async agent that is running, if one is. */
+export const inheritance = (): Context.Context<never> => {
+  const turn = enclosingTurn.getStore()
+  return turn?.signal.aborted === false
+    ? Context.pick(CurrentTurn, ParentSpan)(turn.services)
+    : Context.empty()
+}

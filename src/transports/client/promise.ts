@@ -3,6 +3,7 @@ import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
+import { inheritance } from "#client-platform"
 import type { Client } from "../../application/client/client.ts"
 import type { AgentCard } from "../../domain/protocol/index.ts"
 import { abortion } from "../../ports/abortion.ts"
@@ -14,11 +15,14 @@ export interface Abortable {
 }
 
 const run = <A>(effect: Effect.Effect<A, unknown>, signal: AbortSignal | undefined): Promise<A> => {
-  if (signal === undefined) return Effect.runPromise(effect)
-  return signal.aborted
-    ? Promise.reject(signal.reason)
-    : Effect.runPromise(Effect.raceFirst(abortion(signal), effect))
+  if (signal?.aborted) return Promise.reject(signal.reason)
+  return Effect.runPromiseWith(inheritance())(signal ? Effect.raceFirst(abortion(signal), effect) : effect)
 }
+
+const until = <A>(signal: AbortSignal, events: Stream.Stream<A, unknown>) =>
+  Stream.suspend(() =>
+    signal.aborted ? Stream.fail(signal.reason) : Stream.interruptWhen(events, abortion(signal))
+  )
 
 const promising =
   <Request, Options, A>(method: (input: Request, options?: Options) => Effect.Effect<A, unknown>) =>
@@ -30,12 +34,7 @@ const iterating =
   (input: Request, options?: Options & Abortable): AsyncIterable<A> => {
     const signal = options?.signal
     const events = method(input, options)
-    if (signal === undefined) return Stream.toAsyncIterable(events)
-    return Stream.toAsyncIterable(
-      Stream.suspend(() =>
-        signal.aborted ? Stream.fail(signal.reason) : Stream.interruptWhen(events, abortion(signal))
-      )
-    )
+    return Stream.toAsyncIterableWith(signal ? until(signal, events) : events, inheritance())
   }
 
 const promiseClient = (client: Client, close: () => Promise<void>) => {

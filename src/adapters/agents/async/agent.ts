@@ -4,6 +4,7 @@ import * as Predicate from "effect/Predicate"
 import type * as Scope from "effect/Scope"
 import type { Part } from "../../../domain/protocol/index.ts"
 import type { Agent } from "../../../ports/agent.ts"
+import { enclosingTurn } from "../../../ports/enclosing-turn.ts"
 import type { Turn } from "../../../ports/turn.ts"
 import { asyncTurn } from "./turn.ts"
 import type { AsyncAgent, AsyncTurn } from "./types.ts"
@@ -19,7 +20,7 @@ const isGenerated = (result: unknown): result is AsyncIterable<string | Part, un
 
 const answer = async (run: AsyncAgent["run"], turn: AsyncTurn) => {
   const result = await run(turn)
-  if (result === undefined) return
+  if (result === undefined || result === null) return
   if (!isGenerated(result)) return turn.artifact("answer", result, { lastChunk: true })
   let written = 0
   for await (const chunk of result) await (written++ === 0 ? turn.artifact : turn.append)("answer", chunk)
@@ -35,10 +36,9 @@ const runTurn = (run: AsyncAgent["run"], turn: Turn) =>
         ending.abort(turnOver)
       }
       const fail = (error: unknown) => conclude(Effect.fail(error))
-      const settled = answer(run, asyncTurn(turn, services, ending, fail)).then(
-        () => conclude(Effect.void),
-        fail
-      )
+      const settled = enclosingTurn
+        .run({ services, signal: ending.signal }, answer, run, asyncTurn(turn, services, ending, fail))
+        .then(() => conclude(Effect.void), fail)
       return Effect.suspend(() => {
         ending.abort()
         return Effect.asVoid(

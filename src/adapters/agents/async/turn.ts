@@ -1,6 +1,4 @@
-import { AsyncLocalStorage } from "node:async_hooks"
 import * as Cause from "effect/Cause"
-import type * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import { identity } from "effect/Function"
@@ -8,23 +6,33 @@ import type * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
 import type { Part } from "../../../domain/protocol/index.ts"
 import { abortion } from "../../../ports/abortion.ts"
+import { type Enclosure, enclosingTurn } from "../../../ports/enclosing-turn.ts"
 import type { Turn } from "../../../ports/turn.ts"
 import type { AsyncTurn, Chunks } from "./types.ts"
 
-type Services = Context.Context<Scope.Scope>
+/** The engine must not inherit a turn: what it runs next may be another caller's. */
+const outside = <A>(work: () => A) => enclosingTurn.run(undefined, work)
 
-/** The services of the step that async code is inside, so that what it writes belongs to that step. */
-const enclosingStep = new AsyncLocalStorage<{ readonly turn: Turn; readonly services: Services }>()
+/** A generator runs wherever it is asked for its next element, so it is asked from inside its step. */
+const pulledInside = <A>(step: Enclosure, chunks: AsyncIterable<A>): AsyncIterable<A> => ({
+  [Symbol.asyncIterator]: () => {
+    const iterator = chunks[Symbol.asyncIterator]()
+    return {
+      next: () => enclosingTurn.run(step, () => iterator.next()),
+      return: iterator.return?.bind(iterator)
+    }
+  }
+})
 
-const streamOf = (chunks: Chunks): Stream.Stream<string | Part, unknown> =>
+const streamOf = (step: Enclosure, chunks: Chunks): Stream.Stream<string | Part, unknown> =>
   typeof chunks === "object" && Symbol.asyncIterator in chunks
-    ? Stream.fromAsyncIterable(chunks, identity)
+    ? Stream.fromAsyncIterable(pulledInside(step, chunks), identity)
     : Stream.fromIterable(chunks)
 
 /** `onFault` hears of a bad emission, which the agent may not have awaited. */
 export const asyncTurn = (
   turn: Turn,
-  services: Services,
+  services: Enclosure["services"],
   ending: AbortController,
   onFault: (error: unknown) => void
 ): AsyncTurn => {
@@ -32,19 +40,19 @@ export const asyncTurn = (
 
   const perform = async <A, E>(effect: Effect.Effect<A, E, Scope.Scope>): Promise<A> => {
     signal.throwIfAborted()
-    const step = enclosingStep.getStore()
-    const exit = await Effect.runPromiseExitWith(step?.turn === turn ? step.services : services)(effect, {
-      signal
-    })
+    // What is written inside a step belongs to that step.
+    const step = enclosingTurn.getStore()
+    const runExit = Effect.runPromiseExitWith(step?.signal === signal ? step.services : services)
+    const exit = await outside(() => runExit(effect, { signal }))
     if (Exit.isSuccess(exit)) return exit.value
     if (!Cause.hasInterruptsOnly(exit.cause)) throw Cause.squash(exit.cause)
-    ending.abort()
+    outside(() => ending.abort())
     throw signal.reason
   }
 
   // The turn's end rejects every promise under way. One that the agent has yet to await must not end the process.
   const handled = <A>(promise: Promise<A>, onError: (error: unknown) => void = () => {}) => {
-    promise.catch((error: unknown) => signal.aborted || onError(error))
+    promise.catch((error: unknown) => signal.aborted || outside(() => onError(error)))
     return promise
   }
 
@@ -55,24 +63,33 @@ export const asyncTurn = (
     (...args: Args) =>
       handled(perform(act(...args)), onFault)
 
-  const insideStep = <A>(work: () => A | PromiseLike<A>) =>
-    Effect.flatMap(Effect.context<Scope.Scope>(), (stepServices) =>
+  const insideStep = <A>(work: (step: Enclosure) => A | PromiseLike<A>) =>
+    Effect.flatMap(Effect.context<Scope.Scope>(), (stepServices) => {
+      const step = { services: stepServices, signal }
       // @effect-diagnostics-next-line unknownInEffectCatch:off -- the agent gets its own error back
-      Effect.tryPromise({
-        try: () => enclosingStep.run({ turn, services: stepServices }, async () => work()),
+      return Effect.tryPromise({
+        try: () => enclosingTurn.run(step, async () => work(step)),
         catch: identity
       })
-    )
+    })
 
   const actions = {
     signal,
     run,
     referencedTasks: () => run(turn.referencedTasks),
     earlierTasks: (limit) => run(turn.earlierTasks(limit)),
-    step: (name, work) => run(turn.step(name, insideStep(work))),
+    step: (name, work) =>
+      run(
+        turn.step(
+          name,
+          insideStep(() => work())
+        )
+      ),
     stream: (name, chunks, options) => {
-      const opened = insideStep(() => (typeof chunks === "function" ? chunks() : chunks))
-      return run(turn.stream(name, Stream.unwrap(Effect.map(opened, streamOf)), options))
+      const opened = insideStep(async (step) =>
+        streamOf(step, await (typeof chunks === "function" ? chunks() : chunks))
+      )
+      return run(turn.stream(name, Stream.unwrap(opened), options))
     },
     delegate: (key, client, message) =>
       run(

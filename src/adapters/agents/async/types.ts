@@ -43,11 +43,11 @@ export type AsyncTurn = Omit<Turn, Emission | Ending | Bespoke> & {
     client: { readonly effect: RemoteAgent },
     message: SendMessageRequest | Content
   ): Promise<AsyncDelegation>
-  /** Runs an effect as a part of this turn. A client's call made so carries the turn's trace on. */
+  /** Runs an effect as a part of this turn. */
   run<A, E>(effect: Effect.Effect<A, E>): Promise<A>
 }
 
-type Answer = Content | AsyncIterable<string | Part, unknown> | void
+type Answer = Content | AsyncIterable<string | Part, unknown> | null | void
 
 export interface AsyncAgent extends AgentDescription {
   /** What it returns, or yields a chunk at a time, becomes the artifact `answer`. */

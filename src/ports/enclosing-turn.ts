@@ -1,0 +1,13 @@
+/** What a fiber's services are to an Effect agent, this is to async code: how it finds the turn that it runs in. */
+import { AsyncLocalStorage } from "node:async_hooks"
+import type * as Context from "effect/Context"
+import type * as Scope from "effect/Scope"
+
+export interface Enclosure {
+  /** Those of the innermost step, or else of the turn. */
+  readonly services: Context.Context<Scope.Scope>
+  /** The turn's. What a turn began, such as a timer or a pooled connection, may outlive it. */
+  readonly signal: AbortSignal
+}
+
+export const enclosingTurn = new AsyncLocalStorage<Enclosure | undefined>()
