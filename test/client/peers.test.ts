@@ -104,6 +104,7 @@ it("reads each of a run of like chunks as it would read that chunk alone", async
     '"\\"text\\":\\"b"',
     '"c"},{"text":"d"',
     '"e","filename":"f"',
+    '"f","filename":"f"',
     '"g"'
   ]
   const noted = (text, note) => written(`"${text}"`, `"metadata":{"text":"${note}"},`)

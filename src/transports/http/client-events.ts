@@ -6,38 +6,60 @@ import type * as Pull from "effect/Pull"
 import * as Result from "effect/Result"
 import type { StreamResponse } from "../../domain/protocol/index.ts"
 import type { CallError, StreamItem } from "../../ports/client-transport.ts"
-import { reusingChunks } from "./client-chunks.ts"
+import { chunkLike, type ChunkTemplate, templateOf } from "./client-chunks.ts"
 import { type HttpResponse, tooLarge } from "./client-sender.ts"
-import { sseParser } from "./client-sse.ts"
+import { SseParser } from "./client-sse.ts"
 
-export type Items = Pull.Pull<Arr.NonEmptyReadonlyArray<StreamItem>, CallError>
+type Items = Pull.Pull<Arr.NonEmptyReadonlyArray<StreamItem>, CallError>
+
+type Read = (data: string) => Result.Result<StreamResponse, CallError>
+
+/** A class, since V8 would optimise closures anew for each stream. */
+class EventReader {
+  failure: CallError | undefined
+  readonly #parser = new SseParser()
+  readonly #limit: number
+  readonly #read: Read
+  #template: ChunkTemplate | undefined
+
+  constructor(limit: number, read: Read) {
+    this.#limit = limit
+    this.#read = read
+  }
+
+  /** The items that this piece ends, up to the first faulty one. */
+  feed(piece: string) {
+    const items: Array<StreamItem> = []
+    for (const { name, id, data } of this.#parser.feed(piece)) {
+      if (name === "ping") continue
+      const template = data.length <= this.#limit && this.#template
+      const response = (template && chunkLike(template, data)) || this.#parse(data)
+      if (response === undefined) return items
+      items.push({ response, position: id })
+    }
+    if (this.#parser.held > this.#limit) this.failure = tooLarge("An event", this.#limit)
+    return items
+  }
+
+  #parse(data: string) {
+    const result =
+      data.length > this.#limit ? Result.fail(tooLarge("An event", this.#limit)) : this.#read(data)
+    if (Result.isFailure(result)) this.failure = result.failure
+    else this.#template = templateOf(data, result.success) ?? this.#template
+    return Result.getOrUndefined(result)
+  }
+}
 
 /** The events before a faulty one are delivered first. */
-export const pullEvents = (
-  response: HttpResponse,
-  limit: number,
-  read: (data: string) => Result.Result<StreamResponse, CallError>
-): Items => {
-  let items: Array<StreamItem> = []
-  let failure: CallError | undefined
-  const readEvent = reusingChunks(read)
-
-  const feed = sseParser(({ name, id, data }) => {
-    if (failure || name === "ping") return
-    const result = data.length > limit ? Result.fail(tooLarge("An event", limit)) : readEvent(data)
-    if (Result.isFailure(result)) failure = result.failure
-    else items.push({ response: result.success, position: id })
-  })
-
+export const pullEvents = (response: HttpResponse, limit: number, read: Read): Items => {
+  const reader = new EventReader(limit, read)
   const pull: Items = Effect.suspend(() =>
-    failure
-      ? Effect.fail(failure)
+    reader.failure
+      ? Effect.fail(reader.failure)
       : Effect.flatMap(response.read, (piece) => {
           if (piece === undefined) return Cause.done()
-          if (feed(piece) > limit) failure ??= tooLarge("An event", limit)
-          const parsed = items
-          items = []
-          return Arr.isArrayNonEmpty(parsed) ? Effect.succeed(parsed) : pull
+          const items = reader.feed(piece)
+          return Arr.isArrayNonEmpty(items) ? Effect.succeed(items) : pull
         })
   )
   return pull

@@ -1,19 +1,24 @@
 /**
- * HTTP on the dispatcher beneath Node's `fetch`, which undici publishes under a global symbol. Calls share that
- * `fetch`'s connections, proxy and TLS settings, at a fraction of its cost and less than that of `node:http`.
+ * HTTP on the dispatcher beneath Node's `fetch`, which undici publishes under a versioned global symbol. Calls share
+ * that `fetch`'s connections, proxy and TLS settings. On `node:http` a call costs a third more, and importing the
+ * `undici` package would replace the app's dispatcher.
  */
 import { StringDecoder } from "node:string_decoder"
 import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
 import type { CallError } from "../../ports/client-transport.ts"
-import { fetchSender } from "./client-fetch.ts"
 import { connectionFailure, type HttpResponse, type HttpSender, unsendableHeader } from "./client-sender.ts"
 
 interface Dispatcher {
   dispatch(request: object, handler: Exchange): unknown
 }
 
-const isDispatcher = (value: unknown): value is Dispatcher => Predicate.hasProperty(value, "dispatch")
+const published = Symbol.for("undici.globalDispatcher.1")
+
+declare const global: { readonly Headers: object; readonly [published]: Dispatcher }
+
+/** Read for each call, since an app may replace it. Node makes it when one of undici's globals is first read. */
+const dispatcher = () => global.Headers && global[published]
 
 /** A stream's last event often arrives just before the end of its response. Waiting for that saves the connection. */
 const lingerMillis = 50
@@ -107,19 +112,20 @@ class Exchange implements HttpResponse {
   }
 }
 
-export const nodeSender: HttpSender = (request) => {
-  // Node loads undici when one of its globals is first read.
-  const dispatcher: unknown =
-    globalThis.Headers && Reflect.get(globalThis, Symbol.for("undici.globalDispatcher.1"))
-  // Bun and Deno pass for Node, and have a fast `fetch` of their own.
-  if (!isDispatcher(dispatcher)) return fetchSender(fetch)(request)
-  return Effect.callback<HttpResponse, CallError>((respond) => {
-    const { method, url, headers, body } = request
+export const nodeSender: HttpSender = ({ method, url, headers, body }) =>
+  Effect.callback<HttpResponse, CallError>((respond) => {
     const { origin, pathname, search } = new URL(url)
     const exchange = new Exchange(url, respond)
     // An agent may work in silence for longer than the default time limits.
-    const limits = { headersTimeout: 0, bodyTimeout: 0 }
-    dispatcher.dispatch({ origin, path: pathname + search, method, headers, body, ...limits }, exchange)
+    const request = {
+      origin,
+      path: pathname + search,
+      method,
+      headers,
+      body,
+      headersTimeout: 0,
+      bodyTimeout: 0
+    }
+    dispatcher().dispatch(request, exchange)
     return Effect.sync(() => exchange.close())
   })
-}

@@ -7,39 +7,47 @@ export interface ServerEvent {
   readonly data: string
 }
 
-export const sseParser = (onEvent: (event: ServerEvent) => void) => {
-  let unfinished = ""
+export class SseParser {
+  #unfinished = ""
   /** What the next piece may start with that is not content: a byte order mark, or the rest of a CRLF. */
-  let skipped: string | undefined = "\uFEFF"
-  let name: string | undefined
-  let id: string | undefined
-  let data: string | undefined
+  #skipped: string | undefined = "\uFEFF"
+  #name: string | undefined
+  #id: string | undefined
+  #data: string | undefined
 
-  const takeLine = (line: string) => {
-    if (line === "") {
-      if (data) onEvent({ name, id, data })
-      name = id = data = undefined
-      return
+  /** The length of what it holds of an event that has not ended. */
+  get held() {
+    return this.#unfinished.length + (this.#data?.length ?? 0)
+  }
+
+  /** The events that this piece ends. */
+  feed(piece: string) {
+    const events: Array<ServerEvent> = []
+    let start = piece[0] === this.#skipped ? 1 : 0
+    this.#skipped = piece.endsWith("\r") ? "\n" : undefined
+    const text = piece.includes("\r") ? piece.replace(/\r\n?/g, "\n") : piece
+    for (let end = text.indexOf("\n", start); end >= 0; end = text.indexOf("\n", start)) {
+      const line = this.#unfinished + text.slice(start, end)
+      if (line === "") this.#endEvent(events)
+      else this.#takeField(line)
+      this.#unfinished = ""
+      start = end + 1
     }
+    this.#unfinished += text.slice(start)
+    return events
+  }
+
+  #takeField(line: string) {
     const colon = line.indexOf(":")
     const field = line.slice(0, Math.max(colon, 0))
     const value = line.slice(colon + (line[colon + 1] === " " ? 2 : 1))
-    if (field === "data") data = data === undefined ? value : `${data}\n${value}`
-    else if (field === "id") id = value || undefined
-    else if (field === "event") name = value
+    if (field === "data") this.#data = this.#data === undefined ? value : `${this.#data}\n${value}`
+    else if (field === "id") this.#id = value || undefined
+    else if (field === "event") this.#name = value
   }
 
-  /** Returns the length of what it holds of an event that has not ended. */
-  return (piece: string) => {
-    let start = piece[0] === skipped ? 1 : 0
-    skipped = piece.endsWith("\r") ? "\n" : undefined
-    const text = piece.includes("\r") ? piece.replace(/\r\n?/g, "\n") : piece
-    for (let end = text.indexOf("\n", start); end >= 0; end = text.indexOf("\n", start)) {
-      takeLine(unfinished + text.slice(start, end))
-      unfinished = ""
-      start = end + 1
-    }
-    unfinished += text.slice(start)
-    return unfinished.length + (data?.length ?? 0)
+  #endEvent(events: Array<ServerEvent>) {
+    if (this.#data) events.push({ name: this.#name, id: this.#id, data: this.#data })
+    this.#name = this.#id = this.#data = undefined
   }
 }
