@@ -1,5 +1,5 @@
 /** A stream's end is the task's to declare. */
-import { expect, it, vi } from "vitest"
+import { expect, it } from "vitest"
 import { foldFrames, TaskTracker, textOf, userMessage } from "../../src/client.ts"
 import demo from "../../src/demo.ts"
 import { listen } from "../support/engine.ts"
@@ -87,6 +87,13 @@ it("goes on waiting when a blocking send is answered with a task that is still w
   expect(methodsOf(requests)).toEqual(["SendMessage", "SubscribeToTask", "GetTask"])
 })
 
+it("ends a watch, though not a stream, when the task comes to need a sign-in", async () => {
+  const items = [{ task: task("WORKING") }, status("AUTH_REQUIRED"), status("COMPLETED")]
+  const { client } = await mocked((_, { stream }) => stream(...items))
+  expect(await collect(client.watch({ id: "t" }))).toEqual(items.slice(0, 2))
+  expect(await collect(client.stream("go"))).toEqual(items)
+})
+
 it("polls an agent that does not stream", async () => {
   const { url } = await listen({ ...demo, streaming: false })
   const client = await clientOf(url, { pollInterval: 5 })
@@ -135,5 +142,5 @@ it.each([
   }
   await expect(read()).rejects.toThrow("enough")
   expect(await failureOf(collect(client.stream("go", { timeout: 30 })))).toMatchObject({ reason: "timeout" })
-  await vi.waitFor(() => expect(open).toBe(0), 20_000)
+  await expect.poll(() => open).toBe(0)
 })

@@ -16,7 +16,7 @@ export interface Start {
   readonly known?: Task | undefined
   /** The position that the reader asked to go on from. */
   readonly position?: string | undefined
-  /** Whether to end on finding the task parked, as opposed to seeing it park. */
+  /** Whether to end wherever the task waits for someone, and not only on seeing it ask a question. */
   readonly endsParked?: boolean | undefined
 }
 
@@ -51,7 +51,7 @@ export class Place {
   }
 
   get isParked() {
-    return this.view !== undefined && isInterrupted(this.view.status.state)
+    return this.#view !== undefined && isInterrupted(this.#view.status.state)
   }
 
   /** Whether the latest connection has brought anything. */
@@ -67,22 +67,31 @@ export class Place {
   /** The events among these items that the reader has not had. */
   advance(items: ReadonlyArray<StreamItem>): Array<TaskEvent> {
     const events: Array<TaskEvent> = []
-    for (const { response, position } of items) {
+    for (const item of items) {
       if (this.ended) break
-      if (this.#reconnected && response.task && this.view) {
-        const isExact = position !== undefined && position === this.position
-        const missed = isExact ? [] : updatesBetween(this.view, response.task)
-        for (const update of missed) this.#take(update, events)
-        if (missed.length > 0 || position !== undefined) this.position = position
-        this.ended ||= isTerminal(response.task.status.state)
-      } else {
-        this.#take(placed(response, position), events)
-        this.position = position
-      }
-      if (this.#reconnected && this.#start.endsParked && this.isParked) this.ended = true
-      this.#reconnected = false
+      if (this.#reconnected) this.#resume(item, events)
+      else this.#pass(item, events)
+      if (this.#start.endsParked && this.isParked) this.ended = true
     }
     return events
+  }
+
+  /** A connection's first item may be a snapshot, of which the reader has had some or all. */
+  #resume(item: StreamItem, events: Array<TaskEvent>) {
+    const { response, position } = item
+    if (response.task && this.view) {
+      const isExact = position !== undefined && position === this.position
+      const missed = isExact ? [] : updatesBetween(this.view, response.task)
+      for (const update of missed) this.#take(update, events)
+      if (missed.length > 0 || position !== undefined) this.position = position
+      this.ended ||= isTerminal(response.task.status.state)
+    } else this.#pass(item, events)
+    this.#reconnected = false
+  }
+
+  #pass({ response, position }: StreamItem, events: Array<TaskEvent>) {
+    this.#take(placed(response, position), events)
+    this.position = position
   }
 
   #take(event: TaskEvent, events: Array<TaskEvent>) {
