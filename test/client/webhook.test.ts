@@ -26,7 +26,7 @@ it.each(["1.0", "0.3"])(
       message: userMessage("chunks 5"),
       configuration: { taskPushNotificationConfig: { url: hook.url, token } }
     })
-    await vi.waitFor(() => expect(foldFrames(events)?.status.state).toBe("TASK_STATE_COMPLETED"), 20_000)
+    await expect.poll(() => foldFrames(events)?.status.state).toBe("TASK_STATE_COMPLETED")
     expect(textOf(foldFrames(events))).toBe(pieces("chunk", 5))
     expect(events).toHaveLength(hook.requests.length)
   }

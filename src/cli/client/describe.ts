@@ -1,9 +1,9 @@
 /** Cards, tasks and outcomes in words. */
 import * as Effect from "effect/Effect"
+import { contentOf } from "../../application/audit/describe.ts"
 import { failureClassOf } from "../../domain/extensions.ts"
 import { type AgentCard, isInterrupted, type Task, type TaskState } from "../../domain/protocol/index.ts"
 import { stateName } from "../../domain/state-name.ts"
-import { contentOf } from "../audit/parts.ts"
 import { CommandFailure } from "../failure.ts"
 
 const section = (title: string, lines: ReadonlyArray<string>) =>

@@ -38,7 +38,9 @@ export const messageFlags = {
   file: repeated("file", "A file to attach, by path or URL"),
   data: repeated("data", "JSON to attach, or @FILE"),
   ...threadFlags,
-  idempotencyKey: maybe(text("idempotency-key", "Makes it safe to run the command again")),
+  idempotencyKey: maybe(
+    text("idempotency-key", "Makes it safe to run the command again (16 to 255 characters)")
+  ),
   save
 }
 export type MessageInput = Command.Command.Config.Infer<typeof messageFlags>

@@ -1,12 +1,12 @@
 /** Prints a task's output as it comes, each piece once. */
 import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
+import { contentOf } from "../../application/audit/describe.ts"
 import { updatesBetween } from "../../application/client/catch-up.ts"
 import type { Part, SendMessageResponse, StreamResponse } from "../../domain/protocol/index.ts"
 import { stateName } from "../../domain/state-name.ts"
 import { applyFrame, emptyView, hasArtifact, type TaskView, toTask } from "../../domain/view.ts"
 import type { TaskEvent } from "../../ports/client-transport.ts"
-import { contentOf } from "../audit/parts.ts"
 import { endLine, remark, write, writeJson } from "./terminal.ts"
 
 const writeParts = (parts: ReadonlyArray<Part>) => {

@@ -19,6 +19,13 @@ export interface WebhookOptions {
 /** Node's request headers, by lower-case name. */
 type HeaderRecord = Readonly<Record<string, string | ReadonlyArray<string> | undefined>>
 
+export interface WebhookReceiver {
+  /** Gives the status to answer with. */
+  readonly receive: (headers: HeaderRecord, body: string) => Promise<number>
+  /** The same as a fetch-style handler. */
+  readonly fetch: (request: Request) => Promise<Response>
+}
+
 const remembered = 10_000
 
 const digestOf = async (text: string) =>
@@ -27,7 +34,11 @@ const digestOf = async (text: string) =>
 const taskIdOf = ({ task, message, statusUpdate, artifactUpdate }: StreamResponse) =>
   task?.id ?? (statusUpdate ?? artifactUpdate ?? message)?.taskId
 
-export const webhookReceiver = ({ token, onEvent, onError = console.error }: WebhookOptions) => {
+export const webhookReceiver = ({
+  token,
+  onEvent,
+  onError = console.error
+}: WebhookOptions): WebhookReceiver => {
   if (!token) throw new TypeError("A webhook receiver needs a token")
   const expected = digestOf(token)
   const latest = new Map<string, { readonly mark: string; readonly handled: Promise<boolean> }>()
@@ -82,14 +93,12 @@ export const webhookReceiver = ({ token, onEvent, onError = console.error }: Web
   }
 
   return {
-    /** Gives the status to answer with. */
-    receive: (headers: HeaderRecord, body: string) =>
+    receive: (headers, body) =>
       statusFor(
         (name) => headers[name]?.toString(),
         () => body
       ),
-    /** The same as a fetch-style handler. */
-    fetch: async (request: Request) => {
+    fetch: async (request) => {
       const status = await statusFor(
         (name) => request.headers.get(name) ?? undefined,
         () => request.text()
