@@ -1,23 +1,24 @@
 import * as Effect from "effect/Effect"
+import * as Result from "effect/Result"
 import { toTask } from "../domain/view.ts"
 import type { UnaryUseCase } from "./call.ts"
 import type { Ledger } from "./ledger.ts"
+import type { Verdict } from "./log/proposal.ts"
 import type { Worker } from "./turn/worker.ts"
 import { appliedForCaller } from "./verdict.ts"
 
 /** An append like any other, from any node. The worker that holds the claim sees it and stops the turn. */
-export const cancel = (ledger: Ledger, worker: Worker): UnaryUseCase<"CancelTask"> =>
-  Effect.fnUntraced(function* ({ id, metadata }, { scope }) {
+export const cancel = (ledger: Ledger, worker: Worker): UnaryUseCase<"CancelTask"> => {
+  // With no turn to stop, the clean-up falls to this node, even if the caller has gone by then.
+  const settle = (verdict: Verdict) => {
+    if (Result.isFailure(verdict)) return
+    const { before, after } = verdict.success
+    if (before.claim === undefined && after.version > before.version) worker.cleanUpCanceled(after)
+  }
+
+  return Effect.fnUntraced(function* ({ id, metadata }, { scope }) {
     const task = yield* ledger.openIn(scope, id)
-    const { after } = yield* ledger.submit(task, { command: { type: "Cancel", metadata } }).pipe(
-      Effect.flatMap(appliedForCaller),
-      Effect.tap(({ before, after }) =>
-        Effect.sync(() => {
-          if (before.claim === undefined && after.version > before.version) worker.cleanUpCanceled(after)
-        })
-      ),
-      // The clean-up is owed even if the caller has gone by the time the cancel is committed.
-      Effect.uninterruptible
-    )
-    return toTask(after.view)
+    const verdict = yield* ledger.submit(task, { command: { type: "Cancel", metadata }, settle })
+    return toTask((yield* appliedForCaller(verdict)).after.view)
   }, Effect.scoped)
+}

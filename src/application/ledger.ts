@@ -55,9 +55,19 @@ export const makeLedger = Effect.fnUntraced(function* (settings: Settings) {
 
     /** Queues a command. It is decided in order with the task's others. */
     enqueue: writer.submit,
-    submit: (task: OpenTask, submission: Omit<Submission, "settle">) =>
+    /** The same, waiting for the verdict. `settle` is called even if the wait is interrupted. */
+    submit: (
+      task: OpenTask,
+      { command, settle }: Pick<Submission, "command"> & Partial<Pick<Submission, "settle">>
+    ) =>
       Effect.callback<Verdict>((resume) =>
-        writer.submit(task, { ...submission, settle: (verdict) => resume(Effect.succeed(verdict)) })
+        writer.submit(task, {
+          command,
+          settle: (verdict) => {
+            settle?.(verdict)
+            resume(Effect.succeed(verdict))
+          }
+        })
       ),
     /** Waits until nothing is queued. */
     flushed: writer.idle,
