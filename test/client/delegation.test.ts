@@ -105,6 +105,25 @@ it("gives each turn and key a child of its own", async () => {
   await eventually(() => expect(new Set(child.turns.map(({ taskId }) => taskId)).size).toBe(2))
 })
 
+it("gives a child's result to several readers at once, also where the child comes to need a sign-in", async () => {
+  const watched = Promise.withResolvers()
+  const child = await listen({
+    ...demo,
+    run: (turn) =>
+      Effect.andThen(
+        Effect.promise(() => watched.promise),
+        turn.askForAuth("Sign in")
+      )
+  })
+  const interceptors = [{ after: ({ operation }) => operation === "SubscribeToTask" && watched.resolve() }]
+  const both = (turn, { result }) =>
+    Effect.flatMap(Effect.all([result, result], { concurrency: 2 }), (all) =>
+      turn.complete(all.map(textOf).join())
+    )
+  const { engine, run } = await startEngine(parentOf(child.url, { interceptors }, both))
+  expect(textOf(await run(engine.send("go")))).toBe("Sign in,Sign in")
+})
+
 it("cancels the child with the parent, even while the send is still unanswered", async () => {
   const child = await startChild()
   const answered = Promise.withResolvers()

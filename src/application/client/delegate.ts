@@ -3,11 +3,12 @@ import { hash } from "node:crypto"
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 import * as Schema from "effect/Schema"
+import * as Semaphore from "effect/Semaphore"
 import * as Stream from "effect/Stream"
 import type { Message, SendMessageRequest, SendMessageResponse, Task } from "../../domain/protocol/index.ts"
 import type { CanceledTask } from "../../ports/agent.ts"
 import { type CallError, TransportError } from "../../ports/client-transport.ts"
-import type { Delegate, RemoteAgent } from "../../ports/delegation.ts"
+import type { Delegate, Delegation, RemoteAgent } from "../../ports/delegation.ts"
 import type { Turn } from "../../ports/turn.ts"
 import { sendRequestOf } from "../message.ts"
 import { TaskTracker } from "./tracker.ts"
@@ -74,6 +75,34 @@ const bestEffort = (cancellation: Effect.Effect<unknown, CallError>) =>
     Effect.catch(({ message }) => Effect.logWarning(`A delegated task could not be canceled: ${message}`))
   )
 
+const following = (
+  turn: Parent,
+  key: string,
+  client: RemoteAgent,
+  { id, contextId, tenant }: Child
+): Delegation => {
+  const nothingYet: Task = { id, contextId, status: { state: "TASK_STATE_UNSPECIFIED" } }
+  const atRest = Stream.runFold(
+    client.watch({ id, tenant }),
+    () => new TaskTracker(),
+    (tracker, event) => tracker.add(event)
+  )
+  const record = turn.step(
+    `delegate-result:${key}`,
+    Effect.map(atRest, ({ response }) => response)
+  )
+  // A step runs once in a turn, however many wait for it. One that failed may be tried again.
+  let recorded: SendMessageResponse | undefined
+  const result = Effect.suspend(() =>
+    recorded ? Effect.succeed(recorded) : Effect.map(record, (response) => (recorded = response))
+  )
+  return {
+    taskId: id,
+    events: client.watch({ id, tenant }, { since: nothingYet }),
+    result: Semaphore.makeUnsafe(1).withPermit(result)
+  }
+}
+
 export const delegate = (turn: Parent): Delegate =>
   Effect.fnUntraced(function* (key, client, input) {
     const given = sendRequestOf(input)
@@ -106,28 +135,9 @@ export const delegate = (turn: Parent): Delegate =>
     started = yield* turn.step(stepPrefix + key, send)
 
     const { child, message } = started
-    if (child === undefined) {
-      return { taskId: undefined, events: Stream.succeed({ message }), result: Effect.succeed({ message }) }
-    }
-    const { id, contextId } = child
-    const nothingYet: Task = { id, contextId, status: { state: "TASK_STATE_UNSPECIFIED" } }
-    const atRest = Stream.runFold(
-      client.watch({ id, tenant }),
-      () => new TaskTracker(),
-      (tracker, event) => tracker.add(event)
-    )
-    let recorded: SendMessageResponse | undefined
-    const record = turn.step(
-      `delegate-result:${key}`,
-      Effect.map(atRest, ({ response }) => response)
-    )
-    return {
-      taskId: id,
-      events: client.watch({ id, tenant }, { since: nothingYet }),
-      result: Effect.suspend(() =>
-        recorded ? Effect.succeed(recorded) : Effect.map(record, (response) => (recorded = response))
-      )
-    }
+    return child
+      ? following(turn, key, client, child)
+      : { taskId: undefined, events: Stream.succeed({ message }), result: Effect.succeed({ message }) }
   })
 
 /**
