@@ -1,11 +1,13 @@
 import * as Command from "effect/cli/Command"
-import * as Effect from "effect/Effect"
+import { lazily } from "./audit/lazily.ts"
 import { mcpFlags } from "./mcp-flags.ts"
 
-const mcp = Command.make("mcp", mcpFlags, (input) =>
-  Effect.flatMap(
-    Effect.promise(() => import("./run-mcp.ts")),
-    ({ runMcp }) => runMcp(input)
+const mcp = Command.make(
+  "mcp",
+  mcpFlags,
+  lazily(
+    () => import("./run-mcp.ts"),
+    ({ runMcp }) => runMcp
   )
 ).pipe(Command.withDescription("Offer an agent to MCP clients, a tool for each of its skills"))
 
