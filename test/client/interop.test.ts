@@ -22,7 +22,7 @@ describe.each([
   afterAll(() => server.stop())
 
   describe.each(bindings)("over %s", (binding) => {
-    const open = () => clientOf(server.url, { binding, version })
+    const open = (options = {}) => clientOf(server.url, { binding, version, ...options })
 
     it("sends every kind of part, and gets the task again", async () => {
       const client = await open()
@@ -73,7 +73,8 @@ describe.each([
     })
 
     it("cancels, twice, and a subscriber sees it", async () => {
-      const client = await open()
+      // Shorter than the test's own limit, so that a hang names its call.
+      const client = await open({ timeout: "40 seconds" })
       const { id } = (await client.start("chunks 1 600000")).task
       const events = []
       for await (const event of client.subscribe({ id })) {
