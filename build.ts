@@ -1,6 +1,6 @@
 /** Joins our modules into a few files, since Node takes about a millisecond to load each. No dependency is bundled. */
 import { chmodSync } from "node:fs"
-import { build } from "rolldown"
+import { build, type BuildOptions } from "rolldown"
 import manifest from "./package.json" with { type: "json" }
 
 const targets = [...Object.values(manifest.exports), ...Object.values(manifest.imports["#client-platform"])]
@@ -14,7 +14,8 @@ const input = [
   "./src/cli/audit/audit-thread.ts"
 ]
 
-await build([
+// The page comes second, since the first build empties the folder.
+const builds: Array<BuildOptions> = [
   {
     input,
     platform: "node",
@@ -22,5 +23,6 @@ await build([
     output: { dir: "dist", cleanDir: true }
   },
   { input: "./src/transports/inspector/page/main.ts", output: { dir: "dist/page" } }
-])
+]
+for (const options of builds) await build(options)
 chmodSync("dist/bin.js", 0o755)

@@ -1,3 +1,4 @@
+import { availableParallelism } from "node:os"
 import { defineConfig } from "vitest/config"
 
 export default defineConfig(({ mode }) => ({
@@ -10,6 +11,8 @@ export default defineConfig(({ mode }) => ({
     // Loading Effect anew for each file would double the suite's time.
     isolate: false,
     restoreMocks: true,
+    // Many tests wait on other processes, so two workers are worth having even on two cores.
+    maxWorkers: Math.max(2, availableParallelism() - 1),
     testTimeout: 60_000,
     hookTimeout: 120_000,
     // `npm test` spawns the built command; a bare `vitest` spawns the source, so that it needs no build.

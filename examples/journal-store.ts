@@ -25,17 +25,15 @@ const keyId = (scope: TaskScope, key: string) => scopeId(scope) + key
 const newestFirst = (a: ListPosition, b: ListPosition) =>
   b.statusAt - a.statusAt || Number(a.id < b.id) - Number(a.id > b.id)
 
+/** The file holds only what `append` wrote. */
+const parseAppend: (line: string) => Append = JSON.parse
+
 /** A crash may have torn the last line, which was never acknowledged. */
 const readJournal = (file: string): Array<Append> => {
   const bytes = readFileSync(file, { flag: "a+" })
   const whole = bytes.lastIndexOf("\n") + 1
   truncateSync(file, whole)
-  // oxlint-disable-next-line typescript/no-unsafe-return -- the file holds only what `append` wrote
-  return bytes
-    .toString("utf8", 0, whole)
-    .split("\n")
-    .slice(0, -1)
-    .map((line) => JSON.parse(line))
+  return bytes.toString("utf8", 0, whole).split("\n").slice(0, -1).map(parseAppend)
 }
 
 const open = (file: string) => {

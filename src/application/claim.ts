@@ -26,25 +26,24 @@ export const findWork = Effect.fnUntraced(function* (
     act: (task: OpenTask, agent: AgentDescription) => Effect.Effect<unknown>
   ) {
     if (taskIds.length === 0) return false
+    const held = yield* Effect.forEach(taskIds, ledger.hold)
     const stored = yield* ledger.store.load(taskIds)
     const grown = yield* Effect.forEach(
-      taskIds,
+      held,
       Effect.fnUntraced(
-        function* (taskId: string) {
-          const task = yield* ledger.hold(taskId)
-          yield* ledger.tasks.adopt(task, stored.get(taskId))
+        function* (task: OpenTask) {
+          yield* ledger.tasks.adopt(task, stored.get(task.id))
           const { version, scope } = task.fold
           const agent = agents.get(scope.agent)
           if (agent) yield* act(task, agent)
           return task.fold.version > version
         },
-        Effect.scoped,
         Effect.catch((error) => Effect.as(Effect.logError(error.message), false))
       ),
       { concurrency: "unbounded" }
     )
     return grown.includes(true)
-  })
+  }, Effect.scoped)
 
   const claimWaiting = Effect.gen(function* () {
     yield* ledger.workWaiting.await

@@ -18,7 +18,7 @@ export const loggedObject = (value: unknown, what: string): Schema.JsonObject | 
 /** A deep copy of plain data. Unlike `structuredClone` it shares the strings, which may be whole files. */
 export function copyOf<A>(value: A): A
 export function copyOf(value: unknown): unknown {
-  if (Array.isArray(value)) return value.map(copyOf)
+  if (Array.isArray(value)) return value.map((item: unknown) => copyOf(item))
   if (!Predicate.isObject(value)) return value
   const copy = { ...value }
   for (const key in copy) if (typeof copy[key] === "object") copy[key] = copyOf(copy[key])

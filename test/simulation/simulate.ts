@@ -16,12 +16,13 @@ const visible = ({ status, artifacts }) => plain({ status, artifacts })
 const wholeAnswer = "<0-1-2-ab>"
 
 /** Mixes finished steps, unfinished ones and output outside any step in one artifact. */
-const agentOf = (onCrash, store) =>
+const agentOf = (onCrash, store, starts) =>
   Agent.make({
     name: onCrash,
     description: "",
     onCrash,
     run: Effect.fnUntraced(function* (turn) {
+      starts.push(turn.taskId)
       const log = yield* store.commits(turn.taskId, 0, Infinity)
       assert(
         log.some(({ body }) => body.includes(turn.message.messageId)),
@@ -98,7 +99,11 @@ const client = Effect.fnUntraced(function* (random, cluster, store, name) {
   return { ...record, id }
 })
 
-const check = Effect.fnUntraced(function* (store, { id, tenant, name, sent, frames, responses, canceled }) {
+const check = Effect.fnUntraced(function* (
+  store,
+  starts,
+  { id, tenant, name, sent, frames, responses, canceled }
+) {
   const commits = yield* store.commits(id, 0, Infinity)
   const pages = commits.map((commit) => Page.read(commit))
   const head = pages.reduce((before, page, index) => {
@@ -128,6 +133,11 @@ const check = Effect.fnUntraced(function* (store, { id, tenant, name, sent, fram
   if (tenant === "fail")
     assert(ofType("Claimed").length <= sent, "a turn that may not resume was started twice")
 
+  assert(
+    starts.filter((started) => started === id).length <= ofType("Claimed").length,
+    "one claim started the agent twice"
+  )
+
   const task = toTask(head.fold.view)
   const { state, message } = task.status
   if (canceled) assert.deepEqual(visible(canceled), visible(task), "an acknowledged cancel did not hold")
@@ -153,9 +163,10 @@ const check = Effect.fnUntraced(function* (store, { id, tenant, name, sent, fram
 
 const scenario = Effect.fnUntraced(function* (random) {
   const store = yield* TaskStore
+  const starts = []
   const cluster = yield* makeCluster(random, {
-    resume: agentOf("resume", store),
-    fail: agentOf("fail", store)
+    resume: agentOf("resume", store, starts),
+    fail: agentOf("fail", store, starts)
   })
   for (const role of random.pick([["all"], ["all", "all"], ["api", "worker", "all"]]))
     yield* cluster.start(role)
@@ -169,7 +180,10 @@ const scenario = Effect.fnUntraced(function* (random) {
   cluster.faulty = false
   const records = yield* Fiber.join(clients)
   yield* cluster.stopAll
-  return [...cluster.faults, ...(yield* Effect.forEach(records, (record) => check(store, record))).flat()]
+  return [
+    ...cluster.faults,
+    ...(yield* Effect.forEach(records, (record) => check(store, starts, record))).flat()
+  ]
 }, Effect.scoped)
 
 /** Resolves with what happened in the run; rejects if a promise was broken. */

@@ -81,6 +81,6 @@ test("serve loads no telemetry unless it is asked for", async () => {
   ])
   onTestFinished(() => server.stop())
   await server.printed(/is listening/)
-  expect(server.output.stdout).toMatch(/application\/node\.[jt]s/)
+  expect(server.output.stdout).toMatch(/effect\/dist\/Stream\.js/)
   expect(server.output.stdout).not.toMatch(/adapters\/telemetry|observability/)
 })

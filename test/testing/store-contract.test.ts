@@ -69,6 +69,18 @@ it.each([
     }),
     ["atomicity"]
   ],
+  [
+    "calls a held task a conflict",
+    TaskStore,
+    (store) => ({
+      append: (appends) =>
+        Effect.timeoutOrElse(store.append(appends), {
+          duration: 1,
+          orElse: () => Effect.succeed(["conflict"])
+        })
+    }),
+    ["honest conflicts", "exclusive writes"]
+  ],
   ["takes no lock", TaskStore, () => ({ exclusively: (_, effect) => effect }), ["exclusive writes"]],
   [
     "reformats JSON",

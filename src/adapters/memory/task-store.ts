@@ -29,9 +29,8 @@ export const makeTaskStore = (tables: Tables): TaskStore["Service"] => {
   /** Tasks inside `exclusively`, with the fiber that is. */
   const locks = new Map<string, { readonly fiberId: number; readonly released: Latch.Latch }>()
 
-  const appendOne = (append: Append, fiberId: number): AppendOutcome => {
+  const appendOne = (append: Append): AppendOutcome => {
     const { commit, row, snapshot, key } = append
-    if ((locks.get(row.id)?.fiberId ?? fiberId) !== fiberId) return "conflict"
     if ((tables.tasks.get(row.id)?.row.version ?? 0) !== commit.after) return "conflict"
     if (key && tables.keys.has(keyId(key.scope, key.key))) return "key-taken"
     if (key) tables.keys.set(keyId(key.scope, key.key), key)
@@ -41,6 +40,17 @@ export const makeTaskStore = (tables: Tables): TaskStore["Service"] => {
     for (const follower of tables.followers) follower(append)
     return "appended"
   }
+
+  // Waits for a lock, as a database would. A conflict must mean that the task has moved on.
+  const append: TaskStore["Service"]["append"] = (appends) =>
+    Effect.withFiber((fiber) => {
+      const held = appends
+        .map(({ row }) => locks.get(row.id))
+        .find((lock) => lock && lock.fiberId !== fiber.id)
+      return held
+        ? Effect.andThen(held.released.await, append(appends))
+        : Effect.succeed(appends.map(appendOne))
+    })
 
   const exclusively: TaskStore["Service"]["exclusively"] = (taskId, effect) =>
     Effect.withFiber((fiber) => {
@@ -94,8 +104,7 @@ export const makeTaskStore = (tables: Tables): TaskStore["Service"] => {
 
   return {
     writers: 1,
-    append: (appends) =>
-      Effect.withFiberSucceed((fiber) => appends.map((append) => appendOne(append, fiber.id))),
+    append,
     exclusively,
     load: (taskIds) =>
       existing(taskIds, ({ snapshot, commits }) => ({

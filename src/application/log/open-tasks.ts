@@ -27,7 +27,10 @@ export class OpenTasks {
     return [...this.#tasks.values()]
   }
 
-  /** Keeps the task in memory until `release`. It is not read from the store until `refresh`. */
+  /**
+   * Keeps the task in memory until `release`. It is not read from the store until `refresh`. Hold it from before a
+   * read until that is applied: a task that was dropped in between would show its observers an older state again.
+   */
   hold(taskId: string): OpenTask {
     let task = this.#tasks.get(taskId)
     if (task === undefined) this.#tasks.set(taskId, (task = new OpenTask(taskId)))

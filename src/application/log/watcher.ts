@@ -24,6 +24,7 @@ export const watchOtherNodes = Effect.fnUntraced(function* (
       const latest = targets.get(task) ?? target
       if (latest > target && latest > task.fold.version) return read(task, latest)
       targets.delete(task)
+      tasks.release(task)
       return Effect.void
     })
 
@@ -32,7 +33,7 @@ export const watchOtherNodes = Effect.fnUntraced(function* (
     if (task === undefined || task.fold.version >= version) return
     const reading = targets.get(task)
     targets.set(task, Math.max(reading ?? 0, version))
-    if (reading === undefined) fork(read(task, version))
+    if (reading === undefined) fork(read(tasks.hold(taskId), version))
   }
 
   const poll = Effect.suspend(() => {

@@ -6,7 +6,7 @@ import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 import * as FiberSet from "effect/FiberSet"
-import * as Result from "effect/Result"
+import * as Schedule from "effect/Schedule"
 import { type Command, failureReport, type RecoveryPolicy, type Report } from "../../domain/log/commands.ts"
 import { isWaiting, type TaskFold } from "../../domain/log/fold.ts"
 import { toTask } from "../../domain/view.ts"
@@ -87,12 +87,14 @@ export const makeWorker = Effect.fnUntraced(function* <R>(
     if (run.aborted) return
     run.aborted = run.emitter.isOver = true
     run.fiber?.interruptUnsafe()
-    const stored = Effect.flatMap(ledger.submit(run.task, { command }), (verdict) =>
-      Result.isFailure(verdict) && verdict.failure._tag === "StoreError"
-        ? Effect.delay(Effect.fail(verdict.failure), "1 second")
-        : Effect.void
+    const tryToStore = Effect.suspend(() =>
+      runs.get(run.task.id) === run
+        ? Effect.as(ledger.submit(run.task, { command }), true)
+        : Effect.succeed(false)
     )
-    fork(Effect.eventually(stored))
+    fork(
+      Effect.repeat(tryToStore, { while: (wasRunning) => wasRunning, schedule: Schedule.spaced("1 second") })
+    )
   }
 
   const fail = (run: Run, emission: Report) => abort(run, { type: "Emit", claim: run.claim, emission })

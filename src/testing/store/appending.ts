@@ -98,6 +98,19 @@ export const appendingChecks: ReadonlyArray<StoreCheck> = [
     }
   },
   {
+    name: "honest conflicts",
+    promise: "an append to a task that is held, but has not moved on, waits and is stored",
+    *run({ store, id, next, given }) {
+      yield* given(next("a", 0))
+      const held = yield* Deferred.make<void>()
+      const waiting = yield* Effect.forkChild(
+        Effect.andThen(Deferred.await(held), store.append([next("a", 2)]))
+      )
+      yield* store.exclusively(id("a"), Effect.andThen(Deferred.succeed(held, undefined), Effect.sleep(50)))
+      yield* expect("the append that waited", Fiber.join(waiting), ["appended"])
+    }
+  },
+  {
     name: "exclusive writes",
     promise: "no other append gets in while a task is held exclusively",
     *run({ store, id, next, given, log }) {
