@@ -55,10 +55,10 @@ export const load = async (server, operation, { binding = "jsonrpc", connections
   return sample
 }
 
-/** Samples each side in turn, round after round. A first round warms them up and is dropped. */
-export const alternate = async (sides, { rounds = Number(settings.rounds), warmUp = true } = {}) => {
+/** Samples each side in turn, round after round. The first rounds warm them up and are dropped. */
+export const alternate = async (sides, { rounds = Number(settings.rounds), warmUps = 1 } = {}) => {
   const samples = Object.fromEntries(Object.keys(sides).map((name) => [name, []]))
-  for (let round = warmUp ? -1 : 0; round < rounds; round++) {
+  for (let round = -warmUps; round < rounds; round++) {
     for (const [name, side] of Object.entries(sides)) {
       const sample = await side()
       if (round >= 0) samples[name].push(sample)

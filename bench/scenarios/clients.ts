@@ -26,7 +26,7 @@ export const clients = {
       JSON.parse((await runNode([cpuScript, name, url, "3000", "50000"])).stdout)
     const { ours, theirs } = await alternate(
       { ours: cpuOf("promise"), theirs: cpuOf("official") },
-      { warmUp: false }
+      { warmUps: 0 }
     )
     return ["call", "event"].map((what) =>
       comparison(

@@ -15,7 +15,7 @@ const count = (size) => size.toLocaleString("en-US")
 const atTenTimes = (size, job) => async () => {
   const { usual, large } = await alternate(
     { usual: () => job(size), large: () => job(10 * size) },
-    { warmUp: false }
+    { warmUps: 0 }
   )
   return Object.keys(usual[0]).map((name) => {
     const of = (samples) => samples.map((sample) => sample[name])

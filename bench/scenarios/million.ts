@@ -28,7 +28,7 @@ export const million = {
     await large.server.stop()
     const { audits } = await alternate(
       { audits: () => runCommand(["audit", "--store", large.server.store], total) },
-      { warmUp: false }
+      { warmUps: 0 }
     )
     const rates = audits.map((audit) => ({ ...audit, value: total / (audit.value / 1000) }))
     return [

@@ -4,12 +4,13 @@ import { ledger, script, sdk, start } from "../processes.ts"
 import { comparison } from "../rows.ts"
 import { ask, echo, largeTexts, message, random } from "../work.ts"
 
-/** The same load on each server. */
+/** The same load on each server. The compiler takes more than one round to reach a steady rate. */
 export const race = (servers, operation, options = {}) =>
   alternate(
     Object.fromEntries(
       Object.entries(servers).map(([name, server]) => [name, () => load(server, operation, options)])
-    )
+    ),
+    { warmUps: 2 }
   )
 
 const onBinding = (binding, name, goal) => async () => {
