@@ -19,6 +19,7 @@ import { makeSend } from "./send.ts"
 import { type NodeOptions, settingsOf } from "./settings.ts"
 import { subscribe } from "./subscribe.ts"
 import { makeWorker } from "./turn/worker.ts"
+import { waitAtMost } from "./wait-at-most.ts"
 
 export type UnaryUseCases = {
   readonly [Name in Exclude<UnaryName, "GetExtendedAgentCard">]: UnaryUseCase<Name>
@@ -55,16 +56,14 @@ export const makeNode = Effect.fnUntraced(function* <R>(
     )
   }
 
-  const within = (millis: number, effect: Effect.Effect<unknown>) =>
-    Effect.timeoutOption(Effect.interruptible(effect), millis)
   const shutdown = yield* Effect.cached(
     Effect.gen(function* () {
       worker.stopClaiming()
-      yield* within(settings.drainMillis, Effect.all([worker.released, sends.idle, worker.quiet]))
+      yield* waitAtMost(settings.drainMillis, Effect.all([worker.released, sends.idle, worker.quiet]))
       worker.handOverAll()
-      yield* within(handOverMillis, Effect.all([worker.released, ledger.flushed, lease.end]))
+      yield* waitAtMost(handOverMillis, Effect.all([worker.released, ledger.flushed, lease.end]))
       ledger.close()
-      const stopped = yield* within(handOverMillis, worker.quiet)
+      const stopped = yield* waitAtMost(handOverMillis, worker.quiet)
       if (stopped._tag === "None")
         yield* Effect.logWarning("A turn did not stop when it was interrupted, and is left behind")
     })

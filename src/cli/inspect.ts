@@ -1,6 +1,6 @@
 import * as Command from "effect/cli/Command"
 import * as Flag from "effect/cli/Flag"
-import { lazily } from "./audit/lazily.ts"
+import { lazily } from "./lazily.ts"
 import { storeFlags } from "./flags.ts"
 import { inspectorPort } from "./inspect-flags.ts"
 
@@ -11,7 +11,7 @@ const inspect = Command.make(
   "inspect",
   { ...storeFlags, port },
   lazily(
-    () => import("./inspect-run.ts"),
+    () => import("./run-inspect.ts"),
     ({ inspect }) => inspect
   )
 ).pipe(Command.withDescription("Show a store's tasks in a web page"))

@@ -17,7 +17,7 @@ import * as inspect from "./inspect.ts"
 import * as mcp from "./mcp.ts"
 import * as purge from "./purge.ts"
 import * as push from "./push.ts"
-import * as serve from "./serve.ts"
+import * as serve from "./serve/commands.ts"
 
 const root = Command.make("a2a-ledger").pipe(
   Command.withDescription("Serve, call and audit durable A2A agents"),

@@ -1,5 +1,5 @@
 import * as Command from "effect/cli/Command"
-import { lazily } from "./audit/lazily.ts"
+import { lazily } from "./lazily.ts"
 import { mcpFlags } from "./mcp-flags.ts"
 
 const mcp = Command.make(

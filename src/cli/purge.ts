@@ -1,5 +1,5 @@
 import * as Command from "effect/cli/Command"
-import { lazily } from "./audit/lazily.ts"
+import { lazily } from "./lazily.ts"
 import { duration, json, maybe, storeFlags, text, toggle } from "./flags.ts"
 
 const flags = {
@@ -18,7 +18,7 @@ export const commands = [
     "purge",
     flags,
     lazily(
-      () => import("./audit/run-purge.ts"),
+      () => import("./run-purge.ts"),
       ({ runPurge }) => runPurge
     )
   ).pipe(Command.withDescription("Remove tasks that ended long ago"))

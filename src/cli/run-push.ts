@@ -4,8 +4,8 @@ import * as Option from "effect/Option"
 import * as Stream from "effect/Stream"
 import { failedPushes, pushStatus, type PushStatus, retryPushes } from "../application/push/status.ts"
 import { TaskStore } from "../ports/task-store.ts"
-import { counted, print, printAll } from "./audit/output.ts"
-import { type ReportInput, withStore } from "./audit/store.ts"
+import { counted, print, printAll } from "./output.ts"
+import { type ReportInput, withStore } from "./store.ts"
 import { CommandFailure } from "./failure.ts"
 
 const lineOf = ({ taskId, id, host, state, delivered, failures, lastError, gaveUpAt }: PushStatus) =>

@@ -5,7 +5,8 @@ import type { Append, AppendOutcome, TaskStore } from "../../ports/task-store.ts
 import { makeCommitRows } from "./commit-rows.ts"
 import type { Database } from "./database.ts"
 import type { Insert } from "./dialect.ts"
-import { changingTaskColumns, type Int, keyValues, scopeDigest, taskTables, taskValues } from "./tables.ts"
+import { keyId, keyValues, recordOf, rowsNamed } from "./key-rows.ts"
+import { changingTaskColumns, type Int, taskTables, taskValues } from "./tables.ts"
 
 /**
  * Writes that belong to appends and go in their transaction, after them. The tasks' rows are locked by then.
@@ -33,13 +34,6 @@ export const makeAppend = (
 
   /** After a group with followed tasks the next is likely to have some too, so the short way is not tried. */
   let lastWasFollowed = false
-
-  const rowsWithKeysOf = (appends: ReadonlyArray<Append>) =>
-    sql<{ idempotency_key: string; scope: string }>`
-      SELECT idempotency_key, scope FROM ${db.from(keys)} WHERE ${db.among(
-        "idempotency_key",
-        keysOf(appends).map(({ key }) => key)
-      )}`
 
   // A new task or key has no row to lock. If another node is inserting the same one, this insert loses a race.
   const insertsOf = (appends: ReadonlyArray<Append>): Array<Insert> => [
@@ -72,12 +66,12 @@ export const makeAppend = (
     const locked = yield* sql<{ id: string; version: Int; followed: Int | null }>`
       SELECT id, version, followed FROM ${db.from(tasks)} WHERE ${db.among("id", idsOf(appends))} ${lockInOrder}`
     const versions = new Map(locked.map(({ id, version }) => [id, Number(version)]))
-    const keyRows = appends.some(({ key }) => key) ? yield* rowsWithKeysOf(appends) : []
-    const taken = new Set(keyRows.map((row) => row.scope + row.idempotency_key))
+    const keyRows = appends.some(({ key }) => key) ? yield* rowsNamed(db, keysOf(appends)) : []
+    const taken = new Set(keyRows.map(recordOf).map(keyId))
     const outcomes = appends.map(({ row, commit, key }): AppendOutcome => {
       if ((versions.get(row.id) ?? 0) !== commit.after) return "conflict"
       if (key === undefined) return "appended"
-      const id = scopeDigest(key.scope) + key.key
+      const id = keyId(key)
       if (taken.has(id)) return "key-taken"
       taken.add(id)
       return "appended"
@@ -92,11 +86,7 @@ export const makeAppend = (
     return outcomes
   })
 
-  const carefully = (appends: ReadonlyArray<Append>) =>
-    db.transaction(
-      Effect.suspend(() => appendEach(appends)),
-      10
-    )
+  const carefully = (appends: ReadonlyArray<Append>) => db.transaction(appendEach(appends), 10)
 
   const { insertIf } = dialect
   if (insertIf === undefined) return carefully
@@ -105,7 +95,7 @@ export const makeAppend = (
   const isPlain = (appends: ReadonlyArray<Append>) => {
     const continuing = appends.filter((append) => !opensTask(append))
     const expected = continuing.map(({ row, commit }) => `${commit.after} ${row.id}`)
-    return sql`NOT EXISTS (${rowsWithKeysOf(appends)}) AND ${continuing.length} = (SELECT COUNT(*) FROM (
+    return sql`NOT EXISTS (${rowsNamed(db, keysOf(appends))}) AND ${continuing.length} = (SELECT COUNT(*) FROM (
       SELECT id FROM ${db.from(tasks)}
       WHERE ${db.among("id", idsOf(continuing))} AND ${db.among("version || ' ' || id", expected)}
         AND followed IS NULL ${lockInOrder}

@@ -1,6 +1,7 @@
 /** The one way in which a database's failures become a store's. */
 import * as Predicate from "effect/Predicate"
 import { isSqlError, type SqlError } from "effect/sql/SqlError"
+import { wordsOf } from "../../domain/words.ts"
 import { StoreError } from "../../ports/task-store.ts"
 import type { Dialect } from "./dialect.ts"
 
@@ -12,7 +13,7 @@ export const detailOf = ({ reason: { cause } }: SqlError, name: string): unknown
 
 /** The driver's own words, which say more than the wrapper's. */
 export const describe = (error: unknown): string => {
-  if (!isSqlError(error)) return error instanceof Error ? error.message : String(error)
+  if (!isSqlError(error)) return wordsOf(error)
   const words = detailOf(error, "message") || detailOf(error, "code")
   return typeof words === "string" ? words : error.message
 }

@@ -60,12 +60,7 @@ export const makeLeases = (db: Database): Leases["Service"] => {
       dialect.skipLocked === ""
         ? db.run(waiting(agents, limit))
         : Effect.flatMap(db.run(waiting(agents, 1)), ({ length }) =>
-            length === 0
-              ? Effect.succeed([])
-              : db.transaction(
-                  Effect.suspend(() => reserve(agents, limit)),
-                  3
-                )
+            length === 0 ? Effect.succeed([]) : db.transaction(reserve(agents, limit), 3)
           ),
     // Grouping by the bare column would tempt a planner to walk every task in the order of scopes.
     countWaiting: db

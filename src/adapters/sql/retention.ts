@@ -7,6 +7,7 @@ import type { StoreError } from "../../ports/task-store.ts"
 import { isConsumed } from "./archive/consumers.ts"
 import type { Database } from "./database.ts"
 import type { Table } from "./dialect.ts"
+import { lockTasks } from "./lock-tasks.ts"
 import { owesNotifications } from "./push/table.ts"
 import { type Int, taskTables } from "./tables.ts"
 
@@ -59,7 +60,7 @@ export const makeRetention = (db: Database, allTables: ReadonlyArray<Table>): Re
   const isDelivered = sql`${isConsumed(db, "t.id")} AND NOT ${owesNotifications(db)}`
 
   const removeTasks = Effect.fnUntraced(function* (wanted: ReadonlyArray<string>) {
-    yield* sql`SELECT id FROM ${tasks} WHERE ${db.among("id", wanted)} ORDER BY id ${sql.literal(db.dialect.forUpdate)}`
+    yield* lockTasks(db, wanted)
     // Asked again under the locks: another node may have purged some, or a webhook been given another try.
     const rows = yield* sql<{ id: string }>`
       SELECT t.id FROM ${tasks} t WHERE ${db.among("t.id", wanted)} AND ${isDelivered}`
@@ -81,13 +82,7 @@ export const makeRetention = (db: Database, allTables: ReadonlyArray<Table>): Re
     )
     const due = page.filter(isIn(sweep))
     const ids = due.filter(isFree).map(({ id }) => id)
-    const removed =
-      sweep.dryRun || ids.length === 0
-        ? ids.length
-        : yield* db.transaction(
-            Effect.suspend(() => removeTasks(ids)),
-            3
-          )
+    const removed = sweep.dryRun || ids.length === 0 ? ids.length : yield* db.transaction(removeTasks(ids), 3)
     return [{ tasks: removed, held: due.length - ids.length, keys: 0 }, page.at(-1)] as const
   })
 

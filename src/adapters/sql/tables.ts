@@ -3,7 +3,6 @@ import { hash } from "node:crypto"
 import { sameScope, type TaskScope } from "../../domain/caller.ts"
 import type { TaskRow } from "../../domain/log/row.ts"
 import { isTerminal } from "../../domain/protocol/index.ts"
-import type { KeyRecord } from "../../ports/task-store.ts"
 import type { Table, Value } from "./dialect.ts"
 
 export const taskTables = (prefix: string) =>
@@ -92,7 +91,7 @@ export const scopeDigest = (scope: TaskScope): string => {
   return latest.digest
 }
 
-const scopeValues = (scope: TaskScope) => [scopeDigest(scope), scope.agent, scope.tenant, scope.owner]
+export const scopeValues = (scope: TaskScope) => [scopeDigest(scope), scope.agent, scope.tenant, scope.owner]
 
 /** `isFollowed`: other tables may have rows that must change with the task. It is always safe to say so. */
 export const taskValues = (row: TaskRow, isFollowed = true): Array<Value> => [
@@ -127,14 +126,6 @@ export const changingTaskColumns = [
   "ended_at",
   "offered_to",
   "offered_until"
-]
-
-export const keyValues = ({ key, scope, fingerprint, taskId, createdAt }: KeyRecord): Array<Value> => [
-  key,
-  ...scopeValues(scope),
-  fingerprint,
-  taskId,
-  createdAt
 ]
 
 /** Drivers give a 64-bit integer in any of these forms. */

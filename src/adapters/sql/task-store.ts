@@ -3,6 +3,8 @@ import type { Commit, ListQuery, Snapshot, TaskStore } from "../../ports/task-st
 import { type AppendFollower, makeAppend } from "./append.ts"
 import { type CommitColumns, makeCommitRows } from "./commit-rows.ts"
 import type { Database } from "./database.ts"
+import { type KeyColumns, recordOf } from "./key-rows.ts"
+import { lockTasks } from "./lock-tasks.ts"
 import { type Int, scopeDigest, taskTables } from "./tables.ts"
 
 export const makeTaskStore = (
@@ -78,13 +80,7 @@ export const makeTaskStore = (
   return {
     writers: dialect.writers,
     append: makeAppend(db, followers),
-    exclusively: (taskId, effect) =>
-      db.transaction(
-        Effect.andThen(
-          sql`SELECT id FROM ${tasks} WHERE id = ${taskId} ${sql.literal(dialect.forUpdate)}`,
-          effect
-        )
-      ),
+    exclusively: (taskId, effect) => db.transaction(Effect.andThen(lockTasks(db, [taskId]), effect)),
     load: (taskIds) => db.run(load(taskIds)),
     commits: (taskId, afterVersion, limit) =>
       sql<CommitColumns>`
@@ -103,20 +99,9 @@ export const makeTaskStore = (
     list: (query) => db.run(list(query)),
     findKey: (scope, key) =>
       db
-        .run(sql<{ fingerprint: string; task_id: string; created_at: Int }>`
-        SELECT fingerprint, task_id, created_at FROM ${db.from(tables.keys)}
+        .run(sql<KeyColumns>`
+        SELECT * FROM ${db.from(tables.keys)}
         WHERE idempotency_key = ${key} AND scope = ${scopeDigest(scope)}`)
-        .pipe(
-          Effect.map(
-            ([row]) =>
-              row && {
-                scope,
-                key,
-                fingerprint: row.fingerprint,
-                taskId: row.task_id,
-                createdAt: Number(row.created_at)
-              }
-          )
-        )
+        .pipe(Effect.map(([row]) => row && recordOf(row)))
   }
 }

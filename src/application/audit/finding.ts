@@ -1,4 +1,5 @@
 /** What an audit can find. */
+import { clip } from "../../domain/words.ts"
 
 const descriptions = {
   altered: "a commit is not as it was written",
@@ -44,10 +45,7 @@ export const showsLoss = ({ kind }: Finding) =>
   kind === "row-without-log" ||
   kind === "snapshot-without-log"
 
-export const brief = (value: unknown, length = 160) => {
-  const text = JSON.stringify(value) ?? "nothing"
-  return text.length > length ? `${text.slice(0, length).toWellFormed()}…` : text
-}
+export const brief = (value: unknown, length = 160) => clip(JSON.stringify(value) ?? "nothing", length)
 
 export const describeFinding = ({ kind, path, stored, expected }: Finding) =>
   `${describeKind(kind)}: ${path} is ${brief(stored)}, expected ${brief(expected)}`

@@ -1,6 +1,7 @@
 /** A task's messages and artifacts as blocks for a page. */
 import type { Part, Task } from "../../domain/protocol/index.ts"
-import { clip, excerpt, latest, mapLatest } from "./excerpts.ts"
+import { clip } from "../../domain/words.ts"
+import { excerpt, latest, mapLatest } from "./excerpts.ts"
 import type { Block, Contents } from "./reports.ts"
 
 const most = { messages: 30, artifacts: 20, blocks: 24, characters: 200_000, charactersInBlock: 8_000 }

@@ -1,9 +1,7 @@
 /** Cutting what may be of any length down to what a page can show. */
 import type { Message } from "../../domain/protocol/index.ts"
+import { clip } from "../../domain/words.ts"
 import type { Excerpt, Latest } from "./reports.ts"
-
-export const clip = (text: string, length = 200) =>
-  text.length > length ? `${text.slice(0, length).toWellFormed()}…` : text
 
 /** The first chunks that hold so many characters between them. */
 const enough = (chunks: ReadonlyArray<string>, length: number) => {

@@ -2,7 +2,8 @@
 import { stoppedEarly } from "../../domain/log/decide.ts"
 import type { LogEvent } from "../../domain/log/events.ts"
 import { hasEnded, type TaskFold } from "../../domain/log/fold.ts"
-import { around, clip, titleOf } from "./excerpts.ts"
+import { clip } from "../../domain/words.ts"
+import { around, titleOf } from "./excerpts.ts"
 import type { Span } from "./reports.ts"
 
 type Growing = { -readonly [K in keyof Span]: Span[K] }

@@ -9,6 +9,7 @@ import { claimed, hostOf, progressed, type PushTiming, type Webhook } from "../.
 import type { DueWebhook, PushStore } from "../../ports/push-store.ts"
 import { traceIdOf } from "../../ports/telemetry.ts"
 import { Tally } from "../tally.ts"
+import { waitAtMost } from "../wait-at-most.ts"
 import { type Delivery, deliveryOf, isHeldBy } from "./delivery.ts"
 import { Places } from "./places.ts"
 
@@ -108,17 +109,15 @@ export const dispatch = Effect.fnUntraced(function* (
     Effect.catch(claiming ? claimDue : exchange([]), ({ kind, message }) =>
       kind === "rejected" ? Effect.logError(`Push notifications are held up: ${message}`) : Effect.void
     )
-  const within = (millis: number, effect: Effect.Effect<void>) =>
-    Effect.timeoutOption(Effect.interruptible(effect), millis)
   const forever = (effect: Effect.Effect<unknown>) => Effect.forkScoped(Effect.forever(effect))
 
   // Added before the loops, so it runs when they have stopped.
   yield* Effect.addFinalizer(() =>
     Effect.gen(function* () {
       if (settings.graceMillis > 0)
-        yield* within(settings.graceMillis, Effect.andThen(round(true), running.idle))
+        yield* waitAtMost(settings.graceMillis, Effect.andThen(round(true), running.idle))
       yield* FiberSet.clear(fibers)
-      yield* within(releaseMillis, round(false))
+      yield* waitAtMost(releaseMillis, round(false))
     })
   )
   yield* forever(

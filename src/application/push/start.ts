@@ -3,8 +3,8 @@ import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import type { AgentDescription } from "../../ports/agent.ts"
+import { InvalidSettings } from "../../ports/invalid-settings.ts"
 import { PushStore } from "../../ports/push-store.ts"
-import { StoreError } from "../../ports/task-store.ts"
 import { Telemetry } from "../../ports/telemetry.ts"
 import type { Ledger } from "../ledger.ts"
 import type { Settings } from "../settings.ts"
@@ -29,10 +29,10 @@ export const startPush = Effect.fnUntraced(function* (
   const store = Option.getOrUndefined(yield* Effect.serviceOption(PushStore))
   if (store === undefined) {
     const message = `The agent ${agents[0]} declares pushNotifications, and this store provides no PushStore`
-    return yield* new StoreError({ kind: "rejected", message })
+    return yield* new InvalidSettings({ message })
   }
   if (keys.some((key) => key.length < shortestKey)) {
-    return yield* Effect.die(new Error(`A push key needs at least ${shortestKey} characters`))
+    return yield* new InvalidSettings({ message: `A push key needs at least ${shortestKey} characters` })
   }
 
   const vault = makeVault(keys)

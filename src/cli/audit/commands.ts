@@ -4,7 +4,7 @@ import * as Command from "effect/cli/Command"
 import { integer, json, maybe, storeFlags, text, toggle } from "../flags.ts"
 import { filterFlags, reportFlags, taskArgument } from "./flags.ts"
 import { historyCommands } from "./history-commands.ts"
-import { lazily } from "./lazily.ts"
+import { lazily } from "../lazily.ts"
 
 const onSmallHeap = () => import("./heap.ts").then(({ keepHeapSmall }) => keepHeapSmall())
 const checks = () => onSmallHeap().then(() => import("./run-audit.ts"))

@@ -3,11 +3,12 @@ import { open, rm } from "node:fs/promises"
 import * as NodeStream from "@effect/platform-node/NodeStream"
 import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
+import { wordsOf } from "../../domain/words.ts"
 import { CommandFailure } from "../failure.ts"
 
 const cannot = (verb: string, path: string) => (error: unknown) =>
   new CommandFailure({
-    message: `Cannot ${verb} ${path}: ${error instanceof Error ? error.message : String(error)}`
+    message: `Cannot ${verb} ${path}: ${wordsOf(error)}`
   })
 
 const attempt = <A>(verb: string, path: string, action: () => Promise<A>) =>

@@ -4,7 +4,7 @@ import * as Flag from "effect/cli/Flag"
 import { states } from "../client/flags.ts"
 import { choice, integer, maybe, text } from "../flags.ts"
 import { moment, reportFlags, taskArgument, tenant } from "./flags.ts"
-import { lazily } from "./lazily.ts"
+import { lazily } from "../lazily.ts"
 
 const history = () => import("./run-history.ts")
 

@@ -8,11 +8,11 @@ import { rebuildBatches, type RebuildOptions, type Rebuilt } from "../../applica
 import { countTasks, splitFilter, type TaskFilter, type WalkOptions } from "../../application/audit/walk.ts"
 import type { Archive } from "../../ports/archive.ts"
 import type { TaskStore } from "../../ports/task-store.ts"
-import { counted, failIf, print } from "./output.ts"
+import { counted, failIf, print } from "../output.ts"
 import { showProgress } from "./progress.ts"
 import { verdictLines } from "./render.ts"
 import { type Report, reportsOf } from "./reports.ts"
-import { type ReportInput, withStore } from "./store.ts"
+import { type ReportInput, withStore } from "../store.ts"
 import { auditInThread, usualThreads } from "./threads.ts"
 
 /** Prints the tasks that have findings as the walk comes to them, and counts all. */

@@ -2,8 +2,8 @@
 import * as Effect from "effect/Effect"
 import { ConsumerStore } from "../../ports/consumer-store.ts"
 import { CommandFailure } from "../failure.ts"
-import { print } from "./output.ts"
-import { type ReportInput, withStore } from "./store.ts"
+import { print } from "../output.ts"
+import { type ReportInput, withStore } from "../store.ts"
 
 export const runConsumers = ({ remove, ...input }: ReportInput & { readonly remove: string | undefined }) =>
   Effect.gen(function* () {

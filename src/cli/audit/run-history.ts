@@ -2,12 +2,11 @@
 import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
 import { diffTask, firstEntry, type Moment, readLog, taskAt } from "../../application/audit/history.ts"
-import { taskStates } from "../../domain/protocol/index.ts"
-import { stateName } from "../../domain/state-name.ts"
+import { stateNamed } from "../../domain/state-name.ts"
 import { Archive, type BrowseQuery, type StoredRow } from "../../ports/archive.ts"
-import { print, printAll } from "./output.ts"
+import { print, printAll } from "../output.ts"
 import { differenceLine, entryLine, logHeading, taskLines } from "./render.ts"
-import { type ReportInput, withStore } from "./store.ts"
+import { type ReportInput, withStore } from "../store.ts"
 
 interface TaskInput extends ReportInput {
   readonly task: string
@@ -38,9 +37,7 @@ const rowLine = ({ id, state, statusAt, scope: { agent, tenant } }: StoredRow) =
   `${id}  ${state.padEnd(25)}  ${new Date(statusAt).toJSON()}  ${agent}${tenant && ` in ${tenant}`}`
 
 export const tasks = (input: ReportInput & BrowseQuery) =>
-  Archive.use((archive) =>
-    archive.browse({ ...input, state: taskStates.find((state) => stateName(state) === input.state) })
-  ).pipe(
+  Archive.use((archive) => archive.browse({ ...input, state: stateNamed(input.state) })).pipe(
     Effect.flatMap((rows) => print(rows.map(input.json ? toJson : rowLine))),
     withStore(input, "read")
   )

@@ -6,10 +6,10 @@ import type { Verdict } from "../../application/audit/finding.ts"
 import { importStore } from "../../application/audit/import.ts"
 import { CommandFailure } from "../failure.ts"
 import { readLines, writeNew } from "./files.ts"
-import { counted, joined, print, printAll, warn } from "./output.ts"
+import { counted, joined, print, printAll, warn } from "../output.ts"
 import { showProgress } from "./progress.ts"
 import { verdictLines } from "./render.ts"
-import { type ReportInput, type StoreInput, withStore } from "./store.ts"
+import { type ReportInput, type StoreInput, withStore } from "../store.ts"
 
 export const runExport = (input: StoreInput & ExportOptions & { readonly file: string }) =>
   Effect.gen(function* () {

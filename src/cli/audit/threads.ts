@@ -11,7 +11,7 @@ import type { TaskFilter } from "../../application/audit/walk.ts"
 import { CommandFailure } from "../failure.ts"
 import { linesOf } from "./files.ts"
 import { Report } from "./reports.ts"
-import type { ReportInput } from "./store.ts"
+import type { ReportInput } from "../store.ts"
 
 /** Fewer are done before another thread has loaded. */
 const tasksWorthSharing = 30_000

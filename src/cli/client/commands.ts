@@ -1,6 +1,6 @@
 /** The commands that call an agent. */
 import * as Command from "effect/cli/Command"
-import { lazily } from "../audit/lazily.ts"
+import { lazily } from "../lazily.ts"
 import { toggle } from "../flags.ts"
 import { agentFlags, listFlags, messageFlags, save, taskFlags, threadFlags } from "./flags.ts"
 

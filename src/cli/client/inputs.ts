@@ -8,6 +8,7 @@ import * as Schema from "effect/Schema"
 import { userMessage } from "../../application/message.ts"
 import { dataPart, filePart } from "../../domain/content.ts"
 import type { Part } from "../../domain/protocol/index.ts"
+import { wordsOf } from "../../domain/words.ts"
 import type { ClientOptions } from "../../transports/client/connect.ts"
 import { CommandFailure } from "../failure.ts"
 import type { AgentInput, MessageInput } from "./flags.ts"
@@ -17,7 +18,7 @@ const misuse = (message: string) => new CommandFailure({ message, exitCode: 2 })
 const attempt = <A>(what: string, work: () => A | Promise<A>) =>
   Effect.tryPromise({
     try: async () => work(),
-    catch: (cause) => misuse(`${what}: ${cause instanceof Error ? cause.message : String(cause)}`)
+    catch: (cause) => misuse(`${what}: ${wordsOf(cause)}`)
   })
 
 const isHttp = (text: string) => /^https?:\/\//i.test(text)

@@ -1,10 +1,10 @@
 /** What the commands that call an agent do. */
 import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
-import { type SendMessageResponse, type Task, taskStates } from "../../domain/protocol/index.ts"
-import { stateName } from "../../domain/state-name.ts"
+import { type SendMessageResponse, type Task } from "../../domain/protocol/index.ts"
+import { stateNamed } from "../../domain/state-name.ts"
 import * as Client from "../../transports/client/connect.ts"
-import { taskDetails } from "../audit/parts.ts"
+import { taskDetails } from "../task-text.ts"
 import { cardLines, outcomeOf, taskLine } from "./describe.ts"
 import type { AgentInput, ListInput, MessageInput, TaskInput } from "./flags.ts"
 import { messageOf, optionsOf, urlOf } from "./inputs.ts"
@@ -81,7 +81,7 @@ export const runCancel = Effect.fnUntraced(function* (input: TaskInput) {
 export const runList = Effect.fnUntraced(function* (input: ListInput) {
   const { limit = 50, context: contextId } = input
   const client = yield* clientFor(input)
-  const status = taskStates.find((state) => stateName(state) === input.state)
+  const status = stateNamed(input.state)
   const tasks: Array<Task> = []
   const next = (pageToken?: string) =>
     client.list({

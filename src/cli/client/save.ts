@@ -6,6 +6,7 @@ import { getExtension } from "effect/http/Mime"
 import * as Option from "effect/Option"
 import * as Predicate from "effect/Predicate"
 import type { Part, SendMessageResponse } from "../../domain/protocol/index.ts"
+import { wordsOf } from "../../domain/words.ts"
 import { CommandFailure } from "../failure.ts"
 import { remark } from "./terminal.ts"
 
@@ -80,6 +81,6 @@ export const saveAll = (folder: string, { task, message }: SendMessageResponse) 
     },
     catch: (cause) =>
       new CommandFailure({
-        message: `Cannot save in ${folder}: ${cause instanceof Error ? cause.message : ""}`
+        message: `Cannot save in ${folder}: ${wordsOf(cause)}`
       })
   })

@@ -1,6 +1,6 @@
 /** An agent's output goes to standard output, and remarks about it to standard error. Neither can steer a terminal. */
 import * as Effect from "effect/Effect"
-import { asText } from "../audit/output.ts"
+import { asText } from "../output.ts"
 import { CommandFailure } from "../failure.ts"
 
 const printable = (text: string) => text.replace(/\r(?=\n|$)/g, "").replace(/[^\n\t]+/g, asText)

@@ -14,6 +14,7 @@ import { constVoid } from "effect/Function"
 import type { ServiceParameters } from "../../domain/caller.ts"
 import { type A2AError, InvalidRequest, ParseError } from "../../domain/errors.ts"
 import type { Limits } from "../../domain/limits.ts"
+import { wordsOf } from "../../domain/words.ts"
 import { timerMillis, tooDeep, tooLarge, tooLate } from "../bounds.ts"
 import { statusOf } from "./status.ts"
 import { type Codec, TooDeep } from "./wire/codec.ts"
@@ -121,7 +122,7 @@ const decode = (codec: Codec, bytes: Buffer, jsonDepth: number) => {
       cause instanceof TooDeep
         ? tooDeep(jsonDepth)
         : new ParseError({
-            message: `The request is not a valid protobuf message: ${cause instanceof Error ? cause.message : ""}`
+            message: `The request is not a valid protobuf message: ${wordsOf(cause)}`
           })
     )
   }

@@ -3,6 +3,7 @@ import { createServer, type IncomingMessage, type Server } from "node:http"
 import type { Socket } from "node:net"
 import * as Effect from "effect/Effect"
 import * as Schedule from "effect/Schedule"
+import { wordsOf } from "../../domain/words.ts"
 import { listenOn, ServeError } from "../listen.ts"
 import type { TlsOptions } from "../tls.ts"
 import type { Mount } from "./mount.ts"
@@ -36,7 +37,7 @@ const createSecureServer = (tls: TlsOptions) =>
       }),
     catch: (cause) =>
       new ServeError({
-        message: `The TLS certificate cannot be used: ${cause instanceof Error ? cause.message : ""}`
+        message: `The TLS certificate cannot be used: ${wordsOf(cause)}`
       })
   })
 

@@ -2,6 +2,7 @@
 import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
 import { type A2AError, InvalidRequest, ParseError } from "../../domain/errors.ts"
+import { wordsOf } from "../../domain/words.ts"
 import { detailsOf, errorCodes } from "../errors.ts"
 
 export type RpcId = string | number | bigint | null
@@ -22,8 +23,7 @@ export interface RpcFault {
 export const parseJson = (text: string): Result.Result<unknown, ParseError> =>
   Result.try({
     try: (): unknown => JSON.parse(text),
-    catch: (cause) =>
-      new ParseError({ message: `The request is not JSON: ${cause instanceof Error ? cause.message : ""}` })
+    catch: (cause) => new ParseError({ message: `The request is not JSON: ${wordsOf(cause)}` })
   })
 
 /** Some clients use 64-bit ids, which parsing rounds. The answer has to carry the very digits. */

@@ -14,7 +14,7 @@ import * as Layer from "effect/Layer"
 import * as Scope from "effect/Scope"
 import type { Client } from "../../application/client/client.ts"
 import { defaultLimits } from "../../domain/limits.ts"
-import { listenOn } from "../listen.ts"
+import { listenAside } from "../listen.ts"
 import { addTools } from "./tools.ts"
 
 export interface BridgeOptions {
@@ -56,9 +56,5 @@ export const bridgeOverHttp = Effect.fnUntraced(function* (
     Effect.provideService(app, MaxBodySize, ByteSize.bytes(defaultLimits.requestBytes)),
     { scope: yield* Scope.Scope }
   )
-  const server = yield* Effect.acquireRelease(
-    Effect.sync(() => createServer(handler)),
-    (open) => Effect.sync(() => open.close().closeAllConnections())
-  )
-  return `http://127.0.0.1:${yield* listenOn(server, "127.0.0.1", options.port)}/mcp`
+  return `${yield* listenAside(createServer(handler), "127.0.0.1", options.port)}/mcp`
 })

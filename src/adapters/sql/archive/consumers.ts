@@ -94,11 +94,7 @@ export const makeConsumerStore = (db: Database): ConsumerStore["Service"] => {
   })
 
   return {
-    hold: (name, holder, millis) =>
-      db.transaction(
-        Effect.suspend(() => hold(name, holder, millis)),
-        10
-      ),
+    hold: (name, holder, millis) => db.transaction(hold(name, holder, millis), 10),
     unseen: (name, after, limit) => db.run(unseen(name, after, limit)),
     grown: (name, after, limit) =>
       db
@@ -107,11 +103,7 @@ export const makeConsumerStore = (db: Database): ConsumerStore["Service"] => {
         WHERE c.open_for = ${name} AND c.task_id > ${after} AND t.version > c.version
         ORDER BY c.task_id ${db.limit(limit)}`)
         .pipe(Effect.map((rows) => ({ due: rows.map(dueOf), next: rows[limit - 1]?.id }))),
-    advance: (name, holder, moved) =>
-      db.transaction(
-        Effect.suspend(() => advance(name, holder, moved)),
-        10
-      ),
+    advance: (name, holder, moved) => db.transaction(advance(name, holder, moved), 10),
     names: db
       .run(sql<{ name: string }>`SELECT name FROM ${consumers} ORDER BY name`)
       .pipe(Effect.map((rows) => rows.map(({ name }) => name))),

@@ -3,6 +3,7 @@ import type { Archive, Restoration } from "../../../ports/archive.ts"
 import { makeCommitRows } from "../commit-rows.ts"
 import type { Database } from "../database.ts"
 import type { Table } from "../dialect.ts"
+import { lockTasks } from "../lock-tasks.ts"
 import { type Int, taskTables, taskValues } from "../tables.ts"
 
 const idsOf = (restorations: ReadonlyArray<Restoration>) => restorations.map(({ taskId }) => taskId)
@@ -39,8 +40,7 @@ export const makeRestore = (db: Database): Pick<Archive["Service"], "tips" | "re
 
   const restore = Effect.fnUntraced(function* (restorations: ReadonlyArray<Restoration>) {
     // Appends and purges take the same locks, so a log that has a row stands still from here on.
-    yield* sql`SELECT id FROM ${db.from(tasks)} WHERE ${db.among("id", idsOf(restorations))}
-      ORDER BY id ${sql.literal(db.dialect.forUpdate)}`
+    yield* lockTasks(db, idsOf(restorations))
     const ends = yield* tips(idsOf(restorations))
     const outcomes = restorations.map(({ taskId, logEnd }) => (ends.get(taskId)?.version ?? 0) === logEnd)
     const accepted = restorations.filter((_, index) => outcomes[index])
@@ -76,10 +76,6 @@ export const makeRestore = (db: Database): Pick<Archive["Service"], "tips" | "re
 
   return {
     tips: (taskIds) => db.run(tips(taskIds)),
-    restore: (restorations) =>
-      db.transaction(
-        Effect.suspend(() => restore(restorations)),
-        10
-      )
+    restore: (restorations) => db.transaction(restore(restorations), 10)
   }
 }

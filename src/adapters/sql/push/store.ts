@@ -68,11 +68,7 @@ export const makePushStore = (db: Database): { store: PushStore["Service"]; foll
 
   const store: PushStore["Service"] = {
     webhooksOf: (taskId) => db.run(select(sql`task_id = ${taskId}`)),
-    change: (taskIds, next) =>
-      db.transaction(
-        Effect.suspend(() => change(taskIds, next)),
-        3
-      ),
+    change: (taskIds, next) => db.transaction(change(taskIds, next), 3),
     due: ({ agents, exceptHosts, exceptOwners, limit }) => {
       const ofTask = (value: Fragment) => sql`(SELECT ${value} FROM ${tasks} t WHERE t.id = w.task_id)`
       return db

@@ -1,8 +1,8 @@
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
-import type { SqlStoreOptions } from "../../adapters/sql/store.ts"
-import { storeFromUrl } from "../../stores.ts"
-import { CommandFailure } from "../failure.ts"
+import type { SqlStoreOptions } from "../adapters/sql/store.ts"
+import { storeFromUrl } from "../stores.ts"
+import { CommandFailure } from "./failure.ts"
 
 export interface StoreInput extends Pick<SqlStoreOptions, "tablePrefix" | "queryTimeout"> {
   readonly store: string

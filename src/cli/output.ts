@@ -2,7 +2,7 @@
 import * as NodeSink from "@effect/platform-node/NodeSink"
 import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
-import { CommandFailure } from "../failure.ts"
+import { CommandFailure } from "./failure.ts"
 
 /** Control and direction characters as JSON would spell them, so a line of JSON keeps its meaning. */
 export const asText = (line: string) =>

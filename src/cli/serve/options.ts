@@ -1,12 +1,12 @@
 /** From the flags of `serve` to the options of the engine and the server. */
 import * as Effect from "effect/Effect"
-import { FileSystem } from "effect/FileSystem"
-import type { EngineOptions } from "../engine.ts"
-import type { ServerOptions } from "../node.ts"
-import { CommandFailure } from "./failure.ts"
+import type { EngineOptions } from "../../engine.ts"
+import type { ServerOptions } from "../../node.ts"
+import { CommandFailure } from "../failure.ts"
+import { readText } from "../key-files.ts"
 import { pushOptionsOf } from "./push-flags.ts"
 import { securityOptions } from "./security-options.ts"
-import type { ServeInput } from "./serve-flags.ts"
+import type { ServeInput } from "./flags.ts"
 
 const withoutUnset = <Options extends object>(options: Options): Partial<Options> => {
   const set: Partial<Options> = { ...options }
@@ -28,17 +28,16 @@ export const engineOptions = Effect.fnUntraced(function* (input: ServeInput, own
   } satisfies EngineOptions
 })
 
-const readPem = (file: string) =>
-  FileSystem.use((files) => files.readFileString(file)).pipe(
-    Effect.mapError(({ reason }) => new CommandFailure({ message: `Cannot read ${file}: ${reason._tag}` }))
-  )
-
 const tlsOptions = Effect.fnUntraced(function* ({ tlsCert, tlsKey, tlsCa }: ServeInput) {
   if ((tlsCert ?? tlsKey ?? tlsCa) === undefined) return undefined
   if (tlsCert === undefined || tlsKey === undefined) {
     return yield* new CommandFailure({ message: "TLS needs both --tls-cert and --tls-key", exitCode: 2 })
   }
-  return { cert: yield* readPem(tlsCert), key: yield* readPem(tlsKey), ca: tlsCa && (yield* readPem(tlsCa)) }
+  return {
+    cert: yield* readText(tlsCert),
+    key: yield* readText(tlsKey),
+    ca: tlsCa && (yield* readText(tlsCa))
+  }
 })
 
 export const serverOptions = (input: ServeInput) =>

@@ -2,7 +2,7 @@
 import * as Console from "effect/Console"
 import * as Effect from "effect/Effect"
 import { serveInspector } from "../inspector.ts"
-import { type StoreInput, withStore } from "./audit/store.ts"
+import { type StoreInput, withStore } from "./store.ts"
 
 export const startInspector = (port: number | undefined, logBytes?: number) =>
   Effect.flatMap(serveInspector({ port, logBytes }), (url) => Console.log(`The inspector is at ${url}`))

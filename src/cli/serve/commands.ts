@@ -1,7 +1,7 @@
 import * as Argument from "effect/cli/Argument"
 import * as Command from "effect/cli/Command"
 import * as Effect from "effect/Effect"
-import { serveFlags } from "./serve-flags.ts"
+import { serveFlags } from "./flags.ts"
 
 const serve = Command.make(
   "serve",

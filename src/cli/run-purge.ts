@@ -1,8 +1,8 @@
 /** What `purge` does. */
 import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
-import { purge } from "../../application/retention.ts"
-import type { Purged } from "../../ports/retention.ts"
+import { purge } from "../application/retention.ts"
+import type { Purged } from "../ports/retention.ts"
 import { counted, print } from "./output.ts"
 import { type ReportInput, withStore } from "./store.ts"
 

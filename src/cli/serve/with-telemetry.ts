@@ -17,7 +17,7 @@ export const withTelemetry = Effect.fnUntraced(function* <A, E, R>(
   { metricsPort, metricsHost, logFormat = "text" }: TelemetryInput
 ) {
   if (metricsPort === undefined && logFormat === "text" && !hasOtlpEndpoint()) return yield* serve
-  const { layerOtlp, serveMetrics } = yield* Effect.promise(() => import("../telemetry.ts"))
+  const { layerOtlp, serveMetrics } = yield* Effect.promise(() => import("../../telemetry.ts"))
   const logger =
     logFormat === "text" ? Layer.empty : Logger.layer([Logger.withConsoleError(formats[logFormat])])
   const metrics = Layer.effectDiscard(

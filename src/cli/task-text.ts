@@ -1,8 +1,6 @@
 /** A task as text for people. */
-import { contentOf, words } from "../../application/audit/describe.ts"
-import type { Message, Part, Task } from "../../domain/protocol/index.ts"
-
-export { contentOf }
+import { contentOf, words } from "../application/audit/describe.ts"
+import type { Message, Part, Task } from "../domain/protocol/index.ts"
 
 // Content is indented, so that none of it can pass for a line of ours.
 const block = (title: string, parts: ReadonlyArray<Part>) => [

@@ -1,0 +1,7 @@
+/** Text for messages. */
+
+/** What an error says, whatever was thrown. */
+export const wordsOf = (thrown: unknown) => (thrown instanceof Error ? thrown.message : String(thrown))
+
+export const clip = (text: string, length = 200) =>
+  text.length > length ? `${text.slice(0, length).toWellFormed()}…` : text
