@@ -7,6 +7,9 @@ export interface ServerEvent {
   readonly data: string
 }
 
+const valueIn = (text: string, start: number, end: number) =>
+  text.slice(text[start] === " " ? start + 1 : start, end)
+
 export class SseParser {
   #unfinished = ""
   /** What the next piece may start with that is not content: a byte order mark, or the rest of a CRLF. */
@@ -27,23 +30,25 @@ export class SseParser {
     this.#skipped = piece.endsWith("\r") ? "\n" : undefined
     const text = piece.includes("\r") ? piece.replace(/\r\n?/g, "\n") : piece
     for (let end = text.indexOf("\n", start); end >= 0; end = text.indexOf("\n", start)) {
-      const line = this.#unfinished + text.slice(start, end)
-      if (line === "") this.#endEvent(events)
-      else this.#takeField(line)
-      this.#unfinished = ""
+      if (this.#unfinished !== "") {
+        const line = this.#unfinished + text.slice(start, end)
+        this.#unfinished = ""
+        this.#takeField(line, 0, line.length)
+      } else if (start === end) this.#endEvent(events)
+      else this.#takeField(text, start, end)
       start = end + 1
     }
     this.#unfinished += text.slice(start)
     return events
   }
 
-  #takeField(line: string) {
-    const colon = line.indexOf(":")
-    const field = line.slice(0, Math.max(colon, 0))
-    const value = line.slice(colon + (line[colon + 1] === " " ? 2 : 1))
-    if (field === "data") this.#data = this.#data === undefined ? value : `${this.#data}\n${value}`
-    else if (field === "id") this.#id = value || undefined
-    else if (field === "event") this.#name = value
+  /** The line is read where it lies, so that only its value becomes a string. */
+  #takeField(text: string, start: number, end: number) {
+    if (text.startsWith("data:", start)) {
+      const value = valueIn(text, start + "data:".length, end)
+      this.#data = this.#data === undefined ? value : `${this.#data}\n${value}`
+    } else if (text.startsWith("id:", start)) this.#id = valueIn(text, start + "id:".length, end) || undefined
+    else if (text.startsWith("event:", start)) this.#name = valueIn(text, start + "event:".length, end)
   }
 
   #endEvent(events: Array<ServerEvent>) {
