@@ -2,14 +2,11 @@
 import * as NodeSink from "@effect/platform-node/NodeSink"
 import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
+import { escapeUnit } from "../domain/words.ts"
 import { CommandFailure } from "./failure.ts"
 
 /** Control and direction characters as JSON would spell them, so a line of JSON keeps its meaning. */
-export const asText = (line: string) =>
-  line.replace(
-    /[\p{Cc}\u2028-\u202e\u2066-\u2069]/gu,
-    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`
-  )
+export const asText = (line: string) => line.replace(/[\p{Cc}\u2028-\u202e\u2066-\u2069]/gu, escapeUnit)
 
 /** A batch of lines as one piece of text. */
 export const joined = <E, R>(lines: Stream.Stream<string, E, R>) =>

@@ -2,6 +2,7 @@
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import * as Stream from "effect/Stream"
+import { noSuchTask } from "../application/audit/error.ts"
 import { failedPushes, pushStatus, type PushStatus, retryPushes } from "../application/push/status.ts"
 import { TaskStore } from "../ports/task-store.ts"
 import { counted, print, printAll } from "./output.ts"
@@ -38,7 +39,7 @@ const requireTask = (taskId: string) =>
   Effect.filterOrFail(
     TaskStore.use((store) => store.versions([taskId])),
     (found) => found.size > 0,
-    () => new CommandFailure({ message: `There is no task ${taskId}` })
+    () => noSuchTask(taskId)
   )
 
 export const listFailed = (input: ReportInput) =>

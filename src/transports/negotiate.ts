@@ -2,6 +2,7 @@
 import type { ProtocolVersion, ServiceParameters } from "../domain/caller.ts"
 import { ExtensionSupportRequired, VersionNotSupported } from "../domain/errors.ts"
 import type { AgentExtension } from "../domain/protocol/index.ts"
+import { extensionsHeader } from "./v03/names.ts"
 
 /**
  * `asked` is the `A2A-Version` as sent. Without one a call is 0.3, unless it has a name or path that only 1.0 has
@@ -30,7 +31,7 @@ export const activeExtensions = (
   declared: ReadonlyArray<AgentExtension>,
   parameters: ServiceParameters
 ): ReadonlyArray<string> => {
-  const asked = (parameters["a2a-extensions"] ?? parameters["x-a2a-extensions"])
+  const asked = (parameters["a2a-extensions"] ?? parameters[extensionsHeader])
     ?.split(",")
     .map((uri) => uri.trim())
   return asked ? declared.map(({ uri }) => uri).filter((uri) => asked.includes(uri)) : none

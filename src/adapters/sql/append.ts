@@ -6,6 +6,7 @@ import { makeCommitRows } from "./commit-rows.ts"
 import type { Database } from "./database.ts"
 import type { Insert } from "./dialect.ts"
 import { keyId, keyValues, recordOf, rowsNamed } from "./key-rows.ts"
+import { snapshotInsert } from "./snapshot-rows.ts"
 import { changingTaskColumns, type Int, taskTables, taskValues } from "./tables.ts"
 
 /**
@@ -47,13 +48,10 @@ export const makeAppend = (
       overwrite: changingTaskColumns
     },
     ...commitRows.inserts(appends.map(({ row, commit }) => ({ taskId: row.id, commit }))),
-    {
-      table: snapshots,
-      rows: appends.flatMap(({ row, snapshot }) =>
-        snapshot ? [[row.id, snapshot.version, snapshot.body]] : []
-      ),
-      overwrite: ["version", "body"]
-    },
+    snapshotInsert(
+      snapshots,
+      appends.map(({ row, snapshot }) => ({ taskId: row.id, snapshot }))
+    ),
     {
       table: keys,
       rows: keysOf(appends)

@@ -5,6 +5,7 @@ import * as Result from "effect/Result"
 import { canonicalJson } from "../../domain/canonical-json.ts"
 import { decoder } from "../../domain/decode.ts"
 import { AgentCard } from "../../domain/protocol/index.ts"
+import { escapeUnit } from "../../domain/words.ts"
 
 export interface SignedForm {
   readonly payload: string
@@ -34,8 +35,7 @@ const withoutEmpties = (value: unknown): unknown => {
   return Predicate.isObject(value) ? Object.fromEntries(kept) : kept.map(([, inner]) => inner)
 }
 
-const inAscii = (json: string) =>
-  json.replace(/[\u007f-\uffff]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`)
+const inAscii = (json: string) => json.replace(/[\u007f-\uffff]/g, escapeUnit)
 
 /** Each distinct form, the one that covers most first. */
 export const signedForms = (card: object): ReadonlyArray<SignedForm> => {

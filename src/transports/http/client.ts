@@ -13,6 +13,7 @@ import type {
 } from "../../ports/client-transport.ts"
 import { errorFromWire, type WireError } from "../errors.ts"
 import { operations } from "../operations.ts"
+import { extensionsHeader } from "../v03/names.ts"
 import { badResponse, jsonOf, retryAfterSeconds, telling, unexpected } from "./client-errors.ts"
 import { pullEvents } from "./client-events.ts"
 import { followingRedirects, type HttpResponse, type HttpSender, readText, shown } from "./client-sender.ts"
@@ -50,7 +51,7 @@ const httpTransport = (sender: HttpSender, endpoint: Endpoint, frame: Framing): 
     const headers: Record<string, string> = { accept, "a2a-version": version, ...serviceParameters }
     if (body !== undefined) headers["content-type"] = "application/json"
     const extensions = headers["a2a-extensions"]
-    if (extensions && version === "0.3") headers["x-a2a-extensions"] = extensions
+    if (extensions && version === "0.3") headers[extensionsHeader] = extensions
     return send({ method, url: withQuery(url, query), headers, body })
   }
 

@@ -4,6 +4,7 @@ import { makeCommitRows } from "../commit-rows.ts"
 import type { Database } from "../database.ts"
 import type { Table } from "../dialect.ts"
 import { lockTasks } from "../lock-tasks.ts"
+import { snapshotInsert } from "../snapshot-rows.ts"
 import { type Int, taskTables, taskValues } from "../tables.ts"
 
 const idsOf = (restorations: ReadonlyArray<Restoration>) => restorations.map(({ taskId }) => taskId)
@@ -63,13 +64,7 @@ export const makeRestore = (db: Database): Pick<Archive["Service"], "tips" | "re
       ...commitRows.inserts(
         accepted.flatMap(({ taskId, commits }) => commits.map((commit) => ({ taskId, commit })))
       ),
-      {
-        table: snapshots,
-        rows: accepted.flatMap(({ taskId, snapshot }) =>
-          snapshot ? [[taskId, snapshot.version, snapshot.body]] : []
-        ),
-        overwrite: ["version", "body"]
-      }
+      snapshotInsert(snapshots, accepted)
     ])
     return outcomes
   })
