@@ -42,7 +42,11 @@ const arrive = (place: Place) => {
 /** Adds nothing to the browser's history. The address follows a moment later, as browsers ration changes to it. */
 export const move = (change: Place) => {
   arrive({ ...current, ...change })
-  writing = window.setTimeout(() => history.replaceState(null, "", linkTo({})), 100)
+  const { hash } = location
+  // A link that was followed meanwhile has changed the address already, though its `hashchange` may be yet to come.
+  writing = window.setTimeout(() => {
+    if (location.hash === hash) history.replaceState(null, "", linkTo({}))
+  }, 100)
 }
 
 addEventListener("hashchange", () => arrive(placeInAddress()))
