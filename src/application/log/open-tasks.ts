@@ -4,6 +4,7 @@ import * as Stream from "effect/Stream"
 import { hasEnded } from "../../domain/log/fold.ts"
 import type { Head } from "../../domain/log/row.ts"
 import type { StoredTask, StoreError, TaskStore } from "../../ports/task-store.ts"
+import { Roster } from "../roster.ts"
 import { OpenTask } from "./open-task.ts"
 import type { Page } from "./page.ts"
 import { headAfter, pagesAfter, restore } from "./read.ts"
@@ -12,7 +13,7 @@ const largeLogBytes = 2 ** 20
 
 export class OpenTasks {
   readonly #store: TaskStore["Service"]
-  readonly #tasks = new Map<string, OpenTask>()
+  readonly #tasks = new Roster<string, OpenTask>()
   readonly #observers: Array<(task: OpenTask) => void> = []
 
   constructor(store: TaskStore["Service"]) {
@@ -24,7 +25,7 @@ export class OpenTasks {
   }
 
   all(): Array<OpenTask> {
-    return [...this.#tasks.values()]
+    return this.#tasks.values()
   }
 
   /**
@@ -46,7 +47,7 @@ export class OpenTasks {
   /** Drops a task that nothing uses. A large one that has ended is left to its cursors, so that a stalled reader does not pin it. */
   tidy(task: OpenTask): void {
     if (task.holders > task.cursors || this.#tasks.get(task.id) !== task) return
-    if (task.holders === 0) return void this.#tasks.delete(task.id)
+    if (task.holders === 0) return this.#tasks.delete(task.id)
     if (!hasEnded(task.fold) || task.head.logBytes < largeLogBytes) return
     this.#tasks.delete(task.id)
     task.shed()

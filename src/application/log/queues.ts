@@ -1,6 +1,8 @@
 /** Commands waiting to be written, by task. A task is kept open from its first command until it has none left. */
 import * as Latch from "effect/Latch"
+import * as MutableList from "effect/MutableList"
 import * as Result from "effect/Result"
+import { Roster } from "../roster.ts"
 import { Tally } from "../tally.ts"
 import type { OpenTask } from "./open-task.ts"
 import type { OpenTasks } from "./open-tasks.ts"
@@ -9,9 +11,9 @@ import type { Proposal, Submission, Verdict } from "./proposal.ts"
 export class Queues {
   readonly #tasks: OpenTasks
   /** Every task with commands queued or a commit under way. */
-  readonly #queues = new Map<OpenTask, Array<Submission>>()
+  readonly #queues = new Roster<OpenTask, Array<Submission>>()
   /** Those of them without a commit under way, longest waiting first. */
-  readonly #ready = new Set<OpenTask>()
+  readonly #ready = MutableList.make<OpenTask>()
   readonly #hasReady = Latch.makeUnsafe()
   readonly #busy = new Tally()
   readonly whenReady = this.#hasReady.await
@@ -25,7 +27,7 @@ export class Queues {
     return this.#queues.size
   }
 
-  readonly has = (task: OpenTask) => this.#queues.has(task)
+  readonly has = (task: OpenTask) => this.#queues.get(task) !== undefined
 
   of(task: OpenTask): Array<Submission> {
     return this.#queues.get(task) ?? []
@@ -41,15 +43,14 @@ export class Queues {
 
   /** The task that has waited longest. It is not taken again until it is given back. */
   take(): OpenTask | undefined {
-    const [task] = this.#ready
-    if (task) this.#ready.delete(task)
-    if (this.#ready.size === 0) this.#hasReady.closeUnsafe()
-    return task
+    const task = MutableList.take(this.#ready)
+    if (this.#ready.length === 0) this.#hasReady.closeUnsafe()
+    return task === MutableList.Empty ? undefined : task
   }
 
   giveBack(task: OpenTask): void {
     if (this.of(task).length > 0) {
-      this.#ready.add(task)
+      MutableList.append(this.#ready, task)
       this.#hasReady.openUnsafe()
     } else {
       this.#queues.delete(task)

@@ -13,6 +13,7 @@ import { toTask } from "../../domain/view.ts"
 import type { Agent, AgentDescription } from "../../ports/agent.ts"
 import type { Ledger } from "../ledger.ts"
 import type { OpenTask } from "../log/open-task.ts"
+import { Roster } from "../roster.ts"
 import type { Settings } from "../settings.ts"
 import { Tally } from "../tally.ts"
 import { attempt } from "./attempt.ts"
@@ -40,7 +41,7 @@ export const makeWorker = Effect.fnUntraced(function* <R>(
   const fork = yield* FiberSet.makeRuntime()
   const runDetached = Effect.runForkWith(yield* Effect.context<R>())
   /** In the order in which they started, and so of their deadlines. */
-  const runs = new Map<string, Run>()
+  const runs = new Roster<string, Run>()
   /** Turns that are running or being claimed. */
   const slots = new Tally()
   /** Fibers that run the agent's code. They belong to no scope, which one that cannot be interrupted would never let close. */

@@ -3,19 +3,8 @@ import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
 import * as SchemaAST from "effect/SchemaAST"
-import * as SchemaGetter from "effect/SchemaGetter"
 import { JsonObject } from "../json.ts"
-
-/** Accepts other spellings of `schema`'s values: `canonical` rewrites them before `schema` checks the result. */
-export const lenient = <S extends Schema.Codec<unknown, unknown>>(
-  schema: S,
-  canonical: (input: unknown) => unknown
-): Schema.Codec<S["Type"], unknown> => {
-  const target: Schema.Codec<S["Type"], unknown> = schema
-  return Schema.Unknown.pipe(
-    Schema.decodeTo(target, { decode: SchemaGetter.transform(canonical), encode: SchemaGetter.passthrough() })
-  )
-}
+import { lenient, type Respell, respellingOf } from "./lenient.ts"
 
 interface MessageRules<Field> {
   /** Optional fields whose zero value differs from their absence. */
@@ -28,9 +17,13 @@ interface MessageRules<Field> {
   readonly defaults?: Readonly<Record<string, unknown>>
 }
 
-const snakeCase = (name: string) => name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`)
+interface Spelling {
+  readonly name: string
+  readonly isUnset: ((value: unknown) => boolean) | undefined
+  readonly respell: Respell | undefined
+}
 
-const never = () => false
+const snakeCase = (name: string) => name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`)
 
 /** For each kind of field, whether a value is that kind's zero. Another kind's zero is a mistake, not an absence. */
 const zeroTests: Partial<Record<SchemaAST.AST["_tag"], (value: unknown) => boolean>> = {
@@ -45,13 +38,10 @@ export const protoMessage = <const Fields extends Record<string, Schema.Codec<un
   fields: Fields,
   { presence = [], oneOf = [], nullable, defaults }: MessageRules<keyof Fields & string> = {}
 ): Schema.Codec<Schema.Struct<Fields>["Type"], unknown> => {
-  const spellings = new Map<
-    string,
-    { readonly name: string; readonly isUnset: (value: unknown) => boolean }
-  >()
+  const spellings = new Map<string, Spelling>()
   for (const [name, field] of Object.entries(fields)) {
     const keepsZero = !SchemaAST.isOptional(field.ast) || presence.includes(name) || oneOf.includes(name)
-    const spelling = { name, isUnset: (keepsZero ? undefined : zeroTests[field.ast._tag]) ?? never }
+    const spelling = { name, isUnset: keepsZero ? undefined : zeroTests[field.ast._tag], respell: respellingOf(field.ast) }
     spellings.set(name, spelling).set(snakeCase(name), spelling)
   }
   const struct: Schema.Codec<Schema.Struct<Fields>["Type"], unknown> = Schema.make(Schema.Struct(fields).ast)
@@ -67,7 +57,7 @@ export const protoMessage = <const Fields extends Record<string, Schema.Codec<un
       const field = spellings.get(key)
       const value = input[key]
       if (field === undefined || value === undefined || (value === null && key !== nullable)) continue
-      if (!field.isUnset(value)) output[field.name] = value
+      if (!field.isUnset?.(value)) output[field.name] = field.respell ? field.respell(value) : value
     }
     return output
   })

@@ -1,6 +1,7 @@
 /** The security schemes that a card can declare (A2A 1.0 §4.5). */
 import * as Schema from "effect/Schema"
-import { lenient, optionalBoolean, optionalString, protoMessage } from "./protojson.ts"
+import { lenient } from "./lenient.ts"
+import { optionalBoolean, optionalString, protoMessage } from "./protojson.ts"
 
 const description = optionalString
 const refreshUrl = optionalString

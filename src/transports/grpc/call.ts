@@ -73,7 +73,8 @@ export class ServerCall {
       this.#onRead = (bytes) => {
         clearTimeout(timer)
         this.#onRead = constVoid
-        resume(bytes ? decode(codec, bytes, limits.jsonDepth) : Exit.succeed(undefined))
+        // As over HTTP, the requests that have come in are worked on together, once the sockets have been read.
+        setImmediate(() => resume(bytes ? decode(codec, bytes, limits.jsonDepth) : Exit.succeed(undefined)))
       }
       this.#call.startRead()
       return Effect.sync(() => clearTimeout(timer))

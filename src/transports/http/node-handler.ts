@@ -24,7 +24,9 @@ const isSingleValued = (headers: IncomingHttpHeaders): headers is IncomingHttpHe
 const parametersOf = (headers: IncomingHttpHeaders): ServiceParameters =>
   isSingleValued(headers) ? headers : parametersOf({ ...headers, "set-cookie": undefined })
 
-const parsedBody = ({ body = "" }: NodeRequest, limits: BodyLimits) => {
+/** A body that is all here: as the app's parser left it, or still in the stream. */
+const arrivedBody = (request: NodeRequest, limits: BodyLimits) => {
+  const body: unknown = (request.readableEnded ? request.body : request.read()) ?? ""
   const bytes =
     body instanceof Uint8Array ? body : Buffer.from(typeof body === "string" ? body : JSON.stringify(body))
   return bytes.length > limits.requestBytes ? Effect.fail(tooLarge(limits)) : Effect.succeed(bytes)
@@ -47,7 +49,7 @@ const arrivingBody = (request: IncomingMessage, limits: BodyLimits) =>
     const onEnd = () => finish(Effect.succeed(Buffer.concat(chunks, length)))
     const onClose = () => finish(Effect.fail(cutShort()))
     const timer = setTimeout(() => finish(Effect.fail(tooSlow(limits))), timerMillis(limits.bodyMillis))
-    request.on("data", onData).on("end", onEnd).on("close", onClose)
+    request.on("data", onData).on("end", onEnd).on("close", onClose).resume()
   })
 
 /** Some proxies pass a whole URL on as the target, which a server has to take (RFC 9112 §3.2.2). */
@@ -66,7 +68,7 @@ export const fromNode = (request: NodeRequest): HttpRequest => {
     secure: "encrypted" in request.socket,
     peer: request.socket.remoteAddress,
     readBody: (limits) =>
-      request.readableEnded ? parsedBody(request, limits) : arrivingBody(request, limits)
+      request.readableEnded || request.complete ? arrivedBody(request, limits) : arrivingBody(request, limits)
   }
 }
 
@@ -105,10 +107,8 @@ const send = (response: ServerResponse, { status, headers, body }: HttpReply, ke
 export const nodeHandler = Effect.fnUntraced(function* (mount: Mount) {
   const fork = Effect.runForkWith(yield* Effect.context<never>())
 
-  const handler: NodeHandler = (nodeRequest, response, next) => {
-    const request = fromNode(nodeRequest)
-    if (next && !mount.owns(request)) return next()
-    // The client may have gone while the app's middleware ran.
+  const answer = (request: HttpRequest, response: ServerResponse) => {
+    // The client may have gone by now.
     if (response.closed) return
     const fiber = fork(
       Effect.flatMap(mount.answer(request), (reply) => send(response, reply, mount.keepAliveMillis)).pipe(
@@ -121,6 +121,16 @@ export const nodeHandler = Effect.fnUntraced(function* (mount: Mount) {
       )
     )
     response.on("close", () => response.writableEnded || fiber.interruptUnsafe())
+  }
+
+  const handler: NodeHandler = (nodeRequest, response, next) => {
+    const request = fromNode(nodeRequest)
+    if (next && !mount.owns(request)) return next()
+    // Once the sockets have all been read, most bodies are whole, and the same code runs for one request after
+    // another while it is still in the processor's cache.
+    setImmediate(answer, request, response)
+    // An app's own listener must not let the body flow past in the meantime.
+    if (nodeRequest.readableFlowing) nodeRequest.pause()
   }
   return handler
 })
