@@ -38,15 +38,22 @@ const vetFile = (options: SqliteOptions) => {
   )
 }
 
-// FULL syncs the write-ahead log at every commit.
-const pragmas = ["PRAGMA synchronous = FULL"]
+const pragmas = [
+  // Syncs the write-ahead log at every commit.
+  "PRAGMA synchronous = FULL",
+  // Each running task has pages that every one of its commits changes. They stay cached, and are copied back less often.
+  "PRAGMA cache_size = -16000",
+  "PRAGMA wal_autocheckpoint = 4000"
+]
 
 const openFile = Effect.fnUntraced(function* (options: SqliteOptions) {
   const sql = yield* SqlClient
   for (const pragma of pragmas) yield* sql.unsafe(pragma)
   // An in-memory database has no file for a second connection to open.
   const [main] = yield* sql<{ file: string }>`PRAGMA database_list`
-  return yield* makeSqlStore(main?.file ? yield* withWriterThread(main.file, pragmas) : sqlite, options)
+  const writesFile = main?.file && options.access !== "read"
+  const dialect = writesFile ? yield* withWriterThread({ filename: main.file, pragmas }) : sqlite
+  return yield* makeSqlStore(dialect, options)
 })
 
 /** The store in a file of its own, which is created if it is missing. */

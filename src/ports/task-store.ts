@@ -52,6 +52,8 @@ export interface KeyRecord extends IdempotencyKey {
 export interface Append {
   readonly commit: Commit
   readonly row: TaskRow
+  /** Of the row, only `version`, `generation` and `hash` have changed, so a store can leave its indexes alone. */
+  readonly isOutputOnly?: boolean | undefined
   /** Replaces the task's snapshot. */
   readonly snapshot?: Snapshot | undefined
   readonly key?: KeyRecord | undefined

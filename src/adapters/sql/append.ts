@@ -44,8 +44,13 @@ export const makeAppend = (
     },
     {
       table: tasks,
-      rows: appends.filter((append) => !opensTask(append)).map(({ row }) => taskValues(row)),
+      rows: appends.filter((one) => !opensTask(one) && !one.isOutputOnly).map(({ row }) => taskValues(row)),
       overwrite: changingTaskColumns
+    },
+    {
+      table: tasks,
+      rows: appends.filter(({ isOutputOnly }) => isOutputOnly).map(({ row }) => taskValues(row)),
+      overwrite: ["version", "generation", "hash"]
     },
     ...commitRows.inserts(appends.map(({ row, commit }) => ({ taskId: row.id, commit }))),
     snapshotInsert(

@@ -6,7 +6,8 @@ import { emptyView } from "../../domain/view.ts"
 import type { Page } from "./page.ts"
 import { emptyHead, noSnapshot } from "./read.ts"
 
-const recentPages = 16
+/** Pages that are kept for longer than their readers need them mostly add to the collector's work. */
+const recentPages = { atFirst: 2, onceMissed: 16 }
 const recentBytes = 2 ** 20
 
 /** A task that something on this node is using. It holds committed state only, and is dropped when unused. */
@@ -20,6 +21,7 @@ export class OpenTask {
   /** The latest commits, so that subscribers who keep up never read the store. */
   #recent: Array<Page> = []
   #recentBytes = 0
+  #recentPages = recentPages.atFirst
   #change: Deferred.Deferred<void> | undefined
 
   constructor(id: string) {
@@ -42,7 +44,7 @@ export class OpenTask {
     this.#recent.push(page)
     this.#recentBytes += page.bytes
     while (
-      this.#recent.length > recentPages ||
+      this.#recent.length > this.#recentPages ||
       (this.#recentBytes > recentBytes && this.#recent.length > 1)
     ) {
       this.#recentBytes -= this.#recent.shift()?.bytes ?? 0
@@ -58,9 +60,9 @@ export class OpenTask {
   /** The pages with the events after `version`, unless they have left memory. */
   recentAfter(version: number): ReadonlyArray<Page> | undefined {
     const oldest = this.#recent[0]
-    return oldest && oldest.after <= version
-      ? this.#recent.filter((page) => page.version > version)
-      : undefined
+    if (oldest && oldest.after <= version) return this.#recent.filter((page) => page.version > version)
+    if (oldest) this.#recentPages = recentPages.onceMissed
+    return undefined
   }
 
   /** Waits until `isDone`, which is asked now and at each `signal`. */

@@ -135,9 +135,7 @@ export const propose = (
   const page = new Page(commit, events)
   const next = { fold, hash, logBytes: head.logBytes + page.bytes }
   const snapshot = wantsSnapshot(task.snapshot, next) ? snapshotOf(next) : undefined
-  return {
-    task,
-    decided,
-    write: { append: { commit, row: rowOf(next), snapshot, key, push }, page, head: next }
-  }
+  const isOutputOnly = events.every(({ type }) => type === "ArtifactUpdated" || type === "StepRecorded")
+  const append = { commit, row: rowOf(next), isOutputOnly, snapshot, key, push }
+  return { task, decided, write: { append, page, head: next } }
 }

@@ -6,6 +6,7 @@ import * as Cause from "effect/Cause"
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as FiberSet from "effect/FiberSet"
+import { clamp } from "effect/Number"
 import * as Result from "effect/Result"
 import * as Schedule from "effect/Schedule"
 import { isWaiting } from "../../domain/log/fold.ts"
@@ -22,8 +23,13 @@ type Write = Proposal & { readonly write: NonNullable<Proposal["write"]> }
 
 const hasWrite = (proposal: Proposal): proposal is Write => proposal.write !== undefined
 
-const batchTasks = 512
-const smallestShare = 16
+/**
+ * The work is shared between the lanes, so that one group is decided and shown while the store writes another. Many
+ * tasks go in smaller groups than that: a task whose group is not yet made can still add to its commit.
+ */
+const batchTasks = (busyTasks: number, lanes: number) =>
+  clamp(busyTasks / lanes, { minimum: 16, maximum: clamp(busyTasks / 8, { minimum: 64, maximum: 512 }) })
+
 const batchBytes = 4 * 2 ** 20
 const retryMillis = 200
 /** How long a caller is kept waiting for a commit in doubt to be settled. */
@@ -194,8 +200,7 @@ export const makeWriter = Effect.fnUntraced(function* (
   const takeBatch = () => {
     const proposals: Array<Proposal> = []
     const proposeFor = proposer()
-    // With the work shared between lanes, one group is decided and shown while the store writes another.
-    const share = Math.min(batchTasks, Math.max(smallestShare, queues.size / store.writers))
+    const share = batchTasks(queues.size, store.writers)
     for (let bytes = 0; proposals.length < share && bytes < batchBytes;) {
       const task = queues.take()
       if (task === undefined) break

@@ -41,7 +41,11 @@ export const protoMessage = <const Fields extends Record<string, Schema.Codec<un
   const spellings = new Map<string, Spelling>()
   for (const [name, field] of Object.entries(fields)) {
     const keepsZero = !SchemaAST.isOptional(field.ast) || presence.includes(name) || oneOf.includes(name)
-    const spelling = { name, isUnset: keepsZero ? undefined : zeroTests[field.ast._tag], respell: respellingOf(field.ast) }
+    const spelling = {
+      name,
+      isUnset: keepsZero ? undefined : zeroTests[field.ast._tag],
+      respell: respellingOf(field.ast)
+    }
     spellings.set(name, spelling).set(snakeCase(name), spelling)
   }
   const struct: Schema.Codec<Schema.Struct<Fields>["Type"], unknown> = Schema.make(Schema.Struct(fields).ast)
