@@ -16,10 +16,15 @@ export const getAny = (ids) => async (connection) => {
 
 const stored = 2_000
 
-const listPage = async (connection) => {
-  const { tasks, totalSize } = await connection.call("ListTasks", { pageSize: 50 })
+const listPage = (filterOf) => async (connection, index) => {
+  const { tasks, totalSize } = await connection.call("ListTasks", { pageSize: 50, ...filterOf(index) })
   assert.deepEqual([tasks.length, totalSize], [50, stored])
 }
+
+const noFilter = () => ({})
+
+/** Passes every task, but leaves no two calls with a count to share. */
+const ownFilter = (index) => ({ statusTimestampAfter: new Date(1e12 + index).toISOString() })
 
 const onStore = (kind, name) => async () => {
   const [ours, theirs] = [
@@ -31,15 +36,24 @@ const onStore = (kind, name) => async () => {
     ours: () => load(ours.server, getAny(ours.ids)),
     theirs: () => load(theirs.server, getAny(theirs.ids))
   })
-  const list = await alternate({
-    ours: () => load(ours.server, listPage),
-    theirs: () => load(theirs.server, listPage)
-  })
+  const listing = (filterOf) =>
+    alternate({
+      ours: () => load(ours.server, listPage(filterOf)),
+      theirs: () => load(theirs.server, listPage(filterOf))
+    })
+  const [list, filtered] = [await listing(noFilter), await listing(ownFilter)]
   return [
     comparison(`GetTask, ${name}`, "/s", get.ours, `SDK, ${name}`, get.theirs, { atLeast: 2 }),
     comparison(`ListTasks, 50 of 2,000, ${name}`, "/s", list.ours, `SDK, ${name}`, list.theirs, {
       atLeast: 2
-    })
+    }),
+    comparison(
+      `ListTasks, each with its own filter, ${name}`,
+      "/s",
+      filtered.ours,
+      `SDK, ${name}`,
+      filtered.theirs
+    )
   ]
 }
 

@@ -1,9 +1,10 @@
 import * as Effect from "effect/Effect"
-import type { Commit, ListQuery, Snapshot, TaskStore } from "../../ports/task-store.ts"
+import type { Commit, Snapshot, TaskStore } from "../../ports/task-store.ts"
 import { type AppendFollower, makeAppend } from "./append.ts"
 import { type CommitColumns, makeCommitRows } from "./commit-rows.ts"
 import type { Database } from "./database.ts"
 import { type KeyColumns, recordOf } from "./key-rows.ts"
+import { makeList } from "./list.ts"
 import { lockTasks } from "./lock-tasks.ts"
 import { type Int, scopeDigest, taskTables } from "./tables.ts"
 
@@ -46,37 +47,6 @@ export const makeTaskStore = (
       })
     )
 
-  const list = Effect.fnUntraced(function* ({
-    scope,
-    contextId,
-    state,
-    statusAtOrAfter,
-    after,
-    limit
-  }: ListQuery) {
-    const filters = sql.and([
-      sql`scope = ${scopeDigest(scope)}`,
-      // The sum keeps a planner from walking the whole scope in order when one context is asked for.
-      contextId === undefined ? sql`listed = 1` : sql`listed + 0 = 1 AND context_id = ${contextId}`,
-      ...(state === undefined ? [] : [sql`state = ${state}`]),
-      ...(statusAtOrAfter === undefined ? [] : [sql`status_at >= ${statusAtOrAfter}`])
-    ])
-    const behind = after
-      ? sql`AND status_at <= ${after.statusAt} AND (status_at < ${after.statusAt} OR id < ${after.id})`
-      : sql.literal("")
-    const rows = yield* sql<{ id: string; status_at: Int }>`
-      SELECT id, status_at FROM ${tasks} WHERE ${filters} ${behind}
-      ORDER BY status_at DESC, id DESC ${db.limit(limit)}`
-    const isWhole = after === undefined && rows.length < limit
-    const [counted] = isWhole
-      ? [{ total: rows.length }]
-      : yield* sql<{ total: Int }>`SELECT COUNT(*) AS total FROM ${tasks} WHERE ${filters}`
-    return {
-      entries: rows.map(({ id, status_at }) => ({ id, statusAt: Number(status_at) })),
-      total: Number(counted?.total)
-    }
-  })
-
   return {
     writers: dialect.writers,
     append: makeAppend(db, followers),
@@ -96,7 +66,7 @@ export const makeTaskStore = (
           sql<{ id: string; version: Int }>`SELECT id, version FROM ${tasks} WHERE ${db.among("id", taskIds)}`
         )
         .pipe(Effect.map((rows) => new Map(rows.map(({ id, version }) => [id, Number(version)])))),
-    list: (query) => db.run(list(query)),
+    list: makeList(db),
     findKey: (scope, key) =>
       db
         .run(sql<KeyColumns>`
