@@ -41,8 +41,7 @@ const vetFile = (options: SqliteOptions) => {
 const pragmas = [
   // Syncs the write-ahead log at every commit.
   "PRAGMA synchronous = FULL",
-  // Each running task has pages that every one of its commits changes. They stay cached, and are copied back less often.
-  "PRAGMA cache_size = -16000",
+  // Each running task has pages that every one of its commits changes, so they are copied back less often.
   "PRAGMA wal_autocheckpoint = 4000"
 ]
 

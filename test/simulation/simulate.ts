@@ -2,7 +2,7 @@
 import assert from "node:assert/strict"
 import { Effect, Fiber, Layer, Logger, Stream } from "effect"
 import { TestClock } from "effect/testing"
-import { chainHash } from "../../src/application/log/codec.ts"
+import { chainLink } from "../../src/application/log/codec.ts"
 import { Page } from "../../src/application/log/page.ts"
 import { emptyHead, headAfter, restore } from "../../src/application/log/read.ts"
 import { evolve, hasEnded, initial, toJson } from "../../src/domain/log/fold.ts"
@@ -108,7 +108,7 @@ const check = Effect.fnUntraced(function* (
   const pages = commits.map((commit) => Page.read(commit))
   const head = pages.reduce((before, page, index) => {
     assert.equal(page.after, before.fold.version, "the log has a gap")
-    assert.equal(page.hash, chainHash(before.hash, commits[index].body), "the hash chain is broken")
+    assert.equal(page.hash, chainLink(before.hash, commits[index].body).hash, "the hash chain is broken")
     return headAfter(before, page)
   }, emptyHead(id))
   const restored = yield* restore(store, id, (yield* store.load([id])).get(id))

@@ -4,7 +4,7 @@ import { formatVersion, type LogEvent } from "../../domain/log/events.ts"
 import { foldEvents } from "../../domain/log/fold.ts"
 import type { Head } from "../../domain/log/row.ts"
 import type { Commit, Snapshot } from "../../ports/task-store.ts"
-import { chainHash, readCommitBody, snapshotOf } from "../log/codec.ts"
+import { chainLink, readCommitBody, snapshotOf } from "../log/codec.ts"
 import { emptyHead, noSnapshot } from "../log/read.ts"
 import { hasOutgrownSnapshots, wantsSnapshot } from "../log/snapshot-policy.ts"
 import type { Finding, FindingKind } from "./finding.ts"
@@ -67,7 +67,7 @@ export class Replay {
       const expected = `a commit of format ${formatVersion}`
       return this.#stop(faultOf("undecodable", commit, "body", commit.body.slice(0, 200), expected))
     }
-    const hash = chainHash(before.hash, commit.body)
+    const { hash, bytes } = chainLink(before.hash, commit.body)
     if (hash !== commit.hash && this.fault === undefined) {
       this.#broken = { before, commit }
       if (commit.after > before.fold.version) {
@@ -76,7 +76,7 @@ export class Replay {
       this.fault = faultOf("altered", commit, "hash", commit.hash, hash)
     }
     const fold = foldEvents(before.fold, events)
-    this.head = { fold, hash: commit.hash, logBytes: before.logBytes + Buffer.byteLength(commit.body) }
+    this.head = { fold, hash: commit.hash, logBytes: before.logBytes + bytes }
     const misplaced = this.#misplacement(commit, before, events)
     if (misplaced) return this.#stop(misplaced)
     this.#project()
@@ -107,7 +107,7 @@ export class Replay {
 
   /** The commit that belongs at a break may turn up later, with its own hash or under the one it displaced. */
   #lookForDisplaced(broken: Break, commit: Commit): void {
-    const hash = chainHash(broken.before.hash, commit.body)
+    const { hash } = chainLink(broken.before.hash, commit.body)
     if (hash !== commit.hash && hash !== broken.commit.hash) return
     this.#broken = undefined
     this.isFolding = false

@@ -8,8 +8,19 @@ import { FoldJson, fromJson, toJson } from "../../domain/log/fold.ts"
 import type { Head } from "../../domain/log/row.ts"
 import type { Snapshot } from "../../ports/task-store.ts"
 
-/** SHA-256, in hex, of the previous commit's hash followed by this one's body. */
-export const chainHash = (previous: string, body: string) => hash("sha256", previous + body)
+const scratch = Buffer.allocUnsafeSlow(64 * 1024)
+
+/**
+ * SHA-256, in hex, of the previous commit's hash followed by this one's body, and the body's size. Going through the
+ * text costs more than hashing it, so it is done once for both.
+ */
+export const chainLink = (previous: string, body: string) => {
+  const mostBytes = 3 * (previous.length + body.length)
+  const buffer = mostBytes <= scratch.length ? scratch : Buffer.allocUnsafe(mostBytes)
+  const start = buffer.write(previous)
+  const bytes = buffer.write(body, start)
+  return { hash: hash("sha256", buffer.subarray(0, start + bytes)), bytes }
+}
 
 /** `events` are serialised already: the writer weighs each as it decides. */
 export const commitBody = (id: string, at: string, events: ReadonlyArray<string>) =>

@@ -21,12 +21,12 @@ export class Page {
   readonly events: ReadonlyArray<LogEvent>
   #frames: ReadonlyArray<Frame> | undefined
 
-  constructor(commit: Commit, events: ReadonlyArray<LogEvent>) {
+  constructor(commit: Commit, events: ReadonlyArray<LogEvent>, bytes = Buffer.byteLength(commit.body)) {
     this.after = commit.after
     this.version = commit.version
     this.generation = commit.generation
     this.hash = commit.hash
-    this.bytes = Buffer.byteLength(commit.body)
+    this.bytes = bytes
     this.events = events
   }
 

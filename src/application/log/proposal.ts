@@ -10,7 +10,7 @@ import { foldEvents, hasEnded, type TaskFold } from "../../domain/log/fold.ts"
 import { type Head, rowOf } from "../../domain/log/row.ts"
 import type { PushRegistration } from "../../ports/push-store.ts"
 import { type Append, type IdempotencyKey, StoreError } from "../../ports/task-store.ts"
-import { chainHash, commitBody, snapshotOf } from "./codec.ts"
+import { chainLink, commitBody, snapshotOf } from "./codec.ts"
 import type { OpenTask } from "./open-task.ts"
 import { Page } from "./page.ts"
 import { wantsSnapshot } from "./snapshot-policy.ts"
@@ -130,9 +130,9 @@ export const propose = (
   if (events.length === 0) return { task, decided, write: undefined }
 
   const body = commitBody(stamp.id, stamp.timestamp, texts)
-  const hash = chainHash(head.hash, body)
+  const { hash, bytes: bodyBytes } = chainLink(head.hash, body)
   const commit = { after: head.fold.version, version: fold.version, generation: fold.generation, body, hash }
-  const page = new Page(commit, events)
+  const page = new Page(commit, events, bodyBytes)
   const next = { fold, hash, logBytes: head.logBytes + page.bytes }
   const snapshot = wantsSnapshot(task.snapshot, next) ? snapshotOf(next) : undefined
   const isOutputOnly = events.every(({ type }) => type === "ArtifactUpdated" || type === "StepRecorded")
