@@ -7,11 +7,18 @@ import { listen } from "../support/engine.ts"
 import { root, scratch } from "../support/process.ts"
 import { collect, printed } from "./support.ts"
 
-const bundle = async (platform) => {
+const bundle = async (platform, entry = "src/client.ts") => {
   const build = await rolldown({
-    input: join(root, "src/client.ts"),
+    input: join(root, entry),
     platform,
-    resolve: { conditionNames: ["a2a-ledger-source", platform, "import", "default"] },
+    resolve: {
+      conditionNames: [
+        ...(entry.startsWith("src") ? ["a2a-ledger-source"] : []),
+        platform,
+        "import",
+        "default"
+      ]
+    },
     external: [/^node:/, /^@grpc\//, /^@bufbuild\//]
   })
   const dir = scratch()
@@ -54,3 +61,14 @@ it("bundles for a browser without Node's modules, and that bundle works on each 
     expect(printed(await collect(client.stream("chunks 2")))).toBe("chunk-0 chunk-1 ")
   }
 })
+
+it.runIf(process.env.LEDGER_TEST_BUILT)(
+  "is still apart from the server once the modules are joined",
+  async () => {
+    const ofServer = (id) => id.startsWith("dist/server-only")
+    expect((await bundle("node", "dist/promise.js")).atOnce.filter(ofServer)).toHaveLength(1)
+    expect((await bundle("node", "dist/client.js")).ever.filter(ofServer)).toEqual([])
+    const { ever } = await bundle("browser", "dist/client.js")
+    expect(ever.filter((id) => ofServer(id) || /^node:|grpc/.test(id))).toEqual([])
+  }
+)

@@ -77,3 +77,16 @@ test("under a prefixed router, the card names the whole path", async () => {
   const card = await handler(new Request("https://localhost/api/my agent/.well-known/agent.json"))
   expect((await card.json()).url).toBe("https://localhost/api/my%20agent/")
 })
+
+test("a body that the app is listening to as well reaches both, whole or in pieces", async () => {
+  let heard = 0
+  const app = express().use(
+    (request, _, next) => (request.on("data", ({ length }) => (heard += length)), next())
+  )
+  const url = await serveListener(app.use((await start()).node))
+  for (const text of ["short", "long ".repeat(200_000)]) {
+    heard = 0
+    const { task } = await result(url, "SendMessage", { message: message(text) })
+    expect(answerOf(task) === text && heard > text.length).toBe(true)
+  }
+})

@@ -1,4 +1,5 @@
 import { Worker } from "node:worker_threads"
+import * as Effect from "effect/Effect"
 import { expect, onTestFinished, test, vi } from "vitest"
 import { PushStore } from "../../src/ports/push-store.ts"
 import { sqliteStore } from "../support/process.ts"
@@ -84,7 +85,7 @@ test("large groups on SQLite, which its second thread writes, keep each append's
   const posted = vi.spyOn(Worker.prototype, "postMessage")
   let groups = 0
   const group = (name = ++groups) => Array.from({ length: 10 }, (_, index) => next(`${name}-${index}`, 0))
-  const sent = () => posted.mock.calls.filter(([{ type }]) => type === "write").length
+  const sent = () => posted.mock.calls.filter(([request]) => request.inserts).length
   await eventually(async () => {
     await run(store.append(group()))
     expect(sent()).toBeGreaterThan(0)
@@ -110,4 +111,22 @@ test("large groups on SQLite, which its second thread writes, keep each append's
     ])
   expect(sent() - before).toBe(cases.length)
   expect(await query(url, "SELECT 1 FROM a2a_commits")).toHaveLength(10 * groups + 3)
+})
+
+test("a small group on SQLite waits for a transaction that is open on the same thread", async () => {
+  const { run, store, id, next, given, log } = await open(sqliteStore())
+  await run(given(next("held", 0)))
+  const [entered, released] = [Promise.withResolvers(), Promise.withResolvers()]
+  const holding = run(
+    store.exclusively(
+      id("held"),
+      Effect.promise(() => (entered.resolve(), released.promise))
+    )
+  )
+  await entered.promise
+  const appending = run(store.append([next("other", 0)]))
+  released.resolve()
+  await holding
+  expect(await appending).toEqual(["appended"])
+  expect(await run(log("other"))).toHaveLength(1)
 })

@@ -19,7 +19,8 @@ const roomForGroups = "PRAGMA cache_size = -16000"
 /** `lockMillis` is how long a write waits for another connection's. */
 export const openGroupWriter = ({ filename, pragmas }: DatabaseFile, lockMillis: number) => {
   const database = new DatabaseSync(filename, { timeout: 5_000 })
-  for (const pragma of [...pragmas, roomForGroups, `PRAGMA busy_timeout = ${lockMillis}`]) database.exec(pragma)
+  for (const pragma of [...pragmas, roomForGroups, `PRAGMA busy_timeout = ${lockMillis}`])
+    database.exec(pragma)
   const prepared = new Map<string, StatementSync>()
 
   const run = ([text, values]: Statement) => {

@@ -31,6 +31,16 @@ export const appendingChecks: ReadonlyArray<StoreCheck> = [
     }
   },
   {
+    name: "output",
+    promise: "an append of output alone moves the task on like any other",
+    *run({ store, id, next, given }) {
+      const output = { ...next("a", 2), isOutputOnly: true }
+      yield* given(next("a", 0), output)
+      yield* expect("the version after output", store.versions([id("a")]), { [id("a")]: 4 })
+      yield* expect("the same output again", store.append([output]), ["conflict"])
+    }
+  },
+  {
     name: "atomicity",
     promise: "an append that is refused leaves no commit, row, snapshot or key",
     *run({ store, scope, id, next, keyed, given }) {

@@ -115,6 +115,22 @@ export const readingChecks: ReadonlyArray<StoreCheck> = [
         names: "a d c b",
         total: 4
       })
+      const queries = [
+        {},
+        { state },
+        { statusAtOrAfter: at(2).statusAt },
+        { scope: { ...fixture.scope, owner: "other" } }
+      ] as const
+      yield* given(next("other", 0, { scope: queries[3].scope }))
+      yield* expect(
+        "the totals of lists that are asked for at once",
+        Effect.forEach(
+          queries,
+          (query) => Effect.map(listed(fixture, { ...query, limit: 1 }), ({ total }) => total),
+          { concurrency: "unbounded" }
+        ),
+        [5, 2, 4, 1]
+      )
     }
   }
 ]

@@ -1,5 +1,5 @@
 /** The engine's own HTTP server. */
-import { createServer, type IncomingMessage, type Server } from "node:http"
+import type { IncomingMessage, Server } from "node:http"
 import type { Socket } from "node:net"
 import * as Effect from "effect/Effect"
 import * as Schedule from "effect/Schedule"
@@ -8,6 +8,7 @@ import { listenOn, ServeError } from "../listen.ts"
 import type { TlsOptions } from "../tls.ts"
 import type { Mount } from "./mount.ts"
 import { nodeHandler } from "./node-handler.ts"
+import { createServer } from "./node-http.ts"
 import type { RouteOptions } from "./options.ts"
 import { upgradeListener } from "./upgrade.ts"
 
