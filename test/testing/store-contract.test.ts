@@ -39,7 +39,7 @@ it.each([
     "overwrites whatever the version",
     TaskStore,
     (store) => ({ append: (appends) => atCurrentVersion(store, appends) }),
-    ["conflicts", "atomicity", "races", "keys"]
+    ["conflicts", "output", "atomicity", "races", "keys"]
   ],
   [
     "checks the version, and writes a moment later",

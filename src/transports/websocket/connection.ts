@@ -47,6 +47,7 @@ export const makeConnection = ({ gateway, ws, socket, identity, arrival, fork }:
   const calls = new Map<unknown, Call>()
   let failedSignIns = 0
   let malformed = 0
+  let isClosed = false
 
   const refuse = (id: RpcId, error: A2AError, reason?: Reason) =>
     send(writeError(id, error, identity.schemes, reason))
@@ -62,6 +63,7 @@ export const makeConnection = ({ gateway, ws, socket, identity, arrival, fork }:
       refuse(call.id, error, reason)
       stop(call)
     }
+    isClosed = true
     ws.resume()
     ws.close(code, error._tag)
   }
@@ -170,8 +172,8 @@ export const makeConnection = ({ gateway, ws, socket, identity, arrival, fork }:
       : refuse(id, new MethodNotFound({ message: `There is no method ${method.slice(0, 100)}` }))
   }
 
-  ws.on("message", (data: Buffer, isBinary) => {
-    if (ws.readyState !== ws.OPEN) return
+  const receive = (data: Buffer, isBinary: boolean) => {
+    if (isClosed) return
     if (isBinary)
       return close(closeCodes.binaryMessage, new InvalidRequest({ message: "Expected text messages" }))
     // A client that does not read its answers gets no more until it does.
@@ -184,8 +186,14 @@ export const makeConnection = ({ gateway, ws, socket, identity, arrival, fork }:
     const { id, error } = request.failure
     refuse(calls.has(id) ? null : id, error)
     if (++malformed >= maxMalformedInARow) close(closeCodes.protocol, error)
-  })
-  ws.on("close", () => calls.forEach(stop))
+  }
+
+  // As over HTTP, the requests that have come in are worked on together, once the sockets have been read.
+  ws.on(
+    "message",
+    (data: Buffer, isBinary) => ws.readyState === ws.OPEN && setImmediate(receive, data, isBinary)
+  )
+  ws.on("close", () => setImmediate(() => calls.forEach(stop)))
 
   return { close, verify, isBusy: () => calls.size > 0 }
 }
