@@ -19,33 +19,44 @@ import { timerMillis, tooDeep, tooLarge, tooLate } from "../bounds.ts"
 import { statusOf } from "./status.ts"
 import { type Codec, TooDeep } from "./wire/codec.ts"
 
+type SendStatus = ServerInterceptingCallInterface["sendStatus"]
+
+/** grpc-js refuses a request past its size limit by itself, with a status that has no details. */
+const withLimitExplained =
+  (sendStatus: SendStatus, limits: Limits): SendStatus =>
+  (status) =>
+    sendStatus(
+      status.code === Code.RESOURCE_EXHAUSTED && !status.metadata ? statusOf(tooLarge(limits), "1.0") : status
+    )
+
+/**
+ * No function literal is assigned straight to a property here: V8 would take it for a method and make it in the old
+ * generation, from where it keeps the whole call alive until the next full collection.
+ */
 export class ServerCall {
   readonly #call: ServerInterceptingCallInterface
   readonly #limits: Limits
   #metadata: Metadata | undefined
   #onRead: (message: Buffer | undefined) => void = constVoid
-  /** Called when the call is over, whether by its status, its deadline, its caller or its connection. */
-  onClose: () => void = constVoid
+  #onClose: () => void = constVoid
 
   constructor(call: ServerInterceptingCallInterface, limits: Limits) {
     this.#call = call
     this.#limits = limits
-    // grpc-js refuses a request past its size limit by itself, with a status that has no details.
-    const sendStatus = call.sendStatus.bind(call)
-    call.sendStatus = (status) =>
-      sendStatus(
-        status.code === Code.RESOURCE_EXHAUSTED && !status.metadata
-          ? statusOf(tooLarge(limits), "1.0")
-          : status
-      )
+    call.sendStatus = withLimitExplained(call.sendStatus.bind(call), limits)
     call.start({
       onReceiveMetadata: (metadata) => {
         this.#metadata = metadata
       },
       onReceiveMessage: (message: Buffer) => this.#onRead(message),
       onReceiveHalfClose: () => this.#onRead(undefined),
-      onCancel: () => this.onClose()
+      onCancel: () => this.#onClose()
     })
+  }
+
+  /** `listener` is called when the call is over, whether by its status, its deadline, its caller or its connection. */
+  onClose(listener: () => void) {
+    this.#onClose = listener
   }
 
   /** The text metadata. A repeated key's values are joined, as HTTP joins a repeated header's. */
@@ -70,12 +81,13 @@ export class ServerCall {
     const limits = this.#limits
     return Effect.callback<Record<string, unknown> | undefined, A2AError>((resume) => {
       const timer = setTimeout(() => resume(Effect.fail(tooLate(limits))), timerMillis(limits.bodyMillis))
-      this.#onRead = (bytes) => {
+      const onRead = (bytes: Buffer | undefined) => {
         clearTimeout(timer)
         this.#onRead = constVoid
         // As over HTTP, the requests that have come in are worked on together, once the sockets have been read.
         setImmediate(() => resume(bytes ? decode(codec, bytes, limits.jsonDepth) : Exit.succeed(undefined)))
       }
+      this.#onRead = onRead
       this.#call.startRead()
       return Effect.sync(() => clearTimeout(timer))
     })

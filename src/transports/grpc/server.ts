@@ -53,7 +53,7 @@ const serverFor = Effect.fnUntraced(function* (routes: ReadonlyArray<Route>, lim
   const takeOver: ServerInterceptor = ({ path }, bare) => {
     const call = new ServerCall(bare, limits)
     const fiber = runFork(Effect.catchDefect(found(answers.get(path), path)(call), hideDefect))
-    call.onClose = () => fiber.interruptUnsafe()
+    call.onClose(() => fiber.interruptUnsafe())
     fiber.addObserver((exit) => {
       if (Exit.isSuccess(exit)) return call.end(ok)
       const error = Option.getOrElse(Cause.findErrorOption(exit.cause), internalError)
