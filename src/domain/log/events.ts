@@ -84,14 +84,10 @@ export const Replied = Schema.Struct({
   message: Schema.toType(Message)
 })
 
+// In two halves, since Effect compiles the choice by `type` only among up to six members.
 export const LogEvent = Schema.Union([
-  MessageAccepted,
-  Claimed,
-  Released,
-  StatusChanged,
-  ArtifactUpdated,
-  StepRecorded,
-  Replied
+  Schema.Union([MessageAccepted, Claimed, StatusChanged, ArtifactUpdated]),
+  Schema.Union([Released, StepRecorded, Replied])
 ])
 export type LogEvent = typeof LogEvent.Type
 

@@ -54,7 +54,7 @@ export interface TaskFold extends Omit<FoldJson, "view" | "emptied"> {
 
 export const toJson = (fold: TaskFold): FoldJson => ({
   ...fold,
-  emptied: [...fold.emptied].sort(),
+  emptied: HashSet.isEmpty(fold.emptied) ? [] : [...fold.emptied].sort(),
   view: toTask(fold.view)
 })
 
