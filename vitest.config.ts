@@ -6,6 +6,7 @@ export default defineConfig(({ mode }) => ({
   test: {
     include: ["test/**/*.test.ts"],
     globalSetup: ["test/support/database-servers.ts"],
+    setupFiles: ["test/support/each-test.ts"],
     expect: { poll: { timeout: 30_000 } },
     silent: "passed-only",
     // Loading Effect anew for each file would double the suite's time.

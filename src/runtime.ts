@@ -5,7 +5,7 @@ import * as ManagedRuntime from "effect/ManagedRuntime"
 import { Engine, type EngineOptions } from "./engine.ts"
 import type { Agent } from "./ports/agent.ts"
 import type { Storage } from "./ports/storage.ts"
-import { storeFromUrl } from "./stores.ts"
+import { defaultStore, storeFromUrl } from "./stores.ts"
 import type { Gateway } from "./transports/gateway.ts"
 
 export interface RuntimeOptions extends EngineOptions {
@@ -16,7 +16,7 @@ export interface RuntimeOptions extends EngineOptions {
 /** Starts an engine with `outer` around it, and adds `close`, which drains it, to what `use` gives. */
 export const startEngine = async <A extends object, R>(
   agent: Agent,
-  { store = "sqlite:a2a-ledger.db", ...options }: RuntimeOptions,
+  { store = defaultStore, ...options }: RuntimeOptions,
   outer: Layer.Layer<R, unknown, Engine | Gateway>,
   use: Effect.Effect<A, unknown, R | Engine | Gateway>
 ): Promise<A & { readonly close: () => Promise<void> }> => {

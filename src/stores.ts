@@ -8,6 +8,8 @@ import { StoreError } from "./ports/task-store.ts"
 
 type Store = Layer.Layer<FullStorage, StoreError>
 
+export const defaultStore = "sqlite:a2a-ledger.db"
+
 const refuse = (message: string) => Effect.fail(new StoreError({ kind: "rejected", message }))
 
 const needing = <Module>(driver: keyof typeof manifest.peerDependencies, load: () => Promise<Module>) =>

@@ -3,6 +3,7 @@ import * as Flag from "effect/cli/Flag"
 import * as Config from "effect/Config"
 import * as Duration from "effect/Duration"
 import * as Option from "effect/Option"
+import { defaultStore } from "../stores.ts"
 
 const variableOf = (name: string) => `A2A_${name.toUpperCase().replaceAll("-", "_")}`
 
@@ -84,9 +85,7 @@ export const maybe = <A>(flag: Flag.Flag<A>) => Flag.map(Flag.optional(flag), Op
 export const json = toggle("json", "Print JSON")
 
 export const storeFlags = {
-  store: text("store", "sqlite:FILE, memory, postgres://… or mysql://…").pipe(
-    Flag.withDefault("sqlite:a2a-ledger.db")
-  ),
+  store: text("store", "sqlite:FILE, memory, postgres://… or mysql://…").pipe(Flag.withDefault(defaultStore)),
   tablePrefix: maybe(text("table-prefix", "Put before the name of each table (a2a_)")),
   queryTimeout: maybe(duration("query-timeout", "How long the database may take to answer (10s)", 100))
 }

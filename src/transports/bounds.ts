@@ -13,9 +13,6 @@ export const tooLate = ({ bodyMillis }: Pick<Limits, "bodyMillis">) =>
 export const tooDeep = (jsonDepth: number) =>
   invalidField("params", `Expected JSON nested at most ${jsonDepth} deep`)
 
-/** For `setTimeout`, which fires at once when given more than 24 days. */
-export const timerMillis = (millis: number) => Math.min(millis, 2 ** 31 - 1)
-
 const field = (value: unknown, name: string): unknown =>
   typeof value === "object" && value !== null ? Reflect.get(value, name) : undefined
 

@@ -15,8 +15,7 @@ const skill = (id) => ({ id, name: `Skill ${id}`, description: `Does ${id}`, tag
 const bridge = async (agent = {}, { wait, client: clientOptions = {} } = {}) => {
   const server = await listen({ ...demo, skills: [skill("work")], ...agent })
   const url = await server.run(
-    // A cache of its own: an earlier test's agent, with other skills, may have had the same port.
-    Client.make(server.url, { cardCache: new Map(), ...clientOptions }).pipe(
+    Client.make(server.url, clientOptions).pipe(
       Effect.flatMap((client) => bridgeOverHttp(client, { port: 0, wait })),
       Scope.provide(server.runtime.scope)
     )

@@ -3,6 +3,7 @@ import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import { SqlClient } from "effect/sql/SqlClient"
+import { timerMillis } from "../../domain/timer.ts"
 import { StoreError } from "../../ports/task-store.ts"
 import { makeDatabase } from "./database.ts"
 import type { Dialect } from "./dialect.ts"
@@ -19,9 +20,6 @@ export interface SqlStoreOptions {
   readonly queryTimeout?: Duration.Input | undefined
 }
 
-/** A timer fires at once for any longer delay. */
-const longestTimer = 2 ** 31 - 1
-
 export const databaseOf = Effect.fnUntraced(function* (
   dialect: Dialect,
   { tablePrefix = "a2a_", queryTimeout = "10 seconds" }: SqlStoreOptions
@@ -29,7 +27,7 @@ export const databaseOf = Effect.fnUntraced(function* (
   if (!/^[a-z_][a-z0-9_]{0,29}$/.test(tablePrefix)) {
     return yield* refusal("a table prefix is up to 30 lower-case letters, digits and underscores")
   }
-  const timeoutMillis = Math.min(Duration.toMillis(queryTimeout), longestTimer)
+  const timeoutMillis = timerMillis(Duration.toMillis(queryTimeout))
   return makeDatabase(yield* SqlClient, dialect, tablePrefix, timeoutMillis)
 })
 
