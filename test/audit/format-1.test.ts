@@ -47,7 +47,7 @@ const expectToGoOn = async (store) => {
 test("the fixture has every type of event, and every reason for a release", () => {
   const events = records.flatMap(({ body }) => (body ? JSON.parse(body).events : []))
   expect(new Set(events.map(({ type }) => type))).toEqual(
-    new Set(LogEvent.members.map(({ fields }) => fields.type.literal))
+    new Set(LogEvent.members.flatMap(({ members }) => members).map(({ fields }) => fields.type.literal))
   )
   expect(new Set(events.flatMap(({ reason }) => reason ?? []))).toEqual(
     new Set(["crash", "handover", "parked"])

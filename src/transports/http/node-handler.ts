@@ -110,7 +110,8 @@ export const nodeHandler = Effect.fnUntraced(function* (mount: Mount) {
 
   const answer = (request: HttpRequest, response: ServerResponse) => {
     // The client may have gone by now.
-    if (response.closed) return
+    const { socket } = response.req
+    if (response.closed || socket.destroyed) return
     const fiber = fork(
       Effect.flatMap(mount.answer(request), (reply) => send(response, reply, mount.keepAliveMillis)).pipe(
         Effect.scoped,
@@ -121,7 +122,12 @@ export const nodeHandler = Effect.fnUntraced(function* (mount: Mount) {
         })
       )
     )
-    response.on("close", () => response.writableEnded || fiber.interruptUnsafe())
+    const letGo = () => response.writableEnded || fiber.interruptUnsafe()
+    response.on("close", letGo)
+    if (response.socket !== null) return
+    // On Node 22 a response that waits behind another does not hear that its connection has closed.
+    socket.setMaxListeners(0).on("close", letGo)
+    fiber.addObserver(() => socket.off("close", letGo))
   }
 
   const handler: NodeHandler = (nodeRequest, response, next) => {
