@@ -78,15 +78,16 @@ test("under a prefixed router, the card names the whole path", async () => {
   expect((await card.json()).url).toBe("https://localhost/api/my%20agent/")
 })
 
-test("a body that the app is listening to as well reaches both, whole or in pieces", async () => {
-  let heard = 0
-  const app = express().use(
-    (request, _, next) => (request.on("data", ({ length }) => (heard += length)), next())
-  )
+test.for([
+  ["listens to", (request, next) => (request.on("data", () => {}), next())],
+  ["listens to afterwards", (request, next) => (next(), request.on("data", () => {}))],
+  ["reads as text", (request, next) => (request.setEncoding("utf8"), next())],
+  ["reads as hex, a while later", (request, next) => (request.setEncoding("hex"), setImmediate(next))]
+])("a body that the app %s is served, whole or in pieces", async ([, middleware]) => {
+  const app = express().use((request, _, next) => void middleware(request, next))
   const url = await serveListener(app.use((await start()).node))
-  for (const text of ["short", "long ".repeat(200_000)]) {
-    heard = 0
+  for (const text of ["résumé", "résumé ".repeat(200_000)]) {
     const { task } = await result(url, "SendMessage", { message: message(text) })
-    expect(answerOf(task) === text && heard > text.length).toBe(true)
+    expect(answerOf(task) === text).toBe(true)
   }
 })

@@ -40,6 +40,13 @@ describe("signing in on a WebSocket", () => {
     expect(reasonOf(await page.call("ListTasks", { tenant: "other" }))).toBe("WS_PERMISSION_DENIED")
   })
 
+  it("takes a large request that follows a sign-in at once", async () => {
+    const page = await peer((await guarded()).url)
+    const calls = [signIn(page, "ann-1"), page.call("SendMessage", { message: message("x".repeat(100_000)) })]
+    const answered = Promise.all(calls).then(([, { result }]) => result.task.status.state)
+    expect(await Promise.race([answered, page.closed])).toBe("TASK_STATE_COMPLETED")
+  })
+
   it("never takes the caller from a request's serviceParams", async () => {
     const { url } = await guarded()
     const { id } = (await (await peer(url, asAnn)).call("SendMessage", { message: message("hi") })).result

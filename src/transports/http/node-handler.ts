@@ -25,11 +25,16 @@ const isSingleValued = (headers: IncomingHttpHeaders): headers is IncomingHttpHe
 const parametersOf = (headers: IncomingHttpHeaders): ServiceParameters =>
   isSingleValued(headers) ? headers : parametersOf({ ...headers, "set-cookie": undefined })
 
+/** An app may have set the stream to give text. */
+const bytesOf = (chunk: Buffer | string, { readableEncoding }: IncomingMessage) =>
+  typeof chunk === "string" ? Buffer.from(chunk, readableEncoding ?? "utf8") : chunk
+
+const parsedBytes = ({ body = "" }: NodeRequest) =>
+  body instanceof Uint8Array ? body : Buffer.from(typeof body === "string" ? body : JSON.stringify(body))
+
 /** A body that is all here: as the app's parser left it, or still in the stream. */
 const arrivedBody = (request: NodeRequest, limits: BodyLimits) => {
-  const body: unknown = (request.readableEnded ? request.body : request.read()) ?? ""
-  const bytes =
-    body instanceof Uint8Array ? body : Buffer.from(typeof body === "string" ? body : JSON.stringify(body))
+  const bytes = request.readableEnded ? parsedBytes(request) : bytesOf(request.read() ?? "", request)
   return bytes.length > limits.requestBytes ? Effect.fail(tooLarge(limits)) : Effect.succeed(bytes)
 }
 
@@ -42,7 +47,8 @@ const arrivingBody = (request: IncomingMessage, limits: BodyLimits) =>
       request.off("data", onData).off("end", onEnd).off("close", onClose)
       resume(outcome)
     }
-    const onData = (chunk: Buffer) => {
+    const onData = (data: Buffer | string) => {
+      const chunk = bytesOf(data, request)
       length += chunk.length
       if (length > limits.requestBytes) finish(Effect.fail(tooLarge(limits)))
       else chunks.push(chunk)
@@ -50,7 +56,7 @@ const arrivingBody = (request: IncomingMessage, limits: BodyLimits) =>
     const onEnd = () => finish(Effect.succeed(Buffer.concat(chunks, length)))
     const onClose = () => finish(Effect.fail(cutShort()))
     const timer = setTimeout(() => finish(Effect.fail(tooSlow(limits))), timerMillis(limits.bodyMillis))
-    request.on("data", onData).on("end", onEnd).on("close", onClose).resume()
+    request.on("data", onData).on("end", onEnd).on("close", onClose)
   })
 
 /** Some proxies pass a whole URL on as the target, which a server has to take (RFC 9112 §3.2.2). */
@@ -108,9 +114,11 @@ const send = (response: ServerResponse, { status, headers, body }: HttpReply, ke
 export const nodeHandler = Effect.fnUntraced(function* (mount: Mount) {
   const fork = Effect.runForkWith(yield* Effect.context<never>())
 
-  const answer = (request: HttpRequest, response: ServerResponse) => {
-    // The client may have gone by now.
-    const { socket } = response.req
+  const handler: NodeHandler = (nodeRequest, response, next) => {
+    const request = fromNode(nodeRequest)
+    if (next && !mount.owns(request)) return next()
+    // The client may have gone while the request waited, or the app's middleware ran.
+    const { socket } = nodeRequest
     if (response.closed || socket.destroyed) return
     const fiber = fork(
       Effect.flatMap(mount.answer(request), (reply) => send(response, reply, mount.keepAliveMillis)).pipe(
@@ -128,16 +136,6 @@ export const nodeHandler = Effect.fnUntraced(function* (mount: Mount) {
     // On Node 22 a response that waits behind another does not hear that its connection has closed.
     socket.setMaxListeners(0).on("close", letGo)
     fiber.addObserver(() => socket.off("close", letGo))
-  }
-
-  const handler: NodeHandler = (nodeRequest, response, next) => {
-    const request = fromNode(nodeRequest)
-    if (next && !mount.owns(request)) return next()
-    // Once the sockets have all been read, most bodies are whole, and the same code runs for one request after
-    // another while it is still in the processor's cache.
-    setImmediate(answer, request, response)
-    // An app's own listener must not let the body flow past in the meantime.
-    if (nodeRequest.readableFlowing) nodeRequest.pause()
   }
   return handler
 })

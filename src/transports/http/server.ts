@@ -64,7 +64,10 @@ export const serveHttp = Effect.fnUntraced(function* (
   const server: Server = tls ? yield* createSecureServer(tls) : createServer(serverOptions)
   const sockets = new Set<Socket>()
   server.on("connection", (socket) => sockets.add(socket.once("close", () => sockets.delete(socket))))
-  server.on("request", yield* nodeHandler(mount))
+  const handler = yield* nodeHandler(mount)
+  // Once the sockets have all been read, most bodies are whole, and the same code runs for one request after another
+  // while it is still in the processor's cache. An app's server cannot wait so: its own listeners may take the body.
+  server.on("request", (request, response) => setImmediate(handler, request, response))
   yield* Effect.addFinalizer(() => close(server, sockets))
 
   server.on("upgrade", yield* upgradeListener(mount, { keepAlive }))

@@ -188,11 +188,13 @@ export const makeConnection = ({ gateway, ws, socket, identity, arrival, fork }:
     if (++malformed >= maxMalformedInARow) close(closeCodes.protocol, error)
   }
 
-  // As over HTTP, the requests that have come in are worked on together, once the sockets have been read.
-  ws.on(
-    "message",
-    (data: Buffer, isBinary) => ws.readyState === ws.OPEN && setImmediate(receive, data, isBinary)
-  )
+  // As over HTTP, the requests that have come in are worked on together, once the sockets have been read. A
+  // sign-in cannot wait, since the bytes behind it count against a stranger's limit until it is done.
+  ws.on("message", (data: Buffer, isBinary) => {
+    if (ws.readyState !== ws.OPEN) return
+    if (identity.isSignedIn) setImmediate(receive, data, isBinary)
+    else receive(data, isBinary)
+  })
   ws.on("close", () => setImmediate(() => calls.forEach(stop)))
 
   return { close, verify, isBusy: () => calls.size > 0 }
