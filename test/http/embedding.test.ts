@@ -82,7 +82,7 @@ test.for([
   ["listens to", (request, next) => (request.on("data", () => {}), next())],
   ["listens to afterwards", (request, next) => (next(), request.on("data", () => {}))],
   ["reads as text", (request, next) => (request.setEncoding("utf8"), next())],
-  ["reads as hex, a while later", (request, next) => (request.setEncoding("hex"), setImmediate(next))]
+  ["reads as hex, a while later", (request, next) => (request.setEncoding("hex"), setImmediate(() => next()))]
 ])("a body that the app %s is served, whole or in pieces", async ([, middleware]) => {
   const app = express().use((request, _, next) => void middleware(request, next))
   const url = await serveListener(app.use((await start()).node))

@@ -25,30 +25,30 @@ const isSingleValued = (headers: IncomingHttpHeaders): headers is IncomingHttpHe
 const parametersOf = (headers: IncomingHttpHeaders): ServiceParameters =>
   isSingleValued(headers) ? headers : parametersOf({ ...headers, "set-cookie": undefined })
 
-/** An app may have set the stream to give text. */
-const bytesOf = (chunk: Buffer | string, { readableEncoding }: IncomingMessage) =>
-  typeof chunk === "string" ? Buffer.from(chunk, readableEncoding ?? "utf8") : chunk
-
-const parsedBytes = ({ body = "" }: NodeRequest) =>
-  body instanceof Uint8Array ? body : Buffer.from(typeof body === "string" ? body : JSON.stringify(body))
+/** An app may have parsed the body, or set the stream to give text. */
+const bytesOf = (data: unknown, encoding: BufferEncoding | null) =>
+  data instanceof Uint8Array
+    ? data
+    : Buffer.from(typeof data === "string" ? data : JSON.stringify(data), encoding ?? "utf8")
 
 /** A body that is all here: as the app's parser left it, or still in the stream. */
 const arrivedBody = (request: NodeRequest, limits: BodyLimits) => {
-  const bytes = request.readableEnded ? parsedBytes(request) : bytesOf(request.read() ?? "", request)
+  const { body = "", readableEnded, readableEncoding } = request
+  const bytes = readableEnded ? bytesOf(body, null) : bytesOf(request.read() ?? "", readableEncoding)
   return bytes.length > limits.requestBytes ? Effect.fail(tooLarge(limits)) : Effect.succeed(bytes)
 }
 
 const arrivingBody = (request: IncomingMessage, limits: BodyLimits) =>
   Effect.callback<Uint8Array, Failure>((resume) => {
-    const chunks: Array<Buffer> = []
+    const chunks: Array<Uint8Array> = []
     let length = 0
     const finish = (outcome: Effect.Effect<Uint8Array, Failure>) => {
       clearTimeout(timer)
       request.off("data", onData).off("end", onEnd).off("close", onClose)
       resume(outcome)
     }
-    const onData = (data: Buffer | string) => {
-      const chunk = bytesOf(data, request)
+    const onData = (data: unknown) => {
+      const chunk = bytesOf(data, request.readableEncoding)
       length += chunk.length
       if (length > limits.requestBytes) finish(Effect.fail(tooLarge(limits)))
       else chunks.push(chunk)
