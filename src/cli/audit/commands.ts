@@ -6,7 +6,7 @@ import { filterFlags, reportFlags, taskArgument } from "./flags.ts"
 import { historyCommands } from "./history-commands.ts"
 import { lazily } from "../lazily.ts"
 
-const onSmallHeap = () => import("./heap.ts").then(({ keepHeapSmall }) => keepHeapSmall())
+const onSmallHeap = () => import("../heap.ts").then(({ keepHeapSmall }) => keepHeapSmall())
 const checks = () => onSmallHeap().then(() => import("./run-audit.ts"))
 const transfer = () => onSmallHeap().then(() => import("./run-transfer.ts"))
 const receipts = () => import("./run-receipts.ts")

@@ -9,6 +9,7 @@ import { Engine } from "../../engine.ts"
 import { Server } from "../../node.ts"
 import { storeFromUrl } from "../../stores.ts"
 import { CommandFailure } from "../failure.ts"
+import { expectShortLives } from "../heap.ts"
 import { loadAgent } from "./load-agent.ts"
 import type { ServeInput } from "./flags.ts"
 import { engineOptions, serverOptions } from "./options.ts"
@@ -44,6 +45,8 @@ export const runServer = Effect.fnUntraced(
       const grpc = grpcAddress ? `gRPC is at ${grpcAddress}\n` : ""
       yield* Console.log(`${agent.name} is listening on ${url}\n${grpc}\n  ${curlLine(url)}\n`)
     }
+    // Not sooner: a changed flag makes V8 distrust its cache of compiled modules.
+    expectShortLives()
     return yield* Effect.never
   },
   Effect.scoped,

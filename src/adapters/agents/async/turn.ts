@@ -29,6 +29,23 @@ const streamOf = (step: Enclosure, chunks: Chunks): Stream.Stream<string | Part,
     ? Stream.fromAsyncIterable(pulledInside(step, chunks), identity)
     : Stream.fromIterable(chunks)
 
+/** A class, since V8 keeps an object literal's getters in the old generation, and with them the whole turn. */
+class LiveFacts {
+  readonly #turn: Turn
+
+  constructor(turn: Turn) {
+    this.#turn = turn
+  }
+
+  get task() {
+    return this.#turn.task
+  }
+
+  get canceled() {
+    return this.#turn.canceled
+  }
+}
+
 /** `onFault` hears of a bad emission, which the agent may not have awaited. */
 export const asyncTurn = (
   turn: Turn,
@@ -112,14 +129,5 @@ export const asyncTurn = (
     cancel: action(turn.cancel)
   } satisfies Partial<AsyncTurn>
 
-  return {
-    ...turn,
-    ...actions,
-    get task() {
-      return turn.task
-    },
-    get canceled() {
-      return turn.canceled
-    }
-  }
+  return Object.assign(new LiveFacts(turn), { ...turn, ...actions })
 }
