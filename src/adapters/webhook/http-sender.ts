@@ -5,6 +5,7 @@ import * as https from "node:https"
 import { isIP, type LookupFunction } from "node:net"
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
+import { millisAsked } from "../../domain/retry-after.ts"
 import { PushError, type PushRequest, type PushSender } from "../../ports/push-sender.ts"
 import { isPublicAddress } from "./addresses.ts"
 
@@ -27,10 +28,6 @@ const hostnameOf = (url: URL) => url.hostname.replace(/^\[|\]$/g, "")
 const notPublic = () =>
   new PushError({ message: "The host is not a public address, and private webhooks are not allowed" })
 
-/** `Retry-After` is in seconds, or a date. */
-const waitAsked = (now: number, header = "") =>
-  (/^\d+$/.test(header) ? Number(header) * 1000 : Date.parse(header) - now) || undefined
-
 const acknowledged = ({ statusCode: status = 0, headers }: http.IncomingMessage) =>
   status >= 200 && status < 300
     ? Effect.void
@@ -38,7 +35,7 @@ const acknowledged = ({ statusCode: status = 0, headers }: http.IncomingMessage)
         Effect.fail(
           new PushError({
             message: `The webhook answered ${status}${status >= 300 && status < 400 ? ", and redirects are not followed" : ""}`,
-            retryAfterMillis: waitAsked(now, headers["retry-after"])
+            retryAfterMillis: millisAsked(headers["retry-after"] ?? "", now) || undefined
           })
         )
       )

@@ -1,4 +1,5 @@
 /** What an HTTP response that is no A2A result means. */
+import { millisAsked } from "../../domain/retry-after.ts"
 import { type CallError, TransportError } from "../../ports/client-transport.ts"
 import { errorFromWire } from "../errors.ts"
 import { type HttpResponse, shown } from "./client-sender.ts"
@@ -20,9 +21,7 @@ export const telling = (status: number) =>
     : [401, 403, 413, 429, 503].find((one) => one === status)
 
 export const retryAfterSeconds = (response: HttpResponse) => {
-  const value = response.header("retry-after")?.trim()
-  if (!value) return undefined
-  const seconds = /^\d+$/.test(value) ? Number(value) : (Date.parse(value) - Date.now()) / 1000
+  const seconds = millisAsked(response.header("retry-after")?.trim() ?? "", Date.now()) / 1000
   return Number.isNaN(seconds) ? undefined : Math.max(0, seconds)
 }
 

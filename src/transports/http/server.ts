@@ -3,6 +3,7 @@ import type { IncomingMessage, Server } from "node:http"
 import type { Socket } from "node:net"
 import * as Effect from "effect/Effect"
 import * as Schedule from "effect/Schedule"
+import { waitAtMost } from "../../application/wait-at-most.ts"
 import { wordsOf } from "../../domain/words.ts"
 import { listenOn, ServeError } from "../listen.ts"
 import type { TlsOptions } from "../tls.ts"
@@ -48,11 +49,10 @@ const graceMillis = 2_000
 const close = (server: Server, sockets: ReadonlySet<Socket>) =>
   Effect.gen(function* () {
     server.close()
-    yield* Effect.sync(() => server.closeIdleConnections()).pipe(
-      Effect.repeat({ schedule: Schedule.spaced(10), until: () => sockets.size === 0 }),
-      Effect.interruptible,
-      Effect.timeoutOption(graceMillis)
+    const emptied = Effect.sync(() => server.closeIdleConnections()).pipe(
+      Effect.repeat({ schedule: Schedule.spaced(10), until: () => sockets.size === 0 })
     )
+    yield* waitAtMost(graceMillis, emptied)
     for (const socket of sockets) socket.destroy()
   })
 

@@ -195,6 +195,7 @@ export const makeConnection = ({ gateway, ws, socket, identity, arrival, fork }:
     if (identity.isSignedIn) setImmediate(receive, data, isBinary)
     else receive(data, isBinary)
   })
+  // Behind the messages that are still waiting, whose calls would otherwise start and never be stopped.
   ws.on("close", () => setImmediate(() => calls.forEach(stop)))
 
   return { close, verify, isBusy: () => calls.size > 0 }
