@@ -6,7 +6,7 @@ import manifest from "./package.json" with { type: "json" }
 
 const targets = [...Object.values(manifest.exports), ...Object.values(manifest.imports["#client-platform"])]
 const published = targets.flatMap((target) => (typeof target === "string" ? [] : target["a2a-ledger-source"]))
-const threads = ["./src/adapters/sql/sqlite-thread.ts", "./src/cli/audit/audit-thread.ts"]
+const threads = ["./src/adapters/sql/sqlite/sqlite-thread.ts", "./src/cli/audit/audit-thread.ts"]
 
 /** Whether `entry` loads a module: at once, or at any time. */
 const loadedBy = (entry: string, when: "at once" | "ever") => {
@@ -37,7 +37,7 @@ const groups = Object.entries({
 
 /** No dependency is bundled, so that the engine and an app share one Effect. */
 const library: BuildOptions = {
-  input: [...new Set(published), "./src/bin.ts", "./src/demo.ts", ...threads],
+  input: [...new Set(published), "./src/bin.ts", "./src/cli/serve/demo.ts", ...threads],
   platform: "node",
   external: /^[^./](?!:)/,
   output: { dir: "dist", cleanDir: true, codeSplitting: { groups } }

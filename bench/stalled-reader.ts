@@ -11,8 +11,8 @@ import * as Layer from "effect/Layer"
 import * as ManagedRuntime from "effect/ManagedRuntime"
 import { Agent, Engine, userMessage } from "../src/index.ts"
 import { Server } from "../src/node.ts"
-import { storeFromUrl } from "../src/stores.ts"
-import { stalledReaders } from "../test/security/stalled-readers.ts"
+import { storeFromUrl } from "../src/wiring/stores.ts"
+import { stalledReaders } from "../test/application/security/stalled-readers.ts"
 
 const chunkBytes = 2 ** 16
 const streamBytes = 200e6

@@ -19,15 +19,21 @@ export {
 export type { CallOptions, RetryOptions } from "./application/client/options.ts"
 export type { Propagation } from "./application/client/propagation.ts"
 export { TaskTracker } from "./application/client/tracker.ts"
-export { userMessage } from "./application/message.ts"
-export { CardNotVerified } from "./application/signing/errors.ts"
-export type { TrustedKeys } from "./application/signing/verify.ts"
-export { type Content, dataPart, filePart, textOf, textPart } from "./domain/content.ts"
-export * from "./domain/errors.ts"
-export type { FailureClass } from "./domain/extensions.ts"
-export type { OperationName, RequestOf, ResponseOf, StreamingName, UnaryName } from "./domain/operations.ts"
+export { userMessage } from "./application/client/message.ts"
+export { CardNotVerified } from "./application/client/failures.ts"
+export type { TrustedKeys } from "./application/card/signing/verify.ts"
+export { type Content, dataPart, filePart, textOf, textPart } from "./domain/protocol/content.ts"
+export * from "./domain/protocol/errors.ts"
+export type { FailureClass } from "./domain/protocol/extensions.ts"
+export type {
+  OperationName,
+  RequestOf,
+  ResponseOf,
+  StreamingName,
+  UnaryName
+} from "./domain/protocol/operations.ts"
 export * from "./domain/protocol/index.ts"
-export { foldFrames } from "./domain/view.ts"
+export { foldFrames } from "./domain/task/view.ts"
 export * from "./ports/client-transport.ts"
 export type { CardCache } from "./transports/client/card-cache.ts"
 export type { AgentSource, ClientOptions } from "./transports/client/connect.ts"

@@ -2,12 +2,12 @@
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
-import { Engine } from "./engine.ts"
-import { Gateway } from "./transports/gateway.ts"
+import { Engine } from "./wiring/engine.ts"
+import { Gateway } from "./transports/gateway/gateway.ts"
 import { serveGrpc } from "./transports/grpc/server.ts"
-import { authorityOf, isExposed, type ServeError } from "./transports/listen.ts"
-import { bindingNames } from "./transports/operations.ts"
-import { checkTls, type TlsOptions } from "./transports/tls.ts"
+import { authorityOf, isExposed, type ServeError } from "./transports/gateway/listen.ts"
+import { bindingNames } from "./transports/gateway/operations.ts"
+import { checkTls, type TlsOptions } from "./transports/gateway/tls.ts"
 
 export { grpcBinding, type GrpcClientOptions, makeGrpcBinding } from "./transports/grpc/client.ts"
 

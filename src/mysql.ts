@@ -5,13 +5,13 @@ import * as Layer from "effect/Layer"
 import * as Redacted from "effect/Redacted"
 import { SqlClient } from "effect/sql/SqlClient"
 import { describe, refusal } from "./adapters/sql/failures.ts"
-import { mysql } from "./adapters/sql/mysql.ts"
+import { mysql } from "./adapters/sql/mysql/dialect.ts"
 import { makeSqlStore, orCannotUse, type SqlStoreOptions } from "./adapters/sql/store.ts"
 import { parseUrl, type ServerOptions } from "./adapters/sql/url.ts"
 import type { Int } from "./adapters/sql/tables.ts"
-import type { FullStorage } from "./ports/storage.ts"
-import { StoreError } from "./ports/task-store.ts"
-import { layerPolling } from "./ports/wakeups.ts"
+import type { FullStorage } from "./ports/store/storage.ts"
+import { StoreError } from "./ports/store/task-store.ts"
+import { layerPolling } from "./ports/store/wakeups.ts"
 
 export interface MysqlOptions extends SqlStoreOptions, ServerOptions {}
 

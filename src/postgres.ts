@@ -7,13 +7,13 @@ import * as Redacted from "effect/Redacted"
 import { SqlClient } from "effect/sql/SqlClient"
 import { describe, refusal } from "./adapters/sql/failures.ts"
 import { portsOf } from "./adapters/sql/ports.ts"
-import { makeWakeups } from "./adapters/sql/postgres-wakeups.ts"
-import { postgres } from "./adapters/sql/postgres.ts"
+import { makeWakeups } from "./adapters/sql/postgres/wakeups.ts"
+import { postgres } from "./adapters/sql/postgres/dialect.ts"
 import { databaseOf, openDatabase, orCannotUse, type SqlStoreOptions } from "./adapters/sql/store.ts"
 import { parseUrl, type ServerOptions } from "./adapters/sql/url.ts"
-import type { FullStorage } from "./ports/storage.ts"
-import type { StoreError } from "./ports/task-store.ts"
-import { layerPolling, Wakeups } from "./ports/wakeups.ts"
+import type { FullStorage } from "./ports/store/storage.ts"
+import type { StoreError } from "./ports/store/task-store.ts"
+import { layerPolling, Wakeups } from "./ports/store/wakeups.ts"
 
 export interface PostgresClientOptions extends SqlStoreOptions {
   /** Connections go through a transaction pooler, so nothing may rest on a session: nodes poll, and do not LISTEN. */

@@ -1,7 +1,7 @@
 /** `a2a-ledger/promise`: agents as async functions, and a server as a promise. */
 import { Server, type ServerOptions } from "./node.ts"
-import type { Agent } from "./ports/agent.ts"
-import { type RuntimeOptions, startEngine } from "./runtime.ts"
+import type { Agent } from "./ports/agent/agent.ts"
+import { type RuntimeOptions, startEngine } from "./wiring/runtime.ts"
 
 export { asyncAgent as agent } from "./adapters/agents/async/agent.ts"
 export type { AsyncAgent, AsyncDelegation, AsyncTurn } from "./adapters/agents/async/types.ts"

@@ -6,12 +6,12 @@ import * as Layer from "effect/Layer"
 import { SqlClient } from "effect/sql/SqlClient"
 import { refusal } from "./adapters/sql/failures.ts"
 import { inspect } from "./adapters/sql/migrations.ts"
-import { withWriterThread } from "./adapters/sql/sqlite-writer.ts"
-import { sqlite } from "./adapters/sql/sqlite.ts"
+import { withWriterThread } from "./adapters/sql/sqlite/writer.ts"
+import { sqlite } from "./adapters/sql/sqlite/dialect.ts"
 import { databaseOf, makeSqlStore, orCannotUse, type SqlStoreOptions } from "./adapters/sql/store.ts"
-import type { FullStorage } from "./ports/storage.ts"
-import type { StoreError } from "./ports/task-store.ts"
-import { layerPolling } from "./ports/wakeups.ts"
+import type { FullStorage } from "./ports/store/storage.ts"
+import type { StoreError } from "./ports/store/task-store.ts"
+import { layerPolling } from "./ports/store/wakeups.ts"
 
 export interface SqliteOptions extends SqlStoreOptions {
   readonly filename: string

@@ -2,7 +2,7 @@
 import * as Layer from "effect/Layer"
 import { exporters, type OtlpConfigError } from "./adapters/telemetry/otlp.ts"
 import { layer, Metrics } from "./adapters/telemetry/telemetry.ts"
-import { listenForScrapes, type MetricsServerOptions } from "./transports/metrics.ts"
+import { listenForScrapes, type MetricsServerOptions } from "./transports/http/server/metrics.ts"
 
 export { OtlpConfigError } from "./adapters/telemetry/otlp.ts"
 export { layer, Metrics, type MetricsServerOptions }

@@ -2,9 +2,9 @@ import * as Duration from "effect/Duration"
 import type * as Schema from "effect/Schema"
 import { defaultLimits, type Limits } from "../domain/limits.ts"
 import type { SendMessageRequest } from "../domain/protocol/index.ts"
-import type { Eventually } from "../ports/eventually.ts"
-import type { Call } from "./call.ts"
-import type { RetentionPolicy } from "./retention.ts"
+import type { HookResult } from "../ports/hook.ts"
+import type { Call } from "./operations/call.ts"
+import type { RetentionPolicy } from "./operator/retention.ts"
 
 export interface NodeOptions {
   /** An `api` node runs no turns. A `worker` node runs them as `all` does; it is just not given any bindings. */
@@ -19,7 +19,7 @@ export interface NodeOptions {
   /** The service parameters that turns see. They enter the log, so never name one that holds a credential. */
   readonly keepServiceParameters?: ReadonlyArray<string>
   /** Adds to `turn.context` on the node that accepts the message. The result enters the log. */
-  readonly enrich?: (request: SendMessageRequest, call: Call) => Eventually<Schema.JsonObject>
+  readonly enrich?: (request: SendMessageRequest, call: Call) => HookResult<Schema.JsonObject>
 }
 
 export interface Settings extends Pick<NodeOptions, "enrich"> {

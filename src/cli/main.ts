@@ -12,11 +12,11 @@ import * as References from "effect/References"
 import manifest from "a2a-ledger/package.json" with { type: "json" }
 import * as audit from "./audit/commands.ts"
 import * as client from "./client/commands.ts"
-import { CommandFailure } from "./failure.ts"
-import * as inspect from "./inspect.ts"
-import * as mcp from "./mcp.ts"
-import * as purge from "./purge.ts"
-import * as push from "./push.ts"
+import { CommandFailure } from "./shared/failure.ts"
+import * as inspect from "./inspect/commands.ts"
+import * as mcp from "./mcp/commands.ts"
+import * as purge from "./operator/purge.ts"
+import * as push from "./operator/push.ts"
 import * as serve from "./serve/commands.ts"
 
 const root = Command.make("a2a-ledger").pipe(

@@ -30,3 +30,31 @@ export type TraceContext = typeof TraceContext.Type
 export type ServiceParameters = Readonly<Record<string, string | undefined>>
 
 export type ProtocolVersion = "1.0" | "0.3"
+
+/** Anonymous callers on an open network share one owner, so all that keeps them apart is ids that cannot be guessed. */
+
+/** The mark is an attribute so that it enters the log, and reaches the turn on whichever node runs it. */
+export const stranger: Caller = { ...anonymous, attributes: { stranger: true } }
+
+export const isStranger = ({ subject, attributes }: Omit<Caller, "tenants">) =>
+  subject === "" && attributes?.stranger === true
+
+const randomUuid = /[\da-f]{8}-[\da-f]{4}-[47][\da-f]{3}-[89ab][\da-f]{3}-[\da-f]{12}/i
+
+/** Two strangers who both chose `chat-1` must not be given each other's conversation. */
+export const mayReadContext = (caller: Omit<Caller, "tenants">, contextId: string) =>
+  !isStranger(caller) || randomUuid.test(contextId)
+
+/** The empty subject is the anonymous caller's. The rest is what a store's owner column can hold. */
+export const isSubject = (subject: unknown): boolean =>
+  typeof subject === "string" &&
+  subject !== "" &&
+  subject.length <= 255 &&
+  subject.isWellFormed() &&
+  !subject.includes("\0")
+
+export const expectedSubject = "Expected 1 to 255 characters of well-formed text"
+
+export const Subject = Schema.String.check(
+  Schema.makeFilter((subject) => isSubject(subject) || expectedSubject)
+)

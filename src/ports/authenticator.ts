@@ -2,7 +2,7 @@
 import type * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
 import type { Caller, ServiceParameters } from "../domain/caller.ts"
-import type { A2AError } from "../domain/errors.ts"
+import type { A2AError } from "../domain/protocol/errors.ts"
 import type { SecurityScheme } from "../domain/protocol/index.ts"
 import type { InvalidSettings } from "./invalid-settings.ts"
 

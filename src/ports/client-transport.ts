@@ -4,8 +4,8 @@ import type * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
 import type * as Stream from "effect/Stream"
 import type { ProtocolVersion } from "../domain/caller.ts"
-import type { A2AError } from "../domain/errors.ts"
-import type { RequestOf, ResponseOf, StreamingName, UnaryName } from "../domain/operations.ts"
+import type { A2AError } from "../domain/protocol/errors.ts"
+import type { RequestOf, ResponseOf, StreamingName, UnaryName } from "../domain/protocol/operations.ts"
 import type { AgentCard, StreamResponse } from "../domain/protocol/index.ts"
 
 /** The call did not get an A2A answer. An error that the agent itself sent is an `A2AError`. */

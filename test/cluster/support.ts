@@ -1,10 +1,10 @@
 /** Nodes as real processes on one database, and what a client sees of them. */
 import { randomUUID } from "node:crypto"
 import { expect } from "vitest"
-import { openStore } from "../audit/support.ts"
+import { openStore } from "../application/audit/support.ts"
 import { serve } from "../support/process.ts"
 import { events, message, post, result } from "../support/rpc.ts"
-import { eventually } from "../sql/support.ts"
+import { eventually } from "../adapters/sql/support.ts"
 
 export { eventually }
 

@@ -1,10 +1,10 @@
 import { Result } from "effect"
 import { describe, expect, it } from "vitest"
-import { readCommitBody, readSnapshot, snapshotOf, commitBody } from "../../src/application/log/codec.ts"
-import { decide } from "../../src/domain/log/decide.ts"
-import { evolve, foldEvents, hasEnded, initial, toJson } from "../../src/domain/log/fold.ts"
-import { responseOf, snapshotFrame } from "../../src/domain/log/frames.ts"
-import { foldFrames, toTask } from "../../src/domain/view.ts"
+import { readCommitBody, readSnapshot, snapshotOf, commitBody } from "../../src/application/ledger/codec.ts"
+import { decide } from "../../src/domain/task/decide.ts"
+import { evolve, foldEvents, hasEnded, initial, toJson } from "../../src/domain/task/fold.ts"
+import { responseOf, snapshotFrame } from "../../src/domain/task/frames.ts"
+import { foldFrames, toTask } from "../../src/domain/task/view.ts"
 import { seeded, seeds } from "../support/random.ts"
 
 const scope = { agent: "a", tenant: "", owner: "" }

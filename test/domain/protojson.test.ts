@@ -1,6 +1,6 @@
 import { Result } from "effect"
 import { describe, expect, it } from "vitest"
-import { decoder } from "../../src/domain/decode.ts"
+import { decoder } from "../../src/domain/protocol/decode.ts"
 import { ceilToMillis } from "../../src/domain/protocol/protojson.ts"
 import {
   AgentCard,

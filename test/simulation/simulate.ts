@@ -2,11 +2,11 @@
 import assert from "node:assert/strict"
 import { Effect, Fiber, Layer, Logger, Stream } from "effect"
 import { TestClock } from "effect/testing"
-import { chainLink } from "../../src/application/log/codec.ts"
-import { Page } from "../../src/application/log/page.ts"
-import { emptyHead, headAfter, restore } from "../../src/application/log/read.ts"
-import { evolve, hasEnded, initial, toJson } from "../../src/domain/log/fold.ts"
-import { toTask } from "../../src/domain/view.ts"
+import { chainLink } from "../../src/application/ledger/codec.ts"
+import { DecodedCommit } from "../../src/application/ledger/commit.ts"
+import { emptyHead, headAfter, restore } from "../../src/application/ledger/read.ts"
+import { evolve, hasEnded, initial, toJson } from "../../src/domain/task/fold.ts"
+import { toTask } from "../../src/domain/task/view.ts"
 import { Agent, foldFrames, MemoryStore, TaskStore, textOf, userMessage } from "../../src/index.ts"
 import { seeded } from "../support/random.ts"
 import { makeCluster } from "./cluster.ts"
@@ -105,7 +105,7 @@ const check = Effect.fnUntraced(function* (
   { id, tenant, name, sent, frames, responses, canceled }
 ) {
   const commits = yield* store.commits(id, 0, Infinity)
-  const pages = commits.map((commit) => Page.read(commit))
+  const pages = commits.map((commit) => DecodedCommit.read(commit))
   const head = pages.reduce((before, page, index) => {
     assert.equal(page.after, before.fold.version, "the log has a gap")
     assert.equal(page.hash, chainLink(before.hash, commits[index].body).hash, "the hash chain is broken")

@@ -1,6 +1,6 @@
 import { Effect } from "effect"
 import { expect, it } from "vitest"
-import demo from "../../src/demo.ts"
+import demo from "../../src/cli/serve/demo.ts"
 import { Agent, textOf } from "../../src/index.ts"
 import { checkAgent, runAgent } from "../../src/testing.ts"
 

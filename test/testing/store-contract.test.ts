@@ -1,7 +1,7 @@
 import { Context, Effect, Layer } from "effect"
 import { expect, it } from "vitest"
 import { Leases, MemoryStore, TaskStore } from "../../src/index.ts"
-import { storeFromUrl } from "../../src/stores.ts"
+import { storeFromUrl } from "../../src/wiring/stores.ts"
 import { checkStore } from "../../src/testing.ts"
 import { sqliteStore } from "../support/process.ts"
 

@@ -1,6 +1,6 @@
 import type * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
-import type { Leases } from "../../ports/leases.ts"
+import type { Leases } from "../../ports/store/leases.ts"
 import { scopeKey, type Tables } from "./tables.ts"
 
 export const makeLeases = (tables: Tables, clock: Clock.Clock): Leases["Service"] => {

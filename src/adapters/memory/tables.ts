@@ -1,6 +1,6 @@
 import type { TaskScope } from "../../domain/caller.ts"
-import type { TaskRow } from "../../domain/log/row.ts"
-import type { Append, Commit, KeyRecord, Snapshot } from "../../ports/task-store.ts"
+import type { TaskRow } from "../../domain/task/row.ts"
+import type { Append, Commit, KeyRecord, Snapshot } from "../../ports/store/task-store.ts"
 
 export const scopeKey = ({ agent, tenant, owner }: TaskScope) =>
   `${agent.length}:${tenant.length}:${agent}${tenant}${owner}`

@@ -8,7 +8,7 @@ import type {
   ListPosition,
   ListQuery,
   TaskStore
-} from "../../ports/task-store.ts"
+} from "../../ports/store/task-store.ts"
 import { firstPage } from "./page.ts"
 import { keyId, type MemoryTask, scopeKey, type Tables } from "./tables.ts"
 

@@ -1,7 +1,7 @@
 /** A group of appends as one transaction. */
 import * as Effect from "effect/Effect"
 import type { SqlError } from "effect/sql/SqlError"
-import type { Append, AppendOutcome, TaskStore } from "../../ports/task-store.ts"
+import type { Append, AppendOutcome, TaskStore } from "../../ports/store/task-store.ts"
 import { makeCommitRows } from "./commit-rows.ts"
 import type { Database } from "./database.ts"
 import type { Insert } from "./dialect.ts"
@@ -89,10 +89,10 @@ export const makeAppend = (
     return outcomes
   })
 
-  const carefully = (appends: ReadonlyArray<Append>) => db.transaction(appendEach(appends), 10)
+  const appendUnderLocks = (appends: ReadonlyArray<Append>) => db.transaction(appendEach(appends), 10)
 
   const { insertIf } = dialect
-  if (insertIf === undefined) return carefully
+  if (insertIf === undefined) return appendUnderLocks
 
   /** Holds, with the tasks locked, if no key is taken and each task is at its version and not followed. */
   const isPlain = (appends: ReadonlyArray<Append>) => {
@@ -108,7 +108,7 @@ export const makeAppend = (
   // Nearly every group is free of conflicts and followers, and then one round trip does.
   return (appends) =>
     Effect.suspend(() => {
-      if (lastWasFollowed || appends.some(({ push }) => push)) return carefully(appends)
+      if (lastWasFollowed || appends.some(({ push }) => push)) return appendUnderLocks(appends)
       return Effect.flatMap(
         db.atOnce((onSend) =>
           insertIf(sql, {
@@ -118,7 +118,7 @@ export const makeAppend = (
             onSend
           })
         ),
-        (isStored) => (isStored ? Effect.succeed(appends.map(() => "appended")) : carefully(appends))
+        (isStored) => (isStored ? Effect.succeed(appends.map(() => "appended")) : appendUnderLocks(appends))
       )
     })
 }

@@ -1,6 +1,6 @@
 /** Commits as rows. A body too long for one value is null in its row, and kept in pieces beside it. */
 import * as Effect from "effect/Effect"
-import type { Commit } from "../../ports/task-store.ts"
+import type { Commit } from "../../ports/store/task-store.ts"
 import type { Database } from "./database.ts"
 import type { Insert, Value } from "./dialect.ts"
 import { type Int, taskTables } from "./tables.ts"

@@ -5,7 +5,7 @@ import * as Effect from "effect/Effect"
 import type { SqlClient } from "effect/sql/SqlClient"
 import type { SqlError } from "effect/sql/SqlError"
 import type { Fragment } from "effect/sql/Statement"
-import { StoreError } from "../../ports/task-store.ts"
+import { StoreError } from "../../ports/store/task-store.ts"
 import type { Dialect, Table, TimeLimits } from "./dialect.ts"
 import { describe, isBrokenOff, lostARace, storeErrorOf } from "./failures.ts"
 

@@ -1,8 +1,8 @@
 /** The one way in which a database's failures become a store's. */
 import * as Predicate from "effect/Predicate"
 import { isSqlError, type SqlError } from "effect/sql/SqlError"
-import { wordsOf } from "../../domain/words.ts"
-import { StoreError } from "../../ports/task-store.ts"
+import { errorMessage } from "../../support/text.ts"
+import { StoreError } from "../../ports/store/task-store.ts"
 import type { Dialect } from "./dialect.ts"
 
 export const refusal = (message: string) => new StoreError({ kind: "rejected", message })
@@ -13,7 +13,7 @@ export const detailOf = ({ reason: { cause } }: SqlError, name: string): unknown
 
 /** The driver's own words, which say more than the wrapper's. */
 export const describe = (error: unknown): string => {
-  if (!isSqlError(error)) return wordsOf(error)
+  if (!isSqlError(error)) return errorMessage(error)
   const words = detailOf(error, "message") || detailOf(error, "code")
   return typeof words === "string" ? words : error.message
 }

@@ -1,6 +1,6 @@
 /** Idempotency keys as rows. */
 import type { TaskScope } from "../../domain/caller.ts"
-import type { KeyRecord } from "../../ports/task-store.ts"
+import type { KeyRecord } from "../../ports/store/task-store.ts"
 import type { Database } from "./database.ts"
 import type { Value } from "./dialect.ts"
 import { type Int, scopeDigest, scopeValues, taskTables } from "./tables.ts"

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto"
 import * as Effect from "effect/Effect"
 import type { TaskScope } from "../../domain/caller.ts"
-import type { Leases } from "../../ports/leases.ts"
+import type { Leases } from "../../ports/store/leases.ts"
 import type { Database } from "./database.ts"
 import { type Int, taskTables } from "./tables.ts"
 

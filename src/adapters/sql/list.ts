@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Request from "effect/Request"
 import * as RequestResolver from "effect/RequestResolver"
-import type { ListQuery, StoreError, TaskStore } from "../../ports/task-store.ts"
+import type { ListQuery, StoreError, TaskStore } from "../../ports/store/task-store.ts"
 import type { Database } from "./database.ts"
 import { type Int, scopeDigest, taskTables } from "./tables.ts"
 

@@ -1,4 +1,4 @@
-import type { Snapshot } from "../../ports/task-store.ts"
+import type { Snapshot } from "../../ports/store/task-store.ts"
 import type { Insert, Table } from "./dialect.ts"
 
 /** Replaces the snapshots of those tasks that come with one. */

@@ -1,7 +1,7 @@
 /** The tables of the log and its projections. docs/log-format.md describes them for people. */
 import { hash } from "node:crypto"
 import { sameScope, type TaskScope } from "../../domain/caller.ts"
-import type { TaskRow } from "../../domain/log/row.ts"
+import type { TaskRow } from "../../domain/task/row.ts"
 import { isTerminal } from "../../domain/protocol/index.ts"
 import type { Table, Value } from "./dialect.ts"
 

@@ -1,5 +1,5 @@
 import * as Effect from "effect/Effect"
-import type { Commit, Snapshot, TaskStore } from "../../ports/task-store.ts"
+import type { Commit, Snapshot, TaskStore } from "../../ports/store/task-store.ts"
 import { type AppendFollower, makeAppend } from "./append.ts"
 import { type CommitColumns, makeCommitRows } from "./commit-rows.ts"
 import type { Database } from "./database.ts"

@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect"
 import * as Redacted from "effect/Redacted"
-import type { StoreError } from "../../ports/task-store.ts"
+import type { StoreError } from "../../ports/store/task-store.ts"
 import { refusal } from "./failures.ts"
 
 export interface ServerOptions {

@@ -5,7 +5,7 @@ import * as https from "node:https"
 import { isIP, type LookupFunction } from "node:net"
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
-import { millisAsked } from "../../domain/retry-after.ts"
+import { retryAfterMillis } from "../../support/time.ts"
 import { PushError, type PushRequest, type PushSender } from "../../ports/push-sender.ts"
 import { isPublicAddress } from "./addresses.ts"
 
@@ -35,7 +35,7 @@ const acknowledged = ({ statusCode: status = 0, headers }: http.IncomingMessage)
         Effect.fail(
           new PushError({
             message: `The webhook answered ${status}${status >= 300 && status < 400 ? ", and redirects are not followed" : ""}`,
-            retryAfterMillis: millisAsked(headers["retry-after"] ?? "", now) || undefined
+            retryAfterMillis: retryAfterMillis(headers["retry-after"] ?? "", now) || undefined
           })
         )
       )

@@ -1,8 +1,8 @@
 /** Replaying logs against their hash chains and projections. It only reads. */
 import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
-import type { Archive, ScannedTask } from "../../ports/archive.ts"
-import type { StoreError, TaskStore } from "../../ports/task-store.ts"
+import type { Archive, ScannedTask } from "../../ports/store/archive.ts"
+import type { StoreError, TaskStore } from "../../ports/store/task-store.ts"
 import type { Verdict } from "./finding.ts"
 import { batches, examine, isPlainlySound, type WalkOptions } from "./walk.ts"
 

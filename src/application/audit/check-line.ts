@@ -1,6 +1,5 @@
-import type { AuditError } from "./error.ts"
+import { type AuditError, describeFinding } from "./finding.ts"
 import { faultAt, type Line } from "./export-format.ts"
-import { describeFinding } from "./finding.ts"
 import type { Replay } from "./replay.ts"
 
 /** Checks one line of a task's log in an export, and gives the fault if it has one. */

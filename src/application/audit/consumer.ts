@@ -4,10 +4,10 @@ import * as Clock from "effect/Clock"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Schedule from "effect/Schedule"
-import { ConsumerStore, type DuePage } from "../../ports/consumer-store.ts"
-import type { StoreError, TaskStore } from "../../ports/task-store.ts"
+import { ConsumerStore, type DuePage } from "../../ports/store/consumer-store.ts"
+import type { StoreError, TaskStore } from "../../ports/store/task-store.ts"
 import { type ConsumedEvent, makeDelivery } from "./delivery.ts"
-import { AuditError } from "./error.ts"
+import { AuditError } from "./finding.ts"
 import { idAt } from "./walk.ts"
 
 export interface ConsumerOptions<R = never> {

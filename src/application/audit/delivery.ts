@@ -5,9 +5,9 @@ import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Stream from "effect/Stream"
 import type { TaskScope } from "../../domain/caller.ts"
-import type { LogEvent } from "../../domain/log/events.ts"
+import type { LogEvent } from "../../domain/task/events.ts"
 import { isTerminal } from "../../domain/protocol/index.ts"
-import type { Cursor, DueTask } from "../../ports/consumer-store.ts"
+import type { Cursor, DueTask } from "../../ports/store/consumer-store.ts"
 import { type LogEntry, readLog } from "./history.ts"
 
 /** `taskId` and `version` together name the event, for a handler that must not count one twice. */

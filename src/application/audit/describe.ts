@@ -1,6 +1,6 @@
 /** Parts and events as text for people. */
-import { failureClassOf } from "../../domain/extensions.ts"
-import type { LogEvent } from "../../domain/log/events.ts"
+import { failureClassOf } from "../../domain/protocol/extensions.ts"
+import type { LogEvent } from "../../domain/task/events.ts"
 import type { Part } from "../../domain/protocol/index.ts"
 import { brief } from "./finding.ts"
 

@@ -5,10 +5,10 @@ import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
 import * as Stream from "effect/Stream"
 import { TraceContext } from "../../domain/caller.ts"
-import { decoder } from "../../domain/decode.ts"
-import { formatVersion } from "../../domain/log/events.ts"
+import { decoder } from "../../domain/protocol/decode.ts"
+import { formatVersion } from "../../domain/task/events.ts"
 import { Id } from "../../domain/protocol/protojson.ts"
-import { AuditError } from "./error.ts"
+import { AuditError } from "./finding.ts"
 
 const Count = Schema.Int.check(Schema.isGreaterThanOrEqualTo(0))
 const Name = Schema.Union([Schema.Literal(""), Id])

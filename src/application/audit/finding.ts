@@ -1,5 +1,6 @@
 /** What an audit can find. */
-import { clip } from "../../domain/words.ts"
+import * as Data from "effect/Data"
+import { clip } from "../../support/text.ts"
 
 const descriptions = {
   altered: "a commit is not as it was written",
@@ -49,3 +50,8 @@ export const brief = (value: unknown, length = 160) => clip(JSON.stringify(value
 
 export const describeFinding = ({ kind, path, stored, expected }: Finding) =>
   `${describeKind(kind)}: ${path} is ${brief(stored)}, expected ${brief(expected)}`
+
+/** What was asked of a log cannot be done. The message says why. */
+export class AuditError extends Data.TaggedError("AuditError")<{ readonly message: string }> {}
+
+export const noSuchTask = (taskId: string) => new AuditError({ message: `There is no task ${taskId}` })

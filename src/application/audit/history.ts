@@ -1,16 +1,16 @@
 /** A task's past: its events, the task as it was, and what changed. These need only a `TaskStore`. */
 import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
-import { isVisible, type LogEvent } from "../../domain/log/events.ts"
-import { evolve, initial } from "../../domain/log/fold.ts"
+import { isVisible, type LogEvent } from "../../domain/task/events.ts"
+import { evolve, initial } from "../../domain/task/fold.ts"
 import type { Task } from "../../domain/protocol/index.ts"
-import { toTask } from "../../domain/view.ts"
-import { type Commit, type StoreError, TaskStore } from "../../ports/task-store.ts"
-import { readCommitBody } from "../log/codec.ts"
-import { damagedLog } from "../log/page.ts"
-import { commitsAfter } from "../log/read.ts"
+import { toTask } from "../../domain/task/view.ts"
+import { type Commit, type StoreError, TaskStore } from "../../ports/store/task-store.ts"
+import { readCommitBody } from "../ledger/codec.ts"
+import { damagedLog } from "../ledger/commit.ts"
+import { commitsAfter } from "../ledger/read.ts"
 import { type Difference, differences } from "./differences.ts"
-import { AuditError, noSuchTask } from "./error.ts"
+import { AuditError, noSuchTask } from "./finding.ts"
 
 export interface LogEntry {
   /** The task's version and generation after this event. */

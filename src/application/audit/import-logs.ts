@@ -1,9 +1,9 @@
 /** Storing verified pieces of logs beside whatever the store holds of the same tasks. */
 import * as Effect from "effect/Effect"
-import { type Head, rowOf } from "../../domain/log/row.ts"
-import { Archive, type LogTip, type Restoration } from "../../ports/archive.ts"
-import { type Snapshot, type StoreError, TaskStore } from "../../ports/task-store.ts"
-import type { AuditError } from "./error.ts"
+import { type Head, rowOf } from "../../domain/task/row.ts"
+import { Archive, type LogTip, type Restoration } from "../../ports/store/archive.ts"
+import { type Snapshot, type StoreError, TaskStore } from "../../ports/store/task-store.ts"
+import type { AuditError } from "./finding.ts"
 import { faultAt, type Line } from "./export-format.ts"
 
 /** A run of one task's commits. Only a large log comes in more than one. */

@@ -1,10 +1,10 @@
 /** Reading an export into a store. Each log is verified before it is stored, and what is there already is passed over. */
 import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
-import { Archive } from "../../ports/archive.ts"
-import type { StoreError, TaskStore } from "../../ports/task-store.ts"
+import { Archive } from "../../ports/store/archive.ts"
+import type { StoreError, TaskStore } from "../../ports/store/task-store.ts"
 import { checkLine } from "./check-line.ts"
-import type { AuditError } from "./error.ts"
+import type { AuditError } from "./finding.ts"
 import { faultAt, type Line, readExport } from "./export-format.ts"
 import { type Piece, storePieces } from "./import-logs.ts"
 import { Replay } from "./replay.ts"
@@ -15,16 +15,16 @@ export interface ImportOptions {
   readonly onFault?: ((fault: AuditError) => void) | undefined
 }
 
-export interface Tally {
+export interface WaitGroup {
   /** New to the store; for a task, also a log that was made longer. */
   imported: number
   present: number
 }
 
 export type Imported = {
-  readonly tasks: Tally
-  readonly keys: Tally
-  readonly webhooks: Tally
+  readonly tasks: WaitGroup
+  readonly keys: WaitGroup
+  readonly webhooks: WaitGroup
 }
 
 /** A transaction ends with the task or key that reaches either. It ends inside a log only at twice the bytes. */
@@ -46,7 +46,7 @@ const pieceOf = ({ taskId, commits, replay: { head, snapshot } }: OpenLog, isLas
   isLast
 })
 
-const tally = (): Tally => ({ imported: 0, present: 0 })
+const tally = (): WaitGroup => ({ imported: 0, present: 0 })
 
 const makeImporter = ({ onFault }: ImportOptions) => {
   const totals: Imported = { tasks: tally(), keys: tally(), webhooks: tally() }

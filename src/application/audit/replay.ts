@@ -1,12 +1,12 @@
 /** Folding a log that is not trusted, a commit at a time, into the projections that the writer made of it. */
 import * as HashMap from "effect/HashMap"
-import { formatVersion, type LogEvent } from "../../domain/log/events.ts"
-import { foldEvents } from "../../domain/log/fold.ts"
-import type { Head } from "../../domain/log/row.ts"
-import type { Commit, Snapshot } from "../../ports/task-store.ts"
-import { chainLink, readCommitBody, snapshotOf } from "../log/codec.ts"
-import { emptyHead, noSnapshot } from "../log/read.ts"
-import { hasOutgrownSnapshots, wantsSnapshot } from "../log/snapshot-policy.ts"
+import { formatVersion, type LogEvent } from "../../domain/task/events.ts"
+import { foldEvents } from "../../domain/task/fold.ts"
+import type { Head } from "../../domain/task/row.ts"
+import type { Commit, Snapshot } from "../../ports/store/task-store.ts"
+import { chainLink, readCommitBody, snapshotOf } from "../ledger/codec.ts"
+import { emptyHead, noSnapshot } from "../ledger/read.ts"
+import { hasOutgrownSnapshots, wantsSnapshot } from "../ledger/snapshot-policy.ts"
 import type { Finding, FindingKind } from "./finding.ts"
 
 const faultOf = (

@@ -2,10 +2,16 @@
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import * as Stream from "effect/Stream"
-import { Archive, type IdRange, isWithin, type ScannedTask, type TaskOutline } from "../../ports/archive.ts"
-import { type StoreError, TaskStore } from "../../ports/task-store.ts"
-import { timeOrderedId } from "../ids.ts"
-import { commitsAfter } from "../log/read.ts"
+import {
+  Archive,
+  type IdRange,
+  isWithin,
+  type ScannedTask,
+  type TaskOutline
+} from "../../ports/store/archive.ts"
+import { type StoreError, TaskStore } from "../../ports/store/task-store.ts"
+import { timeOrderedId } from "../../support/ids.ts"
+import { commitsAfter } from "../ledger/read.ts"
 import { Examination } from "./examination.ts"
 import { openingOf } from "./history.ts"
 

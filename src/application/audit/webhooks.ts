@@ -2,9 +2,9 @@
 import * as Effect from "effect/Effect"
 import { violationsOf } from "../../domain/push/config.ts"
 import { type LockedTask, type Webhook, withRegistration } from "../../domain/push/webhook.ts"
-import { PushStore } from "../../ports/push-store.ts"
+import { PushStore } from "../../ports/store/push-store.ts"
 import { isEncrypted } from "../push/vault.ts"
-import { AuditError } from "./error.ts"
+import { AuditError } from "./finding.ts"
 import { type ExportRecord, faultAt, type Line } from "./export-format.ts"
 
 const pushStore = Effect.flatMap(Effect.serviceOption(PushStore), (store) =>

@@ -1,7 +1,7 @@
 /** Turns a snapshot into the updates that a reader has missed, so that nothing reaches it twice. */
 import * as Equal from "effect/Equal"
 import type { Artifact, StreamResponse, Task } from "../../domain/protocol/index.ts"
-import { artifactOf, type TaskView } from "../../domain/view.ts"
+import { artifactOf, type TaskView } from "../../domain/task/view.ts"
 
 const missedOf = (artifact: Artifact, seen: Artifact | undefined) => {
   if (!seen?.parts.every((part, index) => Equal.equals(part, artifact.parts[index]))) return { artifact }

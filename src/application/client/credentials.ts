@@ -5,7 +5,7 @@ import * as Semaphore from "effect/Semaphore"
 import * as Stream from "effect/Stream"
 import type { AgentCard, SecurityRequirement, SecurityScheme } from "../../domain/protocol/index.ts"
 import type { CallError, ClientTransport, TransportCall } from "../../ports/client-transport.ts"
-import { type Eventually, runHook } from "../../ports/eventually.ts"
+import { type HookResult, runHook } from "../../ports/hook.ts"
 
 export interface CredentialRequest {
   /** The scheme's name on the card. */
@@ -19,7 +19,7 @@ export interface CredentialRequest {
 /** Secrets by scheme name, or a function that finds them: an API key, a token, or `user:password` for Basic. */
 export type Credentials =
   | Readonly<Record<string, string | undefined>>
-  | ((request: CredentialRequest) => Eventually<string | undefined>)
+  | ((request: CredentialRequest) => HookResult<string | undefined>)
 
 interface Proof {
   readonly headers: Record<string, string>

@@ -1,9 +1,11 @@
 /** What to make of a failed call or an unfinished task. */
 import * as Data from "effect/Data"
-import { type FailureClass, failureClassOf } from "../../domain/extensions.ts"
+import { type FailureClass, failureClassOf } from "../../domain/protocol/extensions.ts"
 import { isInterrupted, type Task } from "../../domain/protocol/index.ts"
 import type { CallError } from "../../ports/client-transport.ts"
-import type { CardNotVerified } from "../signing/errors.ts"
+
+/** The card is unsigned, was signed by a key that is not trusted, or was changed after it was signed. */
+export class CardNotVerified extends Data.TaggedError("CardNotVerified")<{ readonly message: string }> {}
 
 /** There is no card, or none that this client can use as it was asked to. */
 export class CardError extends Data.TaggedError("CardError")<{

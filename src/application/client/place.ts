@@ -1,5 +1,5 @@
 /** Where a reader is in a task, whichever connections brought it there. */
-import { closesStream } from "../../domain/frame.ts"
+import { closesStream } from "../../domain/task/frames.ts"
 import {
   isInterrupted,
   isTerminal,
@@ -7,7 +7,7 @@ import {
   type StreamResponse,
   type Task
 } from "../../domain/protocol/index.ts"
-import { applyFrame, type TaskView, viewOf, withArtifact } from "../../domain/view.ts"
+import { applyFrame, type TaskView, viewOf, withArtifact } from "../../domain/task/view.ts"
 import type { StreamItem, TaskEvent } from "../../ports/client-transport.ts"
 import { updatesBetween } from "./catch-up.ts"
 

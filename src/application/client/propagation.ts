@@ -3,7 +3,7 @@ import type * as Schema from "effect/Schema"
 import type * as Tracer from "effect/Tracer"
 import type { TraceContext } from "../../domain/caller.ts"
 import type { SendMessageRequest } from "../../domain/protocol/index.ts"
-import type { Turn } from "../../ports/turn.ts"
+import type { Turn } from "../../ports/agent/turn.ts"
 
 export interface Propagation {
   /** Extensions by URI: their activation, and the message's and request's metadata under keys that start with it. */

@@ -1,5 +1,5 @@
 import type { Message, SendMessageResponse, StreamResponse, Task } from "../../domain/protocol/index.ts"
-import { applyFrame, type TaskView, toTask } from "../../domain/view.ts"
+import { applyFrame, type TaskView, toTask } from "../../domain/task/view.ts"
 
 /** Folds a stream's events into the current task, as the engine itself does. Adding one takes constant time. */
 export class TaskTracker {

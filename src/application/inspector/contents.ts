@@ -1,6 +1,6 @@
 /** A task's messages and artifacts as blocks for a page. */
 import type { Part, Task } from "../../domain/protocol/index.ts"
-import { clip } from "../../domain/words.ts"
+import { clip } from "../../support/text.ts"
 import { excerpt, latest, mapLatest } from "./excerpts.ts"
 import type { Block, Contents } from "./reports.ts"
 

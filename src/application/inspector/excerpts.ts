@@ -1,6 +1,6 @@
 /** Cutting what may be of any length down to what a page can show. */
 import type { Message } from "../../domain/protocol/index.ts"
-import { clip } from "../../domain/words.ts"
+import { clip } from "../../support/text.ts"
 import type { Excerpt, Latest } from "./reports.ts"
 
 /** The first chunks that hold so many characters between them. */

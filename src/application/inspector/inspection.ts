@@ -1,10 +1,9 @@
 /** What the inspector can be asked. It only reads. */
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
-import { toTask } from "../../domain/view.ts"
+import { toTask } from "../../domain/task/view.ts"
 import { auditTask } from "../audit/audit.ts"
-import { AuditError, noSuchTask } from "../audit/error.ts"
-import { brief, describeKind, type Finding } from "../audit/finding.ts"
+import { AuditError, brief, describeKind, type Finding, noSuchTask } from "../audit/finding.ts"
 import { pushStatus } from "../push/status.ts"
 import { logReport } from "./log-report.ts"
 import type { Reading } from "./reading.ts"

@@ -2,13 +2,13 @@
 import * as Effect from "effect/Effect"
 import * as Semaphore from "effect/Semaphore"
 import * as Stream from "effect/Stream"
-import type { LogEvent } from "../../domain/log/events.ts"
-import { evolve, foldEvents, initial, type TaskFold } from "../../domain/log/fold.ts"
+import type { LogEvent } from "../../domain/task/events.ts"
+import { evolve, foldEvents, initial, type TaskFold } from "../../domain/task/fold.ts"
 import type { Part } from "../../domain/protocol/index.ts"
-import { type Commit, type StoreError, TaskStore } from "../../ports/task-store.ts"
+import { type Commit, type StoreError, TaskStore } from "../../ports/store/task-store.ts"
 import { entriesOf, type LogEntry } from "../audit/history.ts"
-import { damagedLog } from "../log/page.ts"
-import { commitsAfter } from "../log/read.ts"
+import { damagedLog } from "../ledger/commit.ts"
+import { commitsAfter } from "../ledger/read.ts"
 import { Timeline } from "./timeline.ts"
 
 /** Folds share their content, so a checkpoint costs little. */

@@ -1,8 +1,8 @@
 /** The logs that are being looked at, within one budget of bytes. */
 import * as Effect from "effect/Effect"
 import * as RcMap from "effect/RcMap"
-import { Archive } from "../../ports/archive.ts"
-import { noSuchTask } from "../audit/error.ts"
+import { Archive } from "../../ports/store/archive.ts"
+import { noSuchTask } from "../audit/finding.ts"
 import { Reading } from "./reading.ts"
 
 /** Gives a function from a task's id to its reading, brought up to date. */

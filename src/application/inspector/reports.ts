@@ -1,6 +1,6 @@
 /** What the inspector tells its page. Each report is bounded, however large the store or the task. Times are epoch milliseconds, and states are named as people write them. */
 import type { TaskScope } from "../../domain/caller.ts"
-import type { LogEvent } from "../../domain/log/events.ts"
+import type { LogEvent } from "../../domain/task/events.ts"
 import type { PushStatus } from "../push/status.ts"
 
 export interface ListedTask {
@@ -78,7 +78,7 @@ export interface Span {
   readonly to: number | undefined
 }
 
-export interface Tally {
+export interface WaitGroup {
   readonly turns: number
   readonly steps: number
   readonly crashes: number
@@ -112,7 +112,7 @@ export interface LogReport extends Contents {
   /** The moment that the contents are of, and that spans and events are chosen around. */
   readonly shown: Position
   readonly failureClass: string | undefined
-  readonly tally: Tally
+  readonly tally: WaitGroup
   readonly spans: ReadonlyArray<Span>
   readonly events: ReadonlyArray<EventLine>
 }

@@ -1,8 +1,8 @@
 /** Where a task's time went: turns, the claims in each, their steps, and the pauses between. */
-import { stoppedEarly } from "../../domain/log/decide.ts"
-import type { LogEvent } from "../../domain/log/events.ts"
-import { hasEnded, type TaskFold } from "../../domain/log/fold.ts"
-import { clip } from "../../domain/words.ts"
+import { stoppedEarly } from "../../domain/task/decide.ts"
+import type { LogEvent } from "../../domain/task/events.ts"
+import { hasEnded, type TaskFold } from "../../domain/task/fold.ts"
+import { clip } from "../../support/text.ts"
 import { around, titleOf } from "./excerpts.ts"
 import type { Span } from "./reports.ts"
 

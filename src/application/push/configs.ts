@@ -8,8 +8,8 @@ import {
   TaskNotFound,
   taskNotFound,
   UnsupportedOperation
-} from "../../domain/errors.ts"
-import type { TaskFold } from "../../domain/log/fold.ts"
+} from "../../domain/protocol/errors.ts"
+import type { TaskFold } from "../../domain/task/fold.ts"
 import type { TaskPushNotificationConfig } from "../../domain/protocol/index.ts"
 import { violationsOf } from "../../domain/push/config.ts"
 import {
@@ -19,10 +19,10 @@ import {
   withRegistration
 } from "../../domain/push/webhook.ts"
 import type { PushSender } from "../../ports/push-sender.ts"
-import type { PushStore } from "../../ports/push-store.ts"
-import type { Call } from "../call.ts"
-import type { Ledger } from "../ledger.ts"
-import { forCaller } from "../store-failure.ts"
+import type { PushStore } from "../../ports/store/push-store.ts"
+import type { Call } from "../operations/call.ts"
+import type { Ledger } from "../ledger/ledger.ts"
+import { forCaller } from "../operations/caller-errors.ts"
 import { openingGeneration } from "./notifications.ts"
 import type { Push } from "./push.ts"
 import type { Vault } from "./vault.ts"

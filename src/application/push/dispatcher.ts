@@ -6,12 +6,12 @@ import * as Effect from "effect/Effect"
 import * as FiberSet from "effect/FiberSet"
 import * as Latch from "effect/Latch"
 import { claimed, hostOf, progressed, type PushTiming, type Webhook } from "../../domain/push/webhook.ts"
-import type { DueWebhook, PushStore } from "../../ports/push-store.ts"
+import type { DueWebhook, PushStore } from "../../ports/store/push-store.ts"
 import { traceIdOf } from "../../ports/telemetry.ts"
-import { Tally } from "../tally.ts"
-import { waitAtMost } from "../wait-at-most.ts"
+import { WaitGroup } from "../../support/wait-group.ts"
+import { waitAtMost } from "../../support/interruption.ts"
 import { type Delivery, deliveryOf, isHeldBy } from "./delivery.ts"
-import { Places } from "./places.ts"
+import { DeliverySlots } from "./slots.ts"
 
 export interface DispatchSettings extends PushTiming {
   readonly nodeId: string
@@ -50,7 +50,7 @@ export const dispatch = Effect.fnUntraced(function* (
   const fork = yield* FiberSet.runtime(fibers)()
   /** Those that are running, and those whose end has yet to be stored. */
   const deliveries = new Set<Delivery>()
-  const running = new Tally()
+  const running = new WaitGroup()
   const wake = Latch.makeUnsafe(true)
   let renewalDue = false
   let rounds = 0
@@ -97,7 +97,7 @@ export const dispatch = Effect.fnUntraced(function* (
   })
 
   const claimDue = Effect.gen(function* () {
-    const places = new Places([...deliveries].filter(({ outcome }) => outcome === "running"))
+    const places = new DeliverySlots([...deliveries].filter(({ outcome }) => outcome === "running"))
     const query = { agents: settings.agents, ...places.served, limit: claimsPerRound }
     const due = places.free > 0 ? yield* store.due(query) : []
     yield* exchange(due.filter((webhook) => places.take(webhook)))

@@ -1,12 +1,12 @@
 /** What a webhook is owed: the log after its cursor, read a piece at a time. */
 import * as Stream from "effect/Stream"
-import { evolve, initial, type TaskFold } from "../../domain/log/fold.ts"
-import { responseOf, snapshotFrame } from "../../domain/log/frames.ts"
+import { evolve, initial, type TaskFold } from "../../domain/task/fold.ts"
+import { responseOf, snapshotFrame } from "../../domain/task/frames.ts"
 import type { StreamResponse } from "../../domain/protocol/index.ts"
 import type { LockedTask, PushCursor, Webhook } from "../../domain/push/webhook.ts"
-import type { StoreError, TaskStore } from "../../ports/task-store.ts"
-import { damagedLog } from "../log/page.ts"
-import { pagesAfter } from "../log/read.ts"
+import type { StoreError, TaskStore } from "../../ports/store/task-store.ts"
+import { damagedLog } from "../ledger/commit.ts"
+import { pagesAfter } from "../ledger/read.ts"
 
 export interface Notification {
   /** Where the webhook stands once it has this. */

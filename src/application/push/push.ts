@@ -1,9 +1,9 @@
 import * as Effect from "effect/Effect"
-import { type A2AError, PushNotificationNotSupported } from "../../domain/errors.ts"
-import type { TaskFold } from "../../domain/log/fold.ts"
+import { type A2AError, PushNotificationNotSupported } from "../../domain/protocol/errors.ts"
+import type { TaskFold } from "../../domain/task/fold.ts"
 import type { TaskPushNotificationConfig } from "../../domain/protocol/index.ts"
-import type { PushRegistration } from "../../ports/push-store.ts"
-import type { Call, UnaryUseCase } from "../call.ts"
+import type { PushRegistration } from "../../ports/store/push-store.ts"
+import type { Call, UnaryUseCase } from "../operations/call.ts"
 
 export interface Push {
   /** Checks a configuration that came with a send. The result is stored in the commit that accepts the message. */

@@ -4,7 +4,7 @@ import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
 import type { ProtocolVersion } from "../../domain/caller.ts"
 import { hostOf, revived, type Webhook } from "../../domain/push/webhook.ts"
-import { PushStore } from "../../ports/push-store.ts"
+import { PushStore } from "../../ports/store/push-store.ts"
 
 export interface PushStatus {
   readonly taskId: string

@@ -4,10 +4,10 @@ import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import * as Stream from "effect/Stream"
 import { auditBatches } from "../../application/audit/audit.ts"
-import { printAll } from "../output.ts"
+import { printAll } from "../shared/output.ts"
 import { verdictLines } from "./render.ts"
 import { reportsOf } from "./reports.ts"
-import { withStore } from "../store.ts"
+import { withStore } from "../shared/store.ts"
 
 const input = Schema.decodeUnknownSync(
   Schema.Struct({

@@ -1,12 +1,11 @@
 /** The commands that check, mend and move a store's logs. */
 import * as Argument from "effect/cli/Argument"
 import * as Command from "effect/cli/Command"
-import { integer, json, maybe, storeFlags, text, toggle } from "../flags.ts"
+import { integer, json, lazily, maybe, storeFlags, text, toggle } from "../shared/flags.ts"
 import { filterFlags, reportFlags, taskArgument } from "./flags.ts"
 import { historyCommands } from "./history-commands.ts"
-import { lazily } from "../lazily.ts"
 
-const onSmallHeap = () => import("../heap.ts").then(({ keepHeapSmall }) => keepHeapSmall())
+const onSmallHeap = () => import("../shared/heap.ts").then(({ keepHeapSmall }) => keepHeapSmall())
 const checks = () => onSmallHeap().then(() => import("./run-audit.ts"))
 const transfer = () => onSmallHeap().then(() => import("./run-transfer.ts"))
 const receipts = () => import("./run-receipts.ts")

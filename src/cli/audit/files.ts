@@ -3,12 +3,12 @@ import { open, rm } from "node:fs/promises"
 import * as NodeStream from "@effect/platform-node/NodeStream"
 import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
-import { wordsOf } from "../../domain/words.ts"
-import { CommandFailure } from "../failure.ts"
+import { errorMessage } from "../../support/text.ts"
+import { CommandFailure } from "../shared/failure.ts"
 
 const cannot = (verb: string, path: string) => (error: unknown) =>
   new CommandFailure({
-    message: `Cannot ${verb} ${path}: ${wordsOf(error)}`
+    message: `Cannot ${verb} ${path}: ${errorMessage(error)}`
   })
 
 const attempt = <A>(verb: string, path: string, action: () => Promise<A>) =>

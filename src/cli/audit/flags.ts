@@ -1,5 +1,5 @@
 import * as Argument from "effect/cli/Argument"
-import { json, maybe, parsed, storeFlags, text } from "../flags.ts"
+import { json, maybe, parsed, storeFlags, text } from "../shared/flags.ts"
 
 const aTime = "a day such as 2026-01-31 (in UTC), or a time with its zone such as 2026-01-31T09:30:00Z"
 

@@ -2,9 +2,8 @@
 import * as Command from "effect/cli/Command"
 import * as Flag from "effect/cli/Flag"
 import { states } from "../client/flags.ts"
-import { choice, integer, maybe, text } from "../flags.ts"
+import { choice, integer, lazily, maybe, text } from "../shared/flags.ts"
 import { moment, reportFlags, taskArgument, tenant } from "./flags.ts"
-import { lazily } from "../lazily.ts"
 
 const history = () => import("./run-history.ts")
 

@@ -3,7 +3,7 @@ import { eventDetails } from "../../application/audit/describe.ts"
 import type { Difference } from "../../application/audit/differences.ts"
 import { brief, describeFinding, type Verdict } from "../../application/audit/finding.ts"
 import type { LogEntry, PastTask } from "../../application/audit/history.ts"
-import { taskDetails } from "../task-text.ts"
+import { taskDetails } from "../shared/task-text.ts"
 
 const columns = (version: string, generation: string, at: string, type: string, details: string) =>
   `${version.padStart(7)} ${generation.padStart(10)}  ${at.padEnd(24)}  ${type.padEnd(15)}  ${details}`.trimEnd()

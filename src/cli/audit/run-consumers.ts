@@ -1,9 +1,9 @@
 /** What `consumers` does. */
 import * as Effect from "effect/Effect"
-import { ConsumerStore } from "../../ports/consumer-store.ts"
-import { CommandFailure } from "../failure.ts"
-import { print } from "../output.ts"
-import { type ReportInput, withStore } from "../store.ts"
+import { ConsumerStore } from "../../ports/store/consumer-store.ts"
+import { CommandFailure } from "../shared/failure.ts"
+import { print } from "../shared/output.ts"
+import { type ReportInput, withStore } from "../shared/store.ts"
 
 export const runConsumers = ({ remove, ...input }: ReportInput & { readonly remove: string | undefined }) =>
   Effect.gen(function* () {

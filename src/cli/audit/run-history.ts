@@ -2,11 +2,11 @@
 import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
 import { diffTask, firstEntry, type Moment, readLog, taskAt } from "../../application/audit/history.ts"
-import { stateNamed } from "../../domain/state-name.ts"
-import { Archive, type BrowseQuery, type StoredRow } from "../../ports/archive.ts"
-import { print, printAll } from "../output.ts"
+import { stateNamed } from "../../domain/protocol/content.ts"
+import { Archive, type BrowseQuery, type StoredRow } from "../../ports/store/archive.ts"
+import { print, printAll } from "../shared/output.ts"
 import { differenceLine, entryLine, logHeading, taskLines } from "./render.ts"
-import { type ReportInput, withStore } from "../store.ts"
+import { type ReportInput, withStore } from "../shared/store.ts"
 
 interface TaskInput extends ReportInput {
   readonly task: string

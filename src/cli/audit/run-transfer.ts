@@ -1,15 +1,14 @@
 /** What `export` and `import` do. */
 import * as Effect from "effect/Effect"
-import type { AuditError } from "../../application/audit/error.ts"
+import type { AuditError, Verdict } from "../../application/audit/finding.ts"
 import { type ExportOptions, exportStore } from "../../application/audit/export.ts"
-import type { Verdict } from "../../application/audit/finding.ts"
 import { importStore } from "../../application/audit/import.ts"
-import { CommandFailure } from "../failure.ts"
+import { CommandFailure } from "../shared/failure.ts"
 import { readLines, writeNew } from "./files.ts"
-import { counted, joined, print, printAll, warn } from "../output.ts"
+import { counted, joined, print, printAll, warn } from "../shared/output.ts"
 import { showProgress } from "./progress.ts"
 import { verdictLines } from "./render.ts"
-import { type ReportInput, type StoreInput, withStore } from "../store.ts"
+import { type ReportInput, type StoreInput, withStore } from "../shared/store.ts"
 
 export const runExport = (input: StoreInput & ExportOptions & { readonly file: string }) =>
   Effect.gen(function* () {

@@ -8,10 +8,10 @@ import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import * as Stream from "effect/Stream"
 import type { TaskFilter } from "../../application/audit/walk.ts"
-import { CommandFailure } from "../failure.ts"
+import { CommandFailure } from "../shared/failure.ts"
 import { linesOf } from "./files.ts"
 import { Report } from "./reports.ts"
-import type { ReportInput } from "../store.ts"
+import type { ReportInput } from "../shared/store.ts"
 
 /** Fewer are done before another thread has loaded. */
 const tasksWorthSharing = 30_000

@@ -1,7 +1,6 @@
 /** The commands that call an agent. */
 import * as Command from "effect/cli/Command"
-import { lazily } from "../lazily.ts"
-import { toggle } from "../flags.ts"
+import { lazily, toggle } from "../shared/flags.ts"
 import { agentFlags, listFlags, messageFlags, save, taskFlags, threadFlags } from "./flags.ts"
 
 const calls = () => import("./run-calls.ts")

@@ -1,10 +1,10 @@
 /** Cards, tasks and outcomes in words. */
 import * as Effect from "effect/Effect"
 import { contentOf } from "../../application/audit/describe.ts"
-import { failureClassOf } from "../../domain/extensions.ts"
+import { failureClassOf } from "../../domain/protocol/extensions.ts"
 import { type AgentCard, isInterrupted, type Task, type TaskState } from "../../domain/protocol/index.ts"
-import { stateName } from "../../domain/state-name.ts"
-import { CommandFailure } from "../failure.ts"
+import { stateName } from "../../domain/protocol/content.ts"
+import { CommandFailure } from "../shared/failure.ts"
 
 const section = (title: string, lines: ReadonlyArray<string>) =>
   lines.length === 0 ? [] : ["", title, ...lines.map((line) => `  ${line}`)]

@@ -1,6 +1,6 @@
 import * as Argument from "effect/cli/Argument"
 import type * as Command from "effect/cli/Command"
-import * as Flags from "../flags.ts"
+import * as Flags from "../shared/flags.ts"
 
 const { maybe, repeated, text } = Flags
 

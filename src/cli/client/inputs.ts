@@ -5,12 +5,12 @@ import { buffer } from "node:stream/consumers"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
-import { userMessage } from "../../application/message.ts"
-import { dataPart, filePart } from "../../domain/content.ts"
+import { userMessage } from "../../application/client/message.ts"
+import { dataPart, filePart } from "../../domain/protocol/content.ts"
 import type { Part } from "../../domain/protocol/index.ts"
-import { wordsOf } from "../../domain/words.ts"
+import { errorMessage } from "../../support/text.ts"
 import type { ClientOptions } from "../../transports/client/connect.ts"
-import { CommandFailure } from "../failure.ts"
+import { CommandFailure } from "../shared/failure.ts"
 import type { AgentInput, MessageInput } from "./flags.ts"
 
 const misuse = (message: string) => new CommandFailure({ message, exitCode: 2 })
@@ -18,7 +18,7 @@ const misuse = (message: string) => new CommandFailure({ message, exitCode: 2 })
 const attempt = <A>(what: string, work: () => A | Promise<A>) =>
   Effect.tryPromise({
     try: async () => work(),
-    catch: (cause) => misuse(`${what}: ${wordsOf(cause)}`)
+    catch: (cause) => misuse(`${what}: ${errorMessage(cause)}`)
   })
 
 const isHttp = (text: string) => /^https?:\/\//i.test(text)

@@ -1,7 +1,7 @@
 /** A conversation: each line is a message in one context, or the answer to the question that is open. */
 import { createInterface } from "node:readline"
 import * as Effect from "effect/Effect"
-import { userMessage } from "../../application/message.ts"
+import { userMessage } from "../../application/client/message.ts"
 import { isInterrupted } from "../../domain/protocol/index.ts"
 import { outcomeOf } from "./describe.ts"
 import type { AgentInput } from "./flags.ts"

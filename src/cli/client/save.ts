@@ -6,8 +6,8 @@ import { getExtension } from "effect/http/Mime"
 import * as Option from "effect/Option"
 import * as Predicate from "effect/Predicate"
 import type { Part, SendMessageResponse } from "../../domain/protocol/index.ts"
-import { wordsOf } from "../../domain/words.ts"
-import { CommandFailure } from "../failure.ts"
+import { errorMessage } from "../../support/text.ts"
+import { CommandFailure } from "../shared/failure.ts"
 import { remark } from "./terminal.ts"
 
 /** Neither hidden, nor like a flag, nor one of Windows' devices, and short enough for any file system. */
@@ -81,6 +81,6 @@ export const saveAll = (folder: string, { task, message }: SendMessageResponse) 
     },
     catch: (cause) =>
       new CommandFailure({
-        message: `Cannot save in ${folder}: ${wordsOf(cause)}`
+        message: `Cannot save in ${folder}: ${errorMessage(cause)}`
       })
   })

@@ -1,6 +1,6 @@
 import type * as Command from "effect/cli/Command"
-import { choice, duration, integer, maybe, parsed, storeFlags, text, toggle } from "../flags.ts"
-import { inspectorFlags } from "../inspect-flags.ts"
+import { choice, duration, integer, maybe, parsed, storeFlags, text, toggle } from "../shared/flags.ts"
+import { inspectorFlags } from "../inspect/commands.ts"
 import { pushFlags } from "./push-flags.ts"
 import { securityFlags } from "./security-flags.ts"
 import { telemetryFlags } from "./telemetry-flags.ts"

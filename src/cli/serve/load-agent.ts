@@ -1,9 +1,9 @@
 import { existsSync } from "node:fs"
 import { pathToFileURL } from "node:url"
 import * as Effect from "effect/Effect"
-import type { EngineOptions } from "../../engine.ts"
-import { type Agent, isAgent } from "../../ports/agent.ts"
-import { CommandFailure } from "../failure.ts"
+import type { EngineOptions } from "../../wiring/engine.ts"
+import { type Agent, isAgent } from "../../ports/agent/agent.ts"
+import { CommandFailure } from "../shared/failure.ts"
 
 export interface ServedModule {
   readonly agent: Agent

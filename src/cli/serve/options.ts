@@ -1,9 +1,9 @@
 /** From the flags of `serve` to the options of the engine and the server. */
 import * as Effect from "effect/Effect"
-import type { EngineOptions } from "../../engine.ts"
+import type { EngineOptions } from "../../wiring/engine.ts"
 import type { ServerOptions } from "../../node.ts"
-import { CommandFailure } from "../failure.ts"
-import { readText } from "../key-files.ts"
+import { CommandFailure } from "../shared/failure.ts"
+import { readText } from "../shared/key-files.ts"
 import { pushOptionsOf } from "./push-flags.ts"
 import { securityOptions } from "./security-options.ts"
 import type { ServeInput } from "./flags.ts"

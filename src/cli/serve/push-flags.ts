@@ -3,9 +3,9 @@ import type * as Command from "effect/cli/Command"
 import * as Flag from "effect/cli/Flag"
 import * as Effect from "effect/Effect"
 import { shortestKey } from "../../application/push/settings.ts"
-import type { PushOptions } from "../../push.ts"
-import { CommandFailure } from "../failure.ts"
-import { duration, maybe, text, toggle } from "../flags.ts"
+import type { PushOptions } from "../../wiring/push.ts"
+import { CommandFailure } from "../shared/failure.ts"
+import { duration, maybe, text, toggle } from "../shared/flags.ts"
 
 export const pushFlags = {
   allowPrivateWebhooks: toggle("allow-private-webhooks", "Let webhooks be at loopback and private addresses"),

@@ -4,12 +4,12 @@ import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
-import demoAgent from "../../demo.ts"
-import { Engine } from "../../engine.ts"
+import demoAgent from "./demo.ts"
+import { Engine } from "../../wiring/engine.ts"
 import { Server } from "../../node.ts"
-import { storeFromUrl } from "../../stores.ts"
-import { CommandFailure } from "../failure.ts"
-import { expectShortLives } from "../heap.ts"
+import { storeFromUrl } from "../../wiring/stores.ts"
+import { CommandFailure } from "../shared/failure.ts"
+import { expectShortLives } from "../shared/heap.ts"
 import { loadAgent } from "./load-agent.ts"
 import type { ServeInput } from "./flags.ts"
 import { engineOptions, serverOptions } from "./options.ts"
@@ -33,7 +33,7 @@ export const runServer = Effect.fnUntraced(
     const store = yield* Layer.build(storeFromUrl(input.store, input))
     const engine = Layer.provide(Engine.layer(agent, options), Layer.succeedContext(store))
     if (input.inspector || input.inspectorPort !== undefined) {
-      const { startInspector } = yield* Effect.promise(() => import("../run-inspect.ts"))
+      const { startInspector } = yield* Effect.promise(() => import("../inspect/run-inspect.ts"))
       yield* Effect.provide(startInspector(input.inspectorPort), store)
     }
     if (options.role === "worker") {

@@ -1,6 +1,6 @@
 import type * as Command from "effect/cli/Command"
 import { defaultLimits, type Limits } from "../../domain/limits.ts"
-import { integer, maybe, parsed, text } from "../flags.ts"
+import { integer, maybe, parsed, text } from "../shared/flags.ts"
 
 const limitNames = Object.keys(defaultLimits).join(", ")
 

@@ -3,8 +3,8 @@ import * as Effect from "effect/Effect"
 import { apiKeysFrom } from "../../adapters/auth/api-keys.ts"
 import { jwt } from "../../adapters/auth/jwt.ts"
 import type { MakeAuthenticator } from "../../ports/authenticator.ts"
-import { CommandFailure } from "../failure.ts"
-import { jwksIn, readJson, readSigningKeys } from "../key-files.ts"
+import { CommandFailure } from "../shared/failure.ts"
+import { jwksIn, readJson, readSigningKeys } from "../shared/key-files.ts"
 import type { SecurityInput } from "./security-flags.ts"
 
 const jwtOf = Effect.fnUntraced(function* (input: SecurityInput) {

@@ -1,6 +1,6 @@
 /** The flags of `serve` that are about telemetry. */
 import type * as Command from "effect/cli/Command"
-import { choice, integer, maybe, text } from "../flags.ts"
+import { choice, integer, maybe, text } from "../shared/flags.ts"
 
 export const telemetryFlags = {
   metricsPort: maybe(integer("metrics-port", "Serve Prometheus metrics at /metrics on this port", 0, 65535)),

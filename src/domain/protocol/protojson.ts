@@ -3,8 +3,12 @@ import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
 import * as SchemaAST from "effect/SchemaAST"
-import { JsonObject } from "../json.ts"
 import { lenient, type Respell, respellingOf } from "./lenient.ts"
+
+/** `Schema.Json` as a refinement: as a declaration it keeps every schema around it from being compiled. */
+export const Json = Schema.Unknown.pipe(Schema.refine(Schema.is(Schema.Json), { expected: "JSON value" }))
+
+export const JsonObject = Schema.Record(Schema.String, Json)
 
 interface MessageRules<Field> {
   /** Optional fields whose zero value differs from their absence. */

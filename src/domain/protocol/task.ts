@@ -1,9 +1,9 @@
 /** Tasks, messages, artifacts and their updates (A2A 1.0 §4.1, §4.2). */
 import * as Schema from "effect/Schema"
-import { Json } from "../json.ts"
 import {
   Base64,
   Id,
+  Json,
   optionalBoolean,
   optionalId,
   optionalString,

@@ -1,5 +1,5 @@
 /** What a webhook's configuration must be like for its parts to go into an HTTP request unchanged. */
-import type { FieldViolation } from "../errors.ts"
+import type { FieldViolation } from "../protocol/errors.ts"
 import type { TaskPushNotificationConfig } from "../protocol/index.ts"
 
 const longestField = 8192
@@ -34,3 +34,13 @@ export const violationsOf = ({
       text.length > longestField ? `Expected at most ${longestField} characters` : faultOf(text)
     return description ? [{ field, description }] : []
   })
+
+/** The headers of a notification, in lower case. */
+
+/** The protocol names no header for a configuration's token, and its SDKs use these two. Both are sent. */
+export const tokenHeaders = ["x-a2a-notification-token", "a2a-notification-token"] as const
+
+/** The task's generation after the notification. It only rises for one configuration, so a lower or equal one is a repeat. */
+export const generationHeader = "a2a-generation"
+
+export const taskIdHeader = "a2a-task-id"

@@ -2,8 +2,8 @@
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
-import type { Agent } from "../../ports/agent.ts"
-import { type Turn, TurnFailure } from "../../ports/turn.ts"
+import type { Agent } from "../../ports/agent/agent.ts"
+import { type Turn, TurnFailure } from "../../ports/agent/turn.ts"
 
 type Action = keyof Turn
 

@@ -1,8 +1,8 @@
 /** The ways in which the kit runs an agent: left alone, canceled and crashed. */
 import * as Effect from "effect/Effect"
 import * as Result from "effect/Result"
-import type { Content } from "../../domain/content.ts"
-import type { Agent } from "../../ports/agent.ts"
+import type { Content } from "../../domain/protocol/content.ts"
+import type { Agent } from "../../ports/agent/agent.ts"
 import { inTime, isolated, makeTrial, passTime, type Patience } from "./trial.ts"
 
 export interface Subject<R> {

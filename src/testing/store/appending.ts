@@ -1,7 +1,7 @@
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
-import type { Append } from "../../ports/task-store.ts"
+import type { Append } from "../../ports/store/task-store.ts"
 import { expect, type Fixture, type StoreCheck } from "./fixture.ts"
 
 const race = ({ store }: Fixture, appends: ReadonlyArray<Append>) =>

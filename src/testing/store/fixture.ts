@@ -2,9 +2,9 @@
 import { randomUUID } from "node:crypto"
 import { inspect, isDeepStrictEqual } from "node:util"
 import * as Effect from "effect/Effect"
-import type { TaskRow } from "../../domain/log/row.ts"
-import type { Leases } from "../../ports/leases.ts"
-import type { Append, StoreError, TaskStore } from "../../ports/task-store.ts"
+import type { TaskRow } from "../../domain/task/row.ts"
+import type { Leases } from "../../ports/store/leases.ts"
+import type { Append, StoreError, TaskStore } from "../../ports/store/task-store.ts"
 import { Violation } from "../report.ts"
 
 export const makeFixture = (store: TaskStore["Service"], leases: Leases["Service"]) => {

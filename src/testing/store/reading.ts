@@ -1,5 +1,5 @@
 import * as Effect from "effect/Effect"
-import type { ListQuery } from "../../ports/task-store.ts"
+import type { ListQuery } from "../../ports/store/task-store.ts"
 import { expect, type Fixture, type StoreCheck } from "./fixture.ts"
 
 const listed = ({ store, scope, id }: Fixture, query: Partial<ListQuery>) =>

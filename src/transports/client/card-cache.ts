@@ -1,6 +1,6 @@
 /** Cards by HTTP's caching rules: fresh for `max-age`, then revalidated by `ETag` or `Last-Modified`. */
 import { mergeParameters } from "../../application/client/session.ts"
-import type { HttpResponse } from "../http/client-sender.ts"
+import type { HttpResponse } from "../http/client/sender.ts"
 
 export interface CachedCard {
   /** Where it was found. */

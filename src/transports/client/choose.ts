@@ -4,7 +4,7 @@ import { CardError } from "../../application/client/failures.ts"
 import type { ProtocolVersion } from "../../domain/caller.ts"
 import type { AgentCard, AgentInterface } from "../../domain/protocol/index.ts"
 import type { ClientBinding } from "../../ports/client-transport.ts"
-import { type Binding, bindingNames } from "../operations.ts"
+import { type Binding, bindingNames } from "../gateway/operations.ts"
 
 export interface Wishes {
   /** A built-in binding's name, or any `protocolBinding`. Unless given, the first on the card that can be called. */

@@ -7,12 +7,12 @@ import { CardError } from "../../application/client/failures.ts"
 import type { SessionOptions } from "../../application/client/options.ts"
 import { within, withRetries } from "../../application/client/retry.ts"
 import { mergeParameters } from "../../application/client/session.ts"
-import type { TrustedKeys } from "../../application/signing/verify.ts"
+import type { TrustedKeys } from "../../application/card/signing/verify.ts"
 import type { ProtocolVersion } from "../../domain/caller.ts"
-import { decoder } from "../../domain/decode.ts"
+import { decoder } from "../../domain/protocol/decode.ts"
 import { AgentCard } from "../../domain/protocol/index.ts"
-import { excerpt, jsonOf, telling, unexpected } from "../http/client-errors.ts"
-import { followingRedirects, type HttpSender, readText, shown } from "../http/client-sender.ts"
+import { excerpt, jsonOf, telling, unexpected } from "../http/client/errors.ts"
+import { followingRedirects, type HttpSender, readText, shown } from "../http/client/sender.ts"
 import * as V03 from "../v03/index.ts"
 import { type CardCache, remember, sharedCardCache } from "./card-cache.ts"
 
@@ -36,7 +36,7 @@ export const readCard = Effect.fnUntraced(function* (json: unknown, { trustedKey
     trustedKeys === undefined
       ? json
       : yield* Effect.flatMap(
-          Effect.promise(() => import("../../application/signing/verify.ts")),
+          Effect.promise(() => import("../../application/card/signing/verify.ts")),
           ({ verifyCard }) => verifyCard(json, trustedKeys)
         )
   const card = decodeCard(V03.readCard(vouched))

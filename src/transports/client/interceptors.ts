@@ -4,10 +4,10 @@ import * as Result from "effect/Result"
 import * as Stream from "effect/Stream"
 import { mergeParameters } from "../../application/client/session.ts"
 import type { ServiceParameters } from "../../domain/caller.ts"
-import type { OperationName, RequestOf, ResponseOf } from "../../domain/operations.ts"
+import type { OperationName, RequestOf, ResponseOf } from "../../domain/protocol/operations.ts"
 import type { CallError, ClientTransport, StreamItem, TransportCall } from "../../ports/client-transport.ts"
-import { type Eventually, runHook } from "../../ports/eventually.ts"
-import { operations } from "../operations.ts"
+import { type HookResult, runHook } from "../../ports/hook.ts"
+import { operations } from "../gateway/operations.ts"
 
 export interface InterceptedCall {
   readonly operation: OperationName
@@ -25,12 +25,12 @@ export interface Interception {
 }
 
 export interface ClientInterceptor {
-  readonly before?: (call: InterceptedCall) => Eventually<Interception | undefined | void>
+  readonly before?: (call: InterceptedCall) => HookResult<Interception | undefined | void>
   /** Sees the result, each event of a stream, or the error. */
   readonly after?: (
     call: InterceptedCall,
     outcome: { readonly result?: ResponseOf<OperationName>; readonly error?: CallError }
-  ) => Eventually<unknown>
+  ) => HookResult<unknown>
 }
 
 export const withInterceptor = (

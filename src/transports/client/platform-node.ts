@@ -3,11 +3,11 @@ import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import { ParentSpan } from "effect/Tracer"
 import type { ClientBinding } from "../../ports/client-transport.ts"
-import { enclosingTurn } from "../../ports/enclosing-turn.ts"
-import { CurrentTurn } from "../../ports/turn.ts"
-import { bindingNames } from "../operations.ts"
+import { enclosingTurn } from "../../ports/agent/enclosing-turn.ts"
+import { CurrentTurn } from "../../ports/agent/turn.ts"
+import { bindingNames } from "../gateway/operations.ts"
 
-export { nodeSender as sender } from "../http/client-node.ts"
+export { nodeSender as sender } from "../http/client/node.ts"
 
 const lazyGrpc: ClientBinding = {
   protocolBinding: bindingNames.grpc,

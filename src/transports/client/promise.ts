@@ -6,7 +6,7 @@ import * as Stream from "effect/Stream"
 import { inheritance } from "#client-platform"
 import type { Client } from "../../application/client/client.ts"
 import type { AgentCard } from "../../domain/protocol/index.ts"
-import { abortion } from "../../ports/abortion.ts"
+import { failOnAbort } from "../../support/interruption.ts"
 import { type AgentSource, card, type ClientOptions, make } from "./connect.ts"
 
 export interface Abortable {
@@ -16,12 +16,12 @@ export interface Abortable {
 
 const run = <A>(effect: Effect.Effect<A, unknown>, signal: AbortSignal | undefined): Promise<A> => {
   if (signal?.aborted) return Promise.reject(signal.reason)
-  return Effect.runPromiseWith(inheritance())(signal ? Effect.raceFirst(abortion(signal), effect) : effect)
+  return Effect.runPromiseWith(inheritance())(signal ? Effect.raceFirst(failOnAbort(signal), effect) : effect)
 }
 
 const until = <A>(signal: AbortSignal, events: Stream.Stream<A, unknown>) =>
   Stream.suspend(() =>
-    signal.aborted ? Stream.fail(signal.reason) : Stream.interruptWhen(events, abortion(signal))
+    signal.aborted ? Stream.fail(signal.reason) : Stream.interruptWhen(events, failOnAbort(signal))
   )
 
 const promising =

@@ -2,9 +2,9 @@
 import * as Base64 from "effect/encoding/Base64"
 import * as Result from "effect/Result"
 import type { StreamResponse } from "../../domain/protocol/index.ts"
-import { generationHeader, tokenHeaders } from "../../domain/push/headers.ts"
-import { jsonOf } from "../http/client-errors.ts"
-import { operations } from "../operations.ts"
+import { generationHeader, tokenHeaders } from "../../domain/push/config.ts"
+import { jsonOf } from "../http/client/errors.ts"
+import { operations } from "../gateway/operations.ts"
 import * as V03 from "../v03/index.ts"
 
 export interface WebhookOptions {

@@ -1,19 +1,19 @@
 /** The A2A service, in both versions (A2A 1.0 §10). */
 import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
-import { VersionNotSupported } from "../../domain/errors.ts"
-import type { Frame } from "../../domain/frame.ts"
+import { VersionNotSupported } from "../../domain/protocol/errors.ts"
+import type { Frame } from "../../domain/task/frames.ts"
 import {
   isStreaming,
   type OperationName,
   type StreamingName,
   type UnaryName
-} from "../../domain/operations.ts"
+} from "../../domain/protocol/operations.ts"
 import type { AgentInterface } from "../../domain/protocol/index.ts"
-import { type Answer, type Gateway, type Incoming, translatedCardSigner } from "../gateway.ts"
-import { isForwarded } from "../listen.ts"
-import { negotiateVersion } from "../negotiate.ts"
-import { positionWriter } from "../position.ts"
+import { type Answer, type Gateway, type Incoming, translatedCardSigner } from "../gateway/gateway.ts"
+import { isForwarded } from "../gateway/listen.ts"
+import { negotiateVersion } from "../gateway/negotiate.ts"
+import { positionWriter } from "../gateway/position.ts"
 import type { Route, ServerCall } from "./call.ts"
 import type { Protocol, Rpc } from "./rpcs.ts"
 import type { Codec } from "./wire/codec.ts"

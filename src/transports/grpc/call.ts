@@ -12,11 +12,11 @@ import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import { constVoid } from "effect/Function"
 import type { ServiceParameters } from "../../domain/caller.ts"
-import { type A2AError, InvalidRequest, ParseError } from "../../domain/errors.ts"
+import { type A2AError, InvalidRequest, ParseError } from "../../domain/protocol/errors.ts"
 import type { Limits } from "../../domain/limits.ts"
-import { timerMillis } from "../../domain/timer.ts"
-import { wordsOf } from "../../domain/words.ts"
-import { tooDeep, tooLarge, tooLate } from "../bounds.ts"
+import { timerMillis } from "../../support/time.ts"
+import { errorMessage } from "../../support/text.ts"
+import { tooDeep, tooLarge, tooLate } from "../gateway/bounds.ts"
 import { statusOf } from "./status.ts"
 import { type Codec, TooDeep } from "./wire/codec.ts"
 
@@ -136,7 +136,7 @@ const decode = (codec: Codec, bytes: Buffer, jsonDepth: number) => {
       cause instanceof TooDeep
         ? tooDeep(jsonDepth)
         : new ParseError({
-            message: `The request is not a valid protobuf message: ${wordsOf(cause)}`
+            message: `The request is not a valid protobuf message: ${errorMessage(cause)}`
           })
     )
   }

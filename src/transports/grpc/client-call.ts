@@ -7,7 +7,7 @@ import * as Latch from "effect/Latch"
 import type * as Pull from "effect/Pull"
 import * as Result from "effect/Result"
 import type { CallError } from "../../ports/client-transport.ts"
-import { badResponse } from "../http/client-errors.ts"
+import { badResponse } from "../http/client/errors.ts"
 import { notGrpc } from "./client-errors.ts"
 
 /** A call as it is written, and how to read what comes back. */

@@ -1,10 +1,10 @@
 /** What a failed call means. grpc-js reports a peer's status and its own troubles alike, as a code and a text. */
 import { status as Code, type StatusObject } from "@grpc/grpc-js"
-import { RequestTooLarge } from "../../domain/errors.ts"
-import type { OperationName } from "../../domain/operations.ts"
+import { RequestTooLarge } from "../../domain/protocol/errors.ts"
+import type { OperationName } from "../../domain/protocol/operations.ts"
 import { type CallError, TransportError } from "../../ports/client-transport.ts"
-import { errorFromWire } from "../errors.ts"
-import { telling } from "../http/client-errors.ts"
+import { errorFromWire } from "../gateway/errors.ts"
+import { telling } from "../http/client/errors.ts"
 import { errorOf } from "./status.ts"
 
 /** How the status of an answer that is not gRPC begins. The HTTP status follows. */

@@ -4,9 +4,14 @@ import { Channel, ChannelCredentials, type ChannelOptions, connectivityState, Me
 import * as Effect from "effect/Effect"
 import * as Result from "effect/Result"
 import * as Stream from "effect/Stream"
-import { InvalidRequest, UnsupportedOperation } from "../../domain/errors.ts"
-import { position } from "../../domain/extensions.ts"
-import { isStreaming, type OperationName, type RequestOf, type ResponseOf } from "../../domain/operations.ts"
+import { InvalidRequest, UnsupportedOperation } from "../../domain/protocol/errors.ts"
+import { position } from "../../domain/protocol/extensions.ts"
+import {
+  isStreaming,
+  type OperationName,
+  type RequestOf,
+  type ResponseOf
+} from "../../domain/protocol/operations.ts"
 import {
   type CallError,
   type ClientBinding,
@@ -15,10 +20,10 @@ import {
   type TransportCall,
   TransportError
 } from "../../ports/client-transport.ts"
-import { badResponse } from "../http/client-errors.ts"
-import { shown } from "../http/client-sender.ts"
-import { bindingNames, operations } from "../operations.ts"
-import { readPosition } from "../position.ts"
+import { badResponse } from "../http/client/errors.ts"
+import { shown } from "../http/client/sender.ts"
+import { bindingNames, operations } from "../gateway/operations.ts"
+import { readPosition } from "../gateway/position.ts"
 import { callOnce, callStreaming, type Exchange } from "./client-call.ts"
 import { failureOf } from "./client-errors.ts"
 import { protocols } from "./rpcs.ts"

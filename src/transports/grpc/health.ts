@@ -2,7 +2,7 @@
 import { status as Code } from "@grpc/grpc-js"
 import * as Effect from "effect/Effect"
 import type * as Latch from "effect/Latch"
-import { type A2AError, Unavailable } from "../../domain/errors.ts"
+import { type A2AError, Unavailable } from "../../domain/protocol/errors.ts"
 import type { Route, ServerCall } from "./call.ts"
 import { type Rpc, rpcsIn } from "./rpcs.ts"
 import { found } from "./wire/declare.ts"

@@ -1,8 +1,8 @@
 /** Each operation's rpc in each version, for the server and the client. */
 import type { DescFile, DescMethod } from "@bufbuild/protobuf"
 import type { ProtocolVersion } from "../../domain/caller.ts"
-import type { OperationName } from "../../domain/operations.ts"
-import { operationNames } from "../operations.ts"
+import type { OperationName } from "../../domain/protocol/operations.ts"
+import { operationNames } from "../gateway/operations.ts"
 import * as V03 from "../v03/index.ts"
 import { a2aV03 } from "./wire/a2a-v03.ts"
 import { a2aV1 } from "./wire/a2a-v1.ts"

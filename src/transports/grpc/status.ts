@@ -8,9 +8,9 @@ import {
   PushNotificationNotSupported,
   TaskNotCancelable,
   UnsupportedOperation
-} from "../../domain/errors.ts"
-import type { OperationName } from "../../domain/operations.ts"
-import { detailsOf, errorCodes, errorFromWire, grpcCodes } from "../errors.ts"
+} from "../../domain/protocol/errors.ts"
+import type { OperationName } from "../../domain/protocol/operations.ts"
+import { detailsOf, errorCodes, errorFromWire, grpcCodes } from "../gateway/errors.ts"
 import { codecOf } from "./wire/codec.ts"
 import { found } from "./wire/declare.ts"
 import { errorDetails, status } from "./wire/standard.ts"

@@ -1,13 +1,13 @@
 /** The client's side of JSON-RPC over HTTP (A2A 1.0 §9). */
 import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
-import { UnsupportedOperation } from "../../domain/errors.ts"
+import { UnsupportedOperation } from "../../domain/protocol/errors.ts"
 import type { Endpoint } from "../../ports/client-transport.ts"
-import type { WireError } from "../errors.ts"
-import { badResponse } from "../http/client-errors.ts"
-import { type HttpSender, shown } from "../http/client-sender.ts"
-import { type Framing, httpBinding } from "../http/client.ts"
-import { bindingNames } from "../operations.ts"
+import type { WireError } from "../gateway/errors.ts"
+import { badResponse } from "../http/client/errors.ts"
+import { type HttpSender, shown } from "../http/client/sender.ts"
+import { type Framing, httpBinding } from "../http/client/client.ts"
+import { bindingNames } from "../gateway/operations.ts"
 import * as V03 from "../v03/index.ts"
 
 /** The error in a JSON-RPC response, if it holds one. */

@@ -1,9 +1,9 @@
 /** JSON-RPC 2.0's framing, as HTTP and WebSocket both carry it. */
 import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
-import { type A2AError, InvalidRequest, ParseError } from "../../domain/errors.ts"
-import { wordsOf } from "../../domain/words.ts"
-import { detailsOf, errorCodes } from "../errors.ts"
+import { type A2AError, InvalidRequest, ParseError } from "../../domain/protocol/errors.ts"
+import { errorMessage } from "../../support/text.ts"
+import { detailsOf, errorCodes } from "../gateway/errors.ts"
 
 export type RpcId = string | number | bigint | null
 
@@ -23,7 +23,7 @@ export interface RpcFault {
 export const parseJson = (text: string): Result.Result<unknown, ParseError> =>
   Result.try({
     try: (): unknown => JSON.parse(text),
-    catch: (cause) => new ParseError({ message: `The request is not JSON: ${wordsOf(cause)}` })
+    catch: (cause) => new ParseError({ message: `The request is not JSON: ${errorMessage(cause)}` })
   })
 
 /** Some clients use 64-bit ids, which parsing rounds. The answer has to carry the very digits. */

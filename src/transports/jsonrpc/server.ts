@@ -2,10 +2,10 @@
 import * as Effect from "effect/Effect"
 import * as Result from "effect/Result"
 import type { Caller, ProtocolVersion } from "../../domain/caller.ts"
-import { MethodNotFound } from "../../domain/errors.ts"
-import type { OperationName } from "../../domain/operations.ts"
-import { readText } from "../http/body.ts"
-import { askedVersion, type Calls } from "../http/calls.ts"
+import { MethodNotFound } from "../../domain/protocol/errors.ts"
+import type { OperationName } from "../../domain/protocol/operations.ts"
+import { readText } from "../http/server/body.ts"
+import { askedVersion, type Calls } from "../http/server/calls.ts"
 import {
   advise,
   type Answering,
@@ -15,10 +15,10 @@ import {
   type HttpRequest,
   jsonReply,
   statusOf
-} from "../http/exchange.ts"
-import { errorEventReply, eventStream } from "../http/sse.ts"
-import { negotiateVersion } from "../negotiate.ts"
-import { operationNames } from "../operations.ts"
+} from "../http/server/exchange.ts"
+import { errorEventReply, eventStream } from "../http/server/sse.ts"
+import { negotiateVersion } from "../gateway/negotiate.ts"
+import { operationNames } from "../gateway/operations.ts"
 import * as V03 from "../v03/index.ts"
 import { readRequest, resultWriter, type RpcId, type RpcRequest, writeError } from "./envelope.ts"
 

@@ -1,6 +1,6 @@
 /** What an MCP client passes to the bridge's tools. The descriptions are read by its model. */
 import * as Schema from "effect/Schema"
-import { userMessage } from "../../application/message.ts"
+import { userMessage } from "../../application/client/message.ts"
 import type { Message, Part } from "../../domain/protocol/index.ts"
 
 const optionalText = (description: string) => Schema.optionalKey(Schema.String.annotate({ description }))

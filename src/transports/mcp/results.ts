@@ -1,9 +1,8 @@
 /** What a tool call returns: the agent's output, and a last line that tells the caller's model where things stand. */
 import * as McpSchema from "effect/ai/McpSchema"
-import { textOf } from "../../domain/content.ts"
-import { type FailureClass, failureClassOf } from "../../domain/extensions.ts"
+import { stateName, textOf } from "../../domain/protocol/content.ts"
+import { type FailureClass, failureClassOf } from "../../domain/protocol/extensions.ts"
 import { isAtRest, isTerminal, type SendMessageResponse, type Task } from "../../domain/protocol/index.ts"
-import { stateName } from "../../domain/state-name.ts"
 import { contentOf, textBlock } from "./content.ts"
 
 export const getTask = "get_task"

@@ -14,7 +14,7 @@ import * as Layer from "effect/Layer"
 import * as Scope from "effect/Scope"
 import type { Client } from "../../application/client/client.ts"
 import { defaultLimits } from "../../domain/limits.ts"
-import { listenAside } from "../listen.ts"
+import { listenAside } from "../gateway/listen.ts"
 import { addTools } from "./tools.ts"
 
 export interface BridgeOptions {

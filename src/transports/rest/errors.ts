@@ -1,6 +1,6 @@
 /** The body of an error on REST (A2A 1.0 §11.6), and wherever else HTTP has no binding to speak for it. */
-import { detailsOf, errorCodes } from "../errors.ts"
-import { errorOf, type Failure, jsonReply, statusOf } from "../http/exchange.ts"
+import { detailsOf, errorCodes } from "../gateway/errors.ts"
+import { errorOf, type Failure, jsonReply, statusOf } from "../http/server/exchange.ts"
 
 export const writeStatus = (failure: Failure) => {
   const error = errorOf(failure)

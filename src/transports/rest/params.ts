@@ -2,9 +2,9 @@
 import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
-import { invalidField, InvalidRequest } from "../../domain/errors.ts"
-import { readText } from "../http/body.ts"
-import type { BodyLimits, Failure, HttpRequest } from "../http/exchange.ts"
+import { invalidField, InvalidRequest } from "../../domain/protocol/errors.ts"
+import { readText } from "../http/server/body.ts"
+import type { BodyLimits, Failure, HttpRequest } from "../http/server/exchange.ts"
 import { parseJson } from "../jsonrpc/envelope.ts"
 
 type Fields = Record<string, unknown>

@@ -1,7 +1,7 @@
 /** Finds the operations at a REST path, from the operation table. */
 import * as Arr from "effect/Array"
-import type { OperationName } from "../../domain/operations.ts"
-import { operationNames, type RestRoute } from "../operations.ts"
+import type { OperationName } from "../../domain/protocol/operations.ts"
+import { operationNames, type RestRoute } from "../gateway/operations.ts"
 
 export interface Resource {
   /** By HTTP method. */

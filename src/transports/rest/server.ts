@@ -2,9 +2,9 @@
 import * as Effect from "effect/Effect"
 import { identity } from "effect/Function"
 import type { ProtocolVersion } from "../../domain/caller.ts"
-import { MethodNotFound } from "../../domain/errors.ts"
-import type { OperationName } from "../../domain/operations.ts"
-import { askedVersion, type Calls } from "../http/calls.ts"
+import { MethodNotFound } from "../../domain/protocol/errors.ts"
+import type { OperationName } from "../../domain/protocol/operations.ts"
+import { askedVersion, type Calls } from "../http/server/calls.ts"
 import {
   advise,
   type Endpoint,
@@ -13,9 +13,9 @@ import {
   type HttpRequest,
   jsonReply,
   statusOf
-} from "../http/exchange.ts"
-import { negotiateVersion } from "../negotiate.ts"
-import { operations } from "../operations.ts"
+} from "../http/server/exchange.ts"
+import { negotiateVersion } from "../gateway/negotiate.ts"
+import { operations } from "../gateway/operations.ts"
 import * as V03 from "../v03/index.ts"
 import { writeStatus } from "./errors.ts"
 import { readParams } from "./params.ts"

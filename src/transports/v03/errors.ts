@@ -1,8 +1,8 @@
 /** Errors as 0.3 callers expect them. */
 import * as Predicate from "effect/Predicate"
-import { type A2AError, type FieldViolation, invalidFields } from "../../domain/errors.ts"
-import type { OperationName } from "../../domain/operations.ts"
-import { detailsOf, errorCodes, type WireError } from "../errors.ts"
+import { type A2AError, type FieldViolation, invalidFields } from "../../domain/protocol/errors.ts"
+import type { OperationName } from "../../domain/protocol/operations.ts"
+import { detailsOf, errorCodes, type WireError } from "../gateway/errors.ts"
 
 /** A 1.0 field, the 0.3 field that it was read from, and what to say where 1.0's words would mislead. */
 type Renaming = readonly [field: RegExp, name: string, description?: string]

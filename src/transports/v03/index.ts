@@ -1,8 +1,8 @@
 /** Protocol 0.3 as a pure translation to and from 1.0, for servers and clients alike. */
 import * as Predicate from "effect/Predicate"
-import type { A2AError } from "../../domain/errors.ts"
-import type { Frame } from "../../domain/frame.ts"
-import type { OperationName, RequestOf, ResponseOf } from "../../domain/operations.ts"
+import type { A2AError } from "../../domain/protocol/errors.ts"
+import type { Frame } from "../../domain/task/frames.ts"
+import type { OperationName, RequestOf, ResponseOf } from "../../domain/protocol/operations.ts"
 import { explain, grpcRenamings, jsonRpcRenamings, type Renamings, restRenamings } from "./errors.ts"
 import { grpcTranslations, jsonRpcTranslations, restTranslations, type Translations } from "./operations.ts"
 import type { Form } from "./spelling.ts"

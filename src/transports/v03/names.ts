@@ -1,7 +1,7 @@
 /** What 0.3 calls each operation on each binding. */
 import * as Arr from "effect/Array"
-import type { OperationName } from "../../domain/operations.ts"
-import { operations, type RestRoute } from "../operations.ts"
+import type { OperationName } from "../../domain/protocol/operations.ts"
+import { operations, type RestRoute } from "../gateway/operations.ts"
 
 /** JSON-RPC. 0.3 cannot list tasks. */
 export const methods: Record<OperationName, string | undefined> = {

@@ -1,6 +1,6 @@
 /** What each operation's request and response look like in 0.3, on each of its three bindings. */
 import * as Struct from "effect/Struct"
-import type { OperationName, RequestOf, ResponseOf } from "../../domain/operations.ts"
+import type { OperationName, RequestOf, ResponseOf } from "../../domain/protocol/operations.ts"
 import type { AgentCard } from "../../domain/protocol/index.ts"
 import { hybridCard, readCard, writeCard } from "./card.ts"
 import { asIs, type Codec, list, object } from "./loose.ts"

@@ -1,8 +1,8 @@
 /** One connection of a client, on the platform's own `WebSocket`: requests out, answers back by id. */
 import * as Predicate from "effect/Predicate"
-import { RequestTooLarge, Unauthenticated, VersionNotSupported } from "../../domain/errors.ts"
+import { RequestTooLarge, Unauthenticated, VersionNotSupported } from "../../domain/protocol/errors.ts"
 import { type CallError, TransportError } from "../../ports/client-transport.ts"
-import { badResponse, jsonOf } from "../http/client-errors.ts"
+import { badResponse, jsonOf } from "../http/client/errors.ts"
 import { rpcErrorIn } from "../jsonrpc/client.ts"
 import { closeCodes, control, notification, readError } from "./protocol.ts"
 

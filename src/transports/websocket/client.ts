@@ -6,8 +6,8 @@ import * as Fiber from "effect/Fiber"
 import * as Queue from "effect/Queue"
 import * as Result from "effect/Result"
 import * as Stream from "effect/Stream"
-import { position } from "../../domain/extensions.ts"
-import type { OperationName } from "../../domain/operations.ts"
+import { position } from "../../domain/protocol/extensions.ts"
+import type { OperationName } from "../../domain/protocol/operations.ts"
 import type {
   CallError,
   ClientBinding,
@@ -16,9 +16,9 @@ import type {
   StreamItem,
   TransportCall
 } from "../../ports/client-transport.ts"
-import { badResponse } from "../http/client-errors.ts"
-import { bindingNames, operations } from "../operations.ts"
-import { readPosition } from "../position.ts"
+import { badResponse } from "../http/client/errors.ts"
+import { bindingNames, operations } from "../gateway/operations.ts"
+import { readPosition } from "../gateway/position.ts"
 import { type Channel, disconnected, type Outgoing } from "./client-channel.ts"
 import { ask, type Credentials, dial } from "./client-dial.ts"
 import { carriersOf } from "./credentials.ts"

@@ -12,13 +12,13 @@ import {
   MethodNotFound,
   RateLimited,
   Unauthenticated
-} from "../../domain/errors.ts"
-import { isStreaming, type OperationName } from "../../domain/operations.ts"
-import type { Arrival, Gateway, Incoming } from "../gateway.ts"
+} from "../../domain/protocol/errors.ts"
+import { isStreaming, type OperationName } from "../../domain/protocol/operations.ts"
+import type { Arrival, Gateway, Incoming } from "../gateway/gateway.ts"
 import { readRequest, resultWriter, type RpcId, type RpcRequest } from "../jsonrpc/envelope.ts"
-import { isOperationName } from "../operations.ts"
-import { hideDefect } from "../pipeline.ts"
-import { positionWriter } from "../position.ts"
+import { isOperationName } from "../gateway/operations.ts"
+import { hideDefect } from "../gateway/pipeline.ts"
+import { positionWriter } from "../gateway/position.ts"
 import type { Identity } from "./identity.ts"
 import { makeOutbox } from "./outbox.ts"
 import { requestParameters } from "./parameters.ts"

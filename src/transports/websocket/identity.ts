@@ -3,9 +3,9 @@ import * as Effect from "effect/Effect"
 import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
 import type { Caller, ServiceParameters } from "../../domain/caller.ts"
-import { decoder } from "../../domain/decode.ts"
-import { type A2AError, Forbidden, invalidField } from "../../domain/errors.ts"
-import type { Gateway } from "../gateway.ts"
+import { decoder } from "../../domain/protocol/decode.ts"
+import { type A2AError, Forbidden, invalidField } from "../../domain/protocol/errors.ts"
+import type { Gateway } from "../gateway/gateway.ts"
 import type { Carrier } from "./credentials.ts"
 
 const decodeParams = decoder(Schema.Struct({ credentials: Schema.Record(Schema.String, Schema.String) }))

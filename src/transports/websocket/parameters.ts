@@ -3,8 +3,8 @@ import { type IncomingMessage, maxHeaderSize } from "node:http"
 import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
 import type { ServiceParameters } from "../../domain/caller.ts"
-import { type A2AError, InvalidRequest } from "../../domain/errors.ts"
-import { negotiateVersion } from "../negotiate.ts"
+import { type A2AError, InvalidRequest } from "../../domain/protocol/errors.ts"
+import { negotiateVersion } from "../gateway/negotiate.ts"
 
 /** The query stands in for `A2A-*` headers only: it must not forge one that a proxy vouches for. */
 export const handshakeParameters = ({ url = "", headers }: IncomingMessage): ServiceParameters => {

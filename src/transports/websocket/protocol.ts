@@ -1,7 +1,7 @@
 /** The names and errors of the A2A project's experimental WebSocket binding, as both ends use them. */
 import * as Predicate from "effect/Predicate"
-import type { A2AError } from "../../domain/errors.ts"
-import { detailsOf, errorCodes, errorFromWire, type WireError } from "../errors.ts"
+import type { A2AError } from "../../domain/protocol/errors.ts"
+import { detailsOf, errorCodes, errorFromWire, type WireError } from "../gateway/errors.ts"
 import { type RpcId, writeError as writeRpcError, writeId } from "../jsonrpc/envelope.ts"
 
 export const subprotocol = "a2a.v1"

@@ -1,7 +1,7 @@
 /** Ends a connection that never signs in, whose credentials lapse, whose peer is gone, or that is not used. */
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
-import { Unauthenticated, Unavailable } from "../../domain/errors.ts"
+import { Unauthenticated, Unavailable } from "../../domain/protocol/errors.ts"
 import type { Connection, ConnectionOptions } from "./connection.ts"
 import { closeCodes } from "./protocol.ts"
 

@@ -5,9 +5,9 @@ import { identity } from "effect/Function"
 import type * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
 import type { Part } from "../../../domain/protocol/index.ts"
-import { abortion } from "../../../ports/abortion.ts"
-import { type Enclosure, enclosingTurn } from "../../../ports/enclosing-turn.ts"
-import type { Turn } from "../../../ports/turn.ts"
+import { failOnAbort } from "../../../support/interruption.ts"
+import { type Enclosure, enclosingTurn } from "../../../ports/agent/enclosing-turn.ts"
+import type { Turn } from "../../../ports/agent/turn.ts"
 import type { AsyncTurn, Chunks } from "./types.ts"
 
 /** The engine must not inherit a turn: what it runs next may be another caller's. */
@@ -112,7 +112,7 @@ export const asyncTurn = (
       run(
         Effect.map(turn.delegate(key, client.effect, message), ({ taskId, events, result }) => ({
           taskId,
-          events: Stream.toAsyncIterableWith(Stream.interruptWhen(events, abortion(signal)), services),
+          events: Stream.toAsyncIterableWith(Stream.interruptWhen(events, failOnAbort(signal)), services),
           result: () => run(result)
         }))
       ),

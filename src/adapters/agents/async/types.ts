@@ -1,11 +1,11 @@
 /** An agent and its turn for code that does not use Effect. Each member means what it does on `Turn`. */
 import type * as Effect from "effect/Effect"
-import type { Content } from "../../../domain/content.ts"
+import type { Content } from "../../../domain/protocol/content.ts"
 import type { Part, SendMessageRequest, SendMessageResponse, Task } from "../../../domain/protocol/index.ts"
-import type { AgentDescription, CanceledTask } from "../../../ports/agent.ts"
+import type { AgentDescription, CanceledTask } from "../../../ports/agent/agent.ts"
 import type { TaskEvent } from "../../../ports/client-transport.ts"
-import type { RemoteAgent } from "../../../ports/delegation.ts"
-import type { ArtifactOptions, Turn } from "../../../ports/turn.ts"
+import type { RemoteAgent } from "../../../ports/agent/delegation.ts"
+import type { ArtifactOptions, Turn } from "../../../ports/agent/turn.ts"
 
 type Emission = "artifact" | "append" | "status" | "awaitingAuth"
 type Ending = "ask" | "askForAuth" | "reply" | "complete" | "reject" | "fail" | "cancel"

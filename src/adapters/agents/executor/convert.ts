@@ -9,10 +9,10 @@ import {
 } from "@a2a-js/sdk/server"
 import * as Result from "effect/Result"
 import type * as Schema from "effect/Schema"
-import { decoder } from "../../../domain/decode.ts"
+import { decoder } from "../../../domain/protocol/decode.ts"
 import { AgentCard, StreamResponse, type Task } from "../../../domain/protocol/index.ts"
-import type { AgentDescription } from "../../../ports/agent.ts"
-import type { Turn } from "../../../ports/turn.ts"
+import type { AgentDescription } from "../../../ports/agent/agent.ts"
+import type { Turn } from "../../../ports/agent/turn.ts"
 
 // Through text, since the executor may go on changing what it has published.
 const reader = <A>(schema: Schema.Codec<A, unknown>, what: string) => {

@@ -1,8 +1,8 @@
 /** Does on a turn what an executor's events say. */
 import * as Effect from "effect/Effect"
 import type * as Schema from "effect/Schema"
-import { canonicalJson } from "../../../domain/canonical-json.ts"
-import { failureClassOf } from "../../../domain/extensions.ts"
+import { canonicalJson } from "../../../support/json.ts"
+import { failureClassOf } from "../../../domain/protocol/extensions.ts"
 import {
   type Artifact,
   isAtRest,
@@ -11,7 +11,7 @@ import {
   type TaskArtifactUpdateEvent,
   type TaskStatus
 } from "../../../domain/protocol/index.ts"
-import type { Turn } from "../../../ports/turn.ts"
+import type { Turn } from "../../../ports/agent/turn.ts"
 
 export const makeRelay = (turn: Turn) => {
   let isWorking = turn.previousState !== undefined

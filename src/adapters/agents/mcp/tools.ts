@@ -6,8 +6,8 @@ import * as Prompt from "effect/ai/Prompt"
 import * as Tool from "effect/ai/Tool"
 import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
-import { toolNameOf } from "../../../domain/tool-names.ts"
-import { TurnFailure } from "../../../ports/turn.ts"
+import { toolNameOf } from "../../../support/tool-names.ts"
+import { TurnFailure } from "../../../ports/agent/turn.ts"
 import { outcomeOf, refusal, type RunnableTool } from "../model/tools.ts"
 
 const text = (words: string) => Prompt.textPart({ text: words })

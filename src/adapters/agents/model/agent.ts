@@ -5,7 +5,7 @@ import type * as Toolkit from "effect/ai/Toolkit"
 import * as Effect from "effect/Effect"
 import type * as Layer from "effect/Layer"
 import type * as Scope from "effect/Scope"
-import type { Agent, AgentDescription } from "../../../ports/agent.ts"
+import type { Agent, AgentDescription } from "../../../ports/agent/agent.ts"
 import { type LoopOptions, runLoop } from "./loop.ts"
 import { type RunnableTool, runnableTools } from "./tools.ts"
 

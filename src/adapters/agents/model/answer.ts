@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect"
 import type { Part } from "../../../domain/protocol/index.ts"
-import type { Turn } from "../../../ports/turn.ts"
+import type { Turn } from "../../../ports/agent/turn.ts"
 
 /** The artifact that all of a turn's model calls write to, a paragraph each. */
 export class Answer {

@@ -1,7 +1,7 @@
 /** Tasks as the messages of a prompt. */
 import * as Prompt from "effect/ai/Prompt"
-import { textOf } from "../../../domain/content.ts"
-import { failureClassOf } from "../../../domain/extensions.ts"
+import { textOf } from "../../../domain/protocol/content.ts"
+import { failureClassOf } from "../../../domain/protocol/extensions.ts"
 import { isInterrupted, type Message, type Part, type Task } from "../../../domain/protocol/index.ts"
 import { artifactId, callPart, dataIn, resultPart, TraceEntry } from "./trace.ts"
 

@@ -1,7 +1,7 @@
 /** What a provider's error means for a task. Its own words may quote a key or a URL, so they go only to the log. */
 import type * as AiError from "effect/ai/AiError"
-import type { FailureClass } from "../../../domain/extensions.ts"
-import { TurnFailure } from "../../../ports/turn.ts"
+import type { FailureClass } from "../../../domain/protocol/extensions.ts"
+import { TurnFailure } from "../../../ports/agent/turn.ts"
 
 type Meaning = readonly [FailureClass, string]
 

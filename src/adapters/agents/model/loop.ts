@@ -1,8 +1,8 @@
 /** A turn of a model agent: the model and its tools take turns until it has answered or has a question. */
 import * as Prompt from "effect/ai/Prompt"
 import * as Effect from "effect/Effect"
-import type { AgentDescription } from "../../../ports/agent.ts"
-import type { Turn } from "../../../ports/turn.ts"
+import type { AgentDescription } from "../../../ports/agent/agent.ts"
+import type { Turn } from "../../../ports/agent/turn.ts"
 import { Answer } from "./answer.ts"
 import { approves, askUser, heldCalls, triage } from "./asking.ts"
 import { isUsers, messagesOf, wasTaken } from "./conversation.ts"

@@ -9,7 +9,7 @@ import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import * as Stream from "effect/Stream"
-import { filePart } from "../../../domain/content.ts"
+import { filePart } from "../../../domain/protocol/content.ts"
 import type { Answer } from "./answer.ts"
 import { failureOf } from "./failures.ts"
 

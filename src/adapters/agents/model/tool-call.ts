@@ -2,8 +2,8 @@
 import * as Tool from "effect/ai/Tool"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
-import { dataPart } from "../../../domain/content.ts"
-import { type Turn, TurnFailure } from "../../../ports/turn.ts"
+import { dataPart } from "../../../domain/protocol/content.ts"
+import { type Turn, TurnFailure } from "../../../ports/agent/turn.ts"
 import { Outcome, refusal, type RunnableTool } from "./tools.ts"
 import { resultPart, type ToolCall } from "./trace.ts"
 

@@ -7,7 +7,7 @@ import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 import * as Stream from "effect/Stream"
-import { TurnFailure } from "../../../ports/turn.ts"
+import { TurnFailure } from "../../../ports/agent/turn.ts"
 import { failureOf } from "./failures.ts"
 import type { ToolCall } from "./trace.ts"
 

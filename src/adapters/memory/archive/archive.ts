@@ -1,5 +1,5 @@
 import * as Effect from "effect/Effect"
-import type { TaskRow } from "../../../domain/log/row.ts"
+import type { TaskRow } from "../../../domain/task/row.ts"
 import {
   type Archive,
   type BrowseQuery,
@@ -7,8 +7,8 @@ import {
   isWithin,
   type LogTip,
   type Restoration
-} from "../../../ports/archive.ts"
-import type { Commit } from "../../../ports/task-store.ts"
+} from "../../../ports/store/archive.ts"
+import type { Commit } from "../../../ports/store/task-store.ts"
 import { firstPage } from "../page.ts"
 import { keyId, type Tables } from "../tables.ts"
 import { inOrder } from "./in-order.ts"

@@ -1,7 +1,7 @@
 import type * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
-import type { TaskRow } from "../../../domain/log/row.ts"
-import type { ConsumerStore, DueTask } from "../../../ports/consumer-store.ts"
+import type { TaskRow } from "../../../domain/task/row.ts"
+import type { ConsumerStore, DueTask } from "../../../ports/store/consumer-store.ts"
 import type { MemoryTask, Tables } from "../tables.ts"
 import { inOrder } from "./in-order.ts"
 

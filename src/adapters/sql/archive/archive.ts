@@ -1,5 +1,5 @@
 import * as Effect from "effect/Effect"
-import type { Archive, BrowseQuery, TaskOutline } from "../../../ports/archive.ts"
+import type { Archive, BrowseQuery, TaskOutline } from "../../../ports/store/archive.ts"
 import type { Database } from "../database.ts"
 import { type Int, taskTables } from "../tables.ts"
 import { makeKeys } from "./keys.ts"

@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect"
 import type { TaskScope } from "../../../domain/caller.ts"
-import type { ConsumerStore, Cursor, DueTask } from "../../../ports/consumer-store.ts"
+import type { ConsumerStore, Cursor, DueTask } from "../../../ports/store/consumer-store.ts"
 import type { Database } from "../database.ts"
 import type { Table } from "../dialect.ts"
 import { type Int, taskTables } from "../tables.ts"

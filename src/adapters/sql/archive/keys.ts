@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect"
-import type { Archive } from "../../../ports/archive.ts"
-import type { KeyRecord } from "../../../ports/task-store.ts"
+import type { Archive } from "../../../ports/store/archive.ts"
+import type { KeyRecord } from "../../../ports/store/task-store.ts"
 import type { Database } from "../database.ts"
 import { type KeyColumns, keyId, keyValues, recordOf, rowsNamed } from "../key-rows.ts"
 import { scopeDigest, taskTables } from "../tables.ts"

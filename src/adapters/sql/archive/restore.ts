@@ -1,5 +1,5 @@
 import * as Effect from "effect/Effect"
-import type { Archive, Restoration } from "../../../ports/archive.ts"
+import type { Archive, Restoration } from "../../../ports/store/archive.ts"
 import { makeCommitRows } from "../commit-rows.ts"
 import type { Database } from "../database.ts"
 import type { Table } from "../dialect.ts"

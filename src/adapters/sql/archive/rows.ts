@@ -1,7 +1,7 @@
 /** Task rows as arrays, which drivers make much faster than objects. */
 import { sameScope, type TaskScope } from "../../../domain/caller.ts"
 import { isTerminal, taskStates } from "../../../domain/protocol/index.ts"
-import type { StoredRow } from "../../../ports/archive.ts"
+import type { StoredRow } from "../../../ports/store/archive.ts"
 import { scopeDigest } from "../tables.ts"
 
 export type Values = ReadonlyArray<unknown>

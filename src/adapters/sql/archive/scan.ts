@@ -1,7 +1,7 @@
 /** A batch of whole tasks from three reads of a key range, one for each table. */
 import * as Effect from "effect/Effect"
-import type { IdRange, ScannedTask, StoredRow } from "../../../ports/archive.ts"
-import type { Commit, Snapshot } from "../../../ports/task-store.ts"
+import type { IdRange, ScannedTask, StoredRow } from "../../../ports/store/archive.ts"
+import type { Commit, Snapshot } from "../../../ports/store/task-store.ts"
 import type { Database } from "../database.ts"
 import { taskTables } from "../tables.ts"
 import { rowColumns, rowReader, type Values } from "./rows.ts"

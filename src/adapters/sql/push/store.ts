@@ -1,7 +1,12 @@
 import * as Effect from "effect/Effect"
 import type { Fragment } from "effect/sql/Statement"
 import { afterAppend } from "../../../domain/push/webhook.ts"
-import { hasComeDue, makeDueHint, type PushStore, type WebhookChange } from "../../../ports/push-store.ts"
+import {
+  hasComeDue,
+  makeDueHint,
+  type PushStore,
+  type WebhookChange
+} from "../../../ports/store/push-store.ts"
 import { type AppendFollower, follow } from "../append.ts"
 import type { Database } from "../database.ts"
 import { type Int, taskTables } from "../tables.ts"

@@ -1,0 +1,94 @@
+import * as PgTypes from "@effect/sql-pg/PgTypes"
+import * as Effect from "effect/Effect"
+import * as Result from "effect/Result"
+import type { SqlClient } from "effect/sql/SqlClient"
+import { columnsOf, createIndexes, createTable, onConflictUpdate } from "../clauses.ts"
+import { between, onOneConnection } from "../connection.ts"
+import type { Dialect, Insert, Value } from "../dialect.ts"
+import { detailOf } from "../failures.ts"
+
+const types = { id: 'text COLLATE "C"', code: 'text COLLATE "C"', text: "text", int: "bigint" }
+
+/** Connection, rollback, resources, operator and system errors; a standby's refusal; our own time limits. */
+const transientStates = /^(?:08|40|53|57|58|25006|25P03|55P03)/
+
+const texts = (values: ReadonlyArray<Value | undefined>) =>
+  Result.getOrThrow(PgTypes.array(values, PgTypes.OID.text))
+
+const integers = (values: ReadonlyArray<Value | undefined>) =>
+  Result.getOrThrow(
+    PgTypes.array(
+      values.map((value) => (typeof value === "number" ? BigInt(value) : value)),
+      PgTypes.OID.int8
+    )
+  )
+
+/** The inserts as the parts of one WITH. Rows travel as one array a column, so the text suits any number of them. */
+const asParts = (sql: SqlClient, inserts: ReadonlyArray<Insert>, where: string) =>
+  inserts.flatMap(({ table, rows, overwrite }, part) => {
+    if (rows.length === 0) return []
+    const arrays = columnsOf(table).map(
+      ({ type }, column) => sql`${(type === "int" ? integers : texts)(rows.map((row) => row[column]))}`
+    )
+    const head = `part${part} AS (INSERT INTO ${table.name} SELECT * FROM unnest(`
+    const tail = `) ${where} ${overwrite ? onConflictUpdate(table, overwrite) : ""})`
+    return [sql`${sql.literal(head)}${sql.csv(arrays)}${sql.literal(tail)}`]
+  })
+
+export const postgres = (maxMessageSize: number): Dialect => ({
+  writers: 2,
+  // A row's other columns share its message.
+  longestText: maxMessageSize - 4096,
+  create: (table) => [createTable(table, (type) => types[type]), ...createIndexes(table)],
+  schemaLock: "SELECT 1 FROM pg_advisory_xact_lock(hashtext('a2a-ledger'))",
+  tableNames: (sql) =>
+    Effect.map(
+      sql<{ name: string }>`
+        SELECT relname::text AS name FROM pg_class
+        WHERE relkind IN ('r', 'p', 'v') AND relnamespace = to_regnamespace(quote_ident(current_schema()))`,
+      (rows) => rows.map(({ name }) => name)
+    ),
+  // The limits are the transaction's, not the session's, which an app or a pooler may hand to someone else.
+  transaction: (sql, { idleMillis, lockMillis }, body) =>
+    between(
+      sql,
+      {
+        begin: sql.batch([
+          sql`BEGIN ISOLATION LEVEL READ COMMITTED`,
+          sql.unsafe(`SET LOCAL idle_in_transaction_session_timeout = ${idleMillis}`),
+          sql.unsafe(`SET LOCAL lock_timeout = ${lockMillis}`)
+        ]),
+        commit: sql`COMMIT`,
+        rollback: sql`ROLLBACK`
+      },
+      body
+    ),
+  insert: (sql, inserts) => {
+    const parts = asParts(sql, inserts, "")
+    return parts.length === 0 ? Effect.void : Effect.asVoid(sql`WITH ${sql.csv(parts)} SELECT 1`)
+  },
+  insertIf: (sql, { condition, inserts, limits: { lockMillis }, onSend }) => {
+    const gate = sql`gate AS MATERIALIZED (
+      SELECT ${condition} AS open FROM set_config('lock_timeout', ${String(lockMillis)}, true))`
+    const statement = sql<{ open: boolean }>`
+        WITH ${sql.csv([gate, ...asParts(sql, inserts, "WHERE (SELECT open FROM gate)")])} SELECT open FROM gate`
+    return Effect.map(
+      onOneConnection(sql, Effect.andThen(Effect.sync(onSend), statement)),
+      ([row]) => row?.open === true
+    )
+  },
+  overwriting: onConflictUpdate,
+  among: (sql, column, values) =>
+    values.length === 1
+      ? sql`${sql.literal(column)} = ${values[0]}`
+      : sql`${sql.literal(column)} = ANY(${texts(values)})`,
+  lookUp: ({ name }, alias, condition) =>
+    `CROSS JOIN LATERAL (SELECT * FROM ${name} ${alias} WHERE ${condition} OFFSET 0) ${alias}`,
+  forUpdate: "FOR UPDATE",
+  skipLocked: "FOR UPDATE SKIP LOCKED",
+  now: "(extract(epoch FROM statement_timestamp()) * 1000)::bigint",
+  isTransient: (error) =>
+    error.isRetryable ||
+    error.reason.operation === "connect" ||
+    transientStates.test(String(detailOf(error, "code")))
+})

@@ -1,0 +1,57 @@
+import * as Effect from "effect/Effect"
+import { columnsOf, createIndexes, createTable, onConflictUpdate } from "../clauses.ts"
+import type { Dialect, Insert, Value } from "../dialect.ts"
+import { detailOf } from "../failures.ts"
+
+const FULL = 13
+const IOERR = 10
+
+/** Rows go in groups whose sizes are powers of two, so that a few prepared statements serve every batch. */
+export const insertStatements = ({ table, rows, overwrite }: Insert) => {
+  const statements = []
+  for (let start = 0; start < rows.length;) {
+    const size = Math.min(64, 2 ** Math.floor(Math.log2(rows.length - start)))
+    const values = new Array<Value>().concat(...rows.slice(start, (start += size)))
+    const tuple = `(${"?,".repeat(values.length / size - 1)}?)`
+    const onConflict = overwrite ? onConflictUpdate(table, overwrite) : ""
+    statements.push([
+      `INSERT INTO ${table.name} VALUES ${`${tuple},`.repeat(size - 1)}${tuple} ${onConflict}`,
+      values
+    ] as const)
+  }
+  return statements
+}
+
+export const sqlite: Dialect = {
+  writers: 1,
+  longestText: Infinity,
+  create: (table) => {
+    // Small rows are best kept in their key's tree; large ones would make that tree deep.
+    const layout = columnsOf(table).some(({ type }) => type === "text") ? "STRICT" : "STRICT, WITHOUT ROWID"
+    return [
+      `${createTable(table, (type) => (type === "int" ? "INTEGER" : "TEXT"))} ${layout}`,
+      ...createIndexes(table)
+    ]
+  },
+  tableNames: (sql) =>
+    Effect.map(sql<{ name: string }>`SELECT name FROM sqlite_schema WHERE type = 'table'`, (rows) =>
+      rows.map(({ name }) => name)
+    ),
+  transaction: (sql, _, body) => sql.withTransaction(body),
+  insert: (sql, inserts) =>
+    Effect.all(
+      inserts.flatMap(insertStatements).map(([text, values]) => sql.unsafe(text, values)),
+      { discard: true }
+    ),
+  overwriting: onConflictUpdate,
+  among: (sql, column, values) =>
+    values.length === 1
+      ? sql`${sql.literal(column)} = ${values[0]}`
+      : sql`${sql.literal(column)} IN (SELECT value FROM json_each(${JSON.stringify(values)}))`,
+  lookUp: ({ name }, alias, condition) => `CROSS JOIN ${name} ${alias} ON ${condition}`,
+  forUpdate: "",
+  skipLocked: "",
+  now: "CAST(unixepoch('subsec') * 1000 AS INTEGER)",
+  isTransient: (error) =>
+    error.isRetryable || [FULL, IOERR].includes(Number(detailOf(error, "errcode")) & 0xff)
+}

@@ -1,0 +1,76 @@
+/** SQLite writes and syncs on the thread that asks. Under load that moves to another, while the next group gathers. */
+import { extname } from "node:path"
+import { Worker } from "node:worker_threads"
+import * as Effect from "effect/Effect"
+import { ConnectionError, SqlError } from "effect/sql/SqlError"
+import type { Dialect, Insert, Value } from "../dialect.ts"
+import { type DatabaseFile, type Group, openGroupWriter } from "./groups.ts"
+import { insertStatements, sqlite } from "./dialect.ts"
+
+type Answer = (outcome: Effect.Effect<boolean, SqlError>) => void
+
+/** A few short rows are written sooner where they are than handed over and back. */
+const isLight = (inserts: ReadonlyArray<Insert>) =>
+  inserts.reduce((sum, { rows }) => sum + rows.length, 0) < 8 &&
+  inserts.every(({ rows }) =>
+    rows.flat().every((value) => typeof value !== "string" || value.length < 2 ** 16)
+  )
+
+const brokenOff = (cause: unknown) =>
+  new SqlError({ reason: new ConnectionError({ cause, message: "A commit did not finish" }) })
+
+const isValue = (value: unknown): value is Value =>
+  value === null || typeof value === "string" || typeof value === "number"
+
+const startThread = (file: DatabaseFile, onEnd: () => void) => {
+  const worker = new Worker(new URL(`./sqlite-thread${extname(import.meta.url)}`, import.meta.url), {
+    execArgv: []
+  })
+  const post = (request: DatabaseFile | Group | "close") => worker.postMessage(request)
+  const thread = {
+    isReady: false,
+    /** In the order of the requests. */
+    answers: new Array<Answer>(),
+    post,
+    ended: new Promise<unknown>((resolve) => worker.on("error", resolve).on("exit", resolve))
+  }
+  thread.answers.push(() => (thread.isReady = true))
+  worker.on("message", (isWritten: boolean) => thread.answers.shift()?.(Effect.succeed(isWritten)))
+  void thread.ended.then((cause) => {
+    const failure = Effect.fail(brokenOff(cause))
+    // One that never became ready is not started again.
+    if (thread.isReady) onEnd()
+    for (const answer of thread.answers.splice(thread.isReady ? 0 : 1)) answer(failure)
+  })
+  post(file)
+  return thread
+}
+
+/** The dialect for a file of the store's own. The thread starts with the first large group, and ends with the scope. */
+export const withWriterThread = Effect.fnUntraced(function* (file: DatabaseFile) {
+  let thread: ReturnType<typeof startThread> | undefined
+  // It never waits for the lock, which may be held by a transaction that is suspended on this very thread.
+  const here = yield* Effect.acquireRelease(
+    Effect.sync(() => openGroupWriter(file, 0)),
+    ({ close }) => Effect.sync(close)
+  )
+  yield* Effect.addFinalizer(() => Effect.promise(async () => (thread?.post("close"), thread?.ended)))
+
+  const insertIf: Dialect["insertIf"] = (sql, { condition, inserts, onSend }) =>
+    Effect.callback((resume) => {
+      const [text, values] = sql`SELECT 1 WHERE ${condition}`.compile()
+      const group: Group = {
+        condition: [text, values.filter(isValue)],
+        inserts: inserts.flatMap(insertStatements)
+      }
+      const isSmall = isLight(inserts)
+      if (!isSmall) thread ??= startThread(file, () => (thread = undefined))
+      onSend()
+      // While the thread is writing, even a small group goes there, since the thread holds the lock.
+      if (!thread?.isReady || (isSmall && thread.answers.length === 0))
+        return resume(Effect.try({ try: () => here.write(group), catch: brokenOff }))
+      thread.answers.push(resume)
+      thread.post(group)
+    })
+  return { ...sqlite, writers: 2, insertIf } satisfies Dialect
+})

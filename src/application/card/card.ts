@@ -1,0 +1,53 @@
+/** The agent card, derived from the agent and from what is really mounted. */
+import { failure, idempotency, position } from "../../domain/protocol/extensions.ts"
+import type { AgentCard, AgentExtension, AgentInterface } from "../../domain/protocol/index.ts"
+import type { AgentDescription } from "../../ports/agent/agent.ts"
+import type { Authenticator } from "../../ports/authenticator.ts"
+
+const builtIn: ReadonlyArray<AgentExtension> = [
+  {
+    uri: idempotency.uri,
+    description: "A send with an idempotency key runs once, however often it is repeated."
+  },
+  { uri: failure.uri, description: "A failed task says which class of failure it met." },
+  { uri: position.uri, description: "Streams tell their position, and resume from a last-event-id." }
+]
+
+const anyMode = ["text/plain", "application/json", "*/*"]
+
+export const extensionsOf = ({ extensions = [] }: AgentDescription): ReadonlyArray<AgentExtension> => [
+  ...extensions,
+  ...builtIn.filter(({ uri }) => !extensions.some((declared) => declared.uri === uri))
+]
+
+export const cardOf = (
+  agent: AgentDescription,
+  interfaces: ReadonlyArray<AgentInterface>,
+  schemes: Authenticator["schemes"] = {}
+): AgentCard => {
+  const { name, description } = agent
+  const ways = Object.keys(schemes)
+  return {
+    name,
+    description,
+    supportedInterfaces: interfaces,
+    provider: agent.provider,
+    version: agent.version ?? "1.0.0",
+    documentationUrl: agent.documentationUrl,
+    capabilities: {
+      streaming: agent.streaming ?? true,
+      pushNotifications: agent.pushNotifications ?? false,
+      extensions: extensionsOf(agent),
+      extendedAgentCard: agent.extendedCard !== undefined
+    },
+    ...(ways.length > 0 && {
+      securitySchemes: schemes,
+      // Any one of them will do.
+      securityRequirements: ways.map((way) => ({ schemes: { [way]: {} } }))
+    }),
+    defaultInputModes: agent.inputModes ?? anyMode,
+    defaultOutputModes: agent.outputModes ?? anyMode,
+    skills: agent.skills ?? [{ id: "default", name, description, tags: ["default"] }],
+    iconUrl: agent.iconUrl
+  }
+}

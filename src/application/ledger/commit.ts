@@ -1,0 +1,45 @@
+import { Frame, responseOf } from "../../domain/task/frames.ts"
+import type { LogEvent } from "../../domain/task/events.ts"
+import type { TaskView } from "../../domain/task/view.ts"
+import { type Commit, StoreError } from "../../ports/store/task-store.ts"
+import { readCommitBody } from "./codec.ts"
+
+export const damagedLog = (taskId: string, version: number) =>
+  new StoreError({
+    kind: "rejected",
+    message: `The log of task ${taskId} is damaged after version ${version}: run an audit`
+  })
+
+/** A commit with its events decoded. */
+export class DecodedCommit {
+  readonly after: number
+  readonly version: number
+  readonly generation: number
+  readonly hash: string
+  readonly bytes: number
+  readonly events: ReadonlyArray<LogEvent>
+  #frames: ReadonlyArray<Frame> | undefined
+
+  constructor(commit: Commit, events: ReadonlyArray<LogEvent>, bytes = Buffer.byteLength(commit.body)) {
+    this.after = commit.after
+    this.version = commit.version
+    this.generation = commit.generation
+    this.hash = commit.hash
+    this.bytes = bytes
+    this.events = events
+  }
+
+  /** `undefined` if the commit is damaged. */
+  static read(commit: Commit): DecodedCommit | undefined {
+    const events = readCommitBody(commit.body)?.events
+    return events?.length === commit.version - commit.after ? new DecodedCommit(commit, events) : undefined
+  }
+
+  /** Made once, however many subscribers ask. */
+  frames(task: Pick<TaskView, "id" | "contextId">): ReadonlyArray<Frame> {
+    return (this.#frames ??= this.events
+      .map((event) => responseOf(task, event))
+      .filter((response) => response !== undefined)
+      .map((response, index, all) => new Frame(this.generation - all.length + index + 1, response)))
+  }
+}

@@ -1,0 +1,82 @@
+import * as Deferred from "effect/Deferred"
+import * as Effect from "effect/Effect"
+import type { TaskFold } from "../../domain/task/fold.ts"
+import type { Head } from "../../domain/task/row.ts"
+import { emptyView } from "../../domain/task/view.ts"
+import type { DecodedCommit } from "./commit.ts"
+import { emptyHead, noSnapshot } from "./read.ts"
+
+/** Pages that are kept for longer than their readers need them mostly add to the collector's work. */
+const recentPages = { atFirst: 2, onceMissed: 16 }
+const recentBytes = 2 ** 20
+
+/** A task that something on this node is using. It holds committed state only, and is dropped when unused. */
+export class OpenTask {
+  readonly id: string
+  head: Head
+  snapshot = noSnapshot
+  holders = 0
+  /** How many of the holders only read frames. */
+  cursors = 0
+  /** The latest commits, so that subscribers who keep up never read the store. */
+  #recent: Array<DecodedCommit> = []
+  #recentBytes = 0
+  #recentPages = recentPages.atFirst
+  #change: Deferred.Deferred<void> | undefined
+
+  constructor(id: string) {
+    this.id = id
+    this.head = emptyHead(id)
+  }
+
+  get fold(): TaskFold {
+    return this.head.fold
+  }
+
+  /** Moves on by `page`, or jumps to a head that was loaded. */
+  advance(head: Head, page?: DecodedCommit): void {
+    this.head = head
+    if (page === undefined) {
+      this.#recent = []
+      this.#recentBytes = 0
+      return
+    }
+    this.#recent.push(page)
+    this.#recentBytes += page.bytes
+    while (
+      this.#recent.length > this.#recentPages ||
+      (this.#recentBytes > recentBytes && this.#recent.length > 1)
+    ) {
+      this.#recentBytes -= this.#recent.shift()?.bytes ?? 0
+    }
+  }
+
+  /** Forgets the artifacts and the history, which a cursor does not need. */
+  shed(): void {
+    const { id, contextId, status } = this.fold.view
+    this.head = { ...this.head, fold: { ...this.fold, view: { ...emptyView(id, contextId), status } } }
+  }
+
+  /** The pages with the events after `version`, unless they have left memory. */
+  recentAfter(version: number): ReadonlyArray<DecodedCommit> | undefined {
+    const oldest = this.#recent[0]
+    if (oldest && oldest.after <= version) return this.#recent.filter((page) => page.version > version)
+    if (oldest) this.#recentPages = recentPages.onceMissed
+    return undefined
+  }
+
+  /** Waits until `isDone`, which is asked now and at each `signal`. */
+  until(isDone: () => boolean): Effect.Effect<void> {
+    return Effect.suspend(() =>
+      isDone()
+        ? Effect.void
+        : Effect.flatMap(Deferred.await((this.#change ??= Deferred.makeUnsafe())), () => this.until(isDone))
+    )
+  }
+
+  signal(): void {
+    const change = this.#change
+    this.#change = undefined
+    if (change) Deferred.doneUnsafe(change, Effect.void)
+  }
+}

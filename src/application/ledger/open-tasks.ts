@@ -1,0 +1,91 @@
+/** The tasks in use on this node, each folded once however many turns, calls and streams share it. */
+import * as Effect from "effect/Effect"
+import * as Stream from "effect/Stream"
+import { hasEnded } from "../../domain/task/fold.ts"
+import type { Head } from "../../domain/task/row.ts"
+import type { StoredTask, StoreError, TaskStore } from "../../ports/store/task-store.ts"
+import { Roster } from "../../support/roster.ts"
+import { OpenTask } from "./open-task.ts"
+import type { DecodedCommit } from "./commit.ts"
+import { headAfter, pagesAfter, restore } from "./read.ts"
+
+const largeLogBytes = 2 ** 20
+
+export class OpenTasks {
+  readonly #store: TaskStore["Service"]
+  readonly #tasks = new Roster<string, OpenTask>()
+  readonly #observers: Array<(task: OpenTask) => void> = []
+
+  constructor(store: TaskStore["Service"]) {
+    this.#store = store
+  }
+
+  find(taskId: string): OpenTask | undefined {
+    return this.#tasks.get(taskId)
+  }
+
+  all(): Array<OpenTask> {
+    return this.#tasks.values()
+  }
+
+  /**
+   * Keeps the task in memory until `release`. It is not read from the store until `refresh`. Hold it from before a
+   * read until that is applied: a task that was dropped in between would show its observers an older state again.
+   */
+  hold(taskId: string): OpenTask {
+    let task = this.#tasks.get(taskId)
+    if (task === undefined) this.#tasks.set(taskId, (task = new OpenTask(taskId)))
+    task.holders++
+    return task
+  }
+
+  release(task: OpenTask): void {
+    task.holders--
+    this.tidy(task)
+  }
+
+  /** Drops a task that nothing uses. A large one that has ended is left to its cursors, so that a stalled reader does not pin it. */
+  tidy(task: OpenTask): void {
+    if (task.holders > task.cursors || this.#tasks.get(task.id) !== task) return
+    if (task.holders === 0) return this.#tasks.delete(task.id)
+    if (!hasEnded(task.fold) || task.head.logBytes < largeLogBytes) return
+    this.#tasks.delete(task.id)
+    task.shed()
+  }
+
+  /** `observer` is called whenever an open task has moved on, by this node's commit or another's. */
+  observe(observer: (task: OpenTask) => void): void {
+    this.#observers.push(observer)
+  }
+
+  /** Shows committed state to everything on this node. The writer and a reader may both bring the same commit. */
+  advance(task: OpenTask, head: Head, page?: DecodedCommit): void {
+    if (head.fold.version <= task.fold.version) return
+    task.advance(head, page?.after === task.fold.version ? page : undefined)
+    for (const observer of this.#observers) observer(task)
+    task.signal()
+    this.tidy(task)
+  }
+
+  adopt(task: OpenTask, stored: StoredTask | undefined): Effect.Effect<void, StoreError> {
+    if (stored === undefined) return Effect.void
+    return Effect.map(restore(this.#store, task.id, stored), ({ head, snapshot }) => {
+      task.snapshot = snapshot
+      this.advance(task, head)
+    })
+  }
+
+  /** Takes in all that has been committed, on any node, before this was called. */
+  refresh(task: OpenTask): Effect.Effect<void, StoreError> {
+    return Effect.suspend(() => {
+      if (task.fold.version === 0) {
+        return Effect.flatMap(this.#store.load([task.id]), (stored) => this.adopt(task, stored.get(task.id)))
+      }
+      return Stream.runForEach(pagesAfter(this.#store, task.id, task.fold.version), (page) =>
+        Effect.sync(() => {
+          if (page.after === task.fold.version) this.advance(task, headAfter(task.head, page), page)
+        })
+      )
+    })
+  }
+}

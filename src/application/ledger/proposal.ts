@@ -1,0 +1,141 @@
+/** Turning a task's queued commands into one commit. */
+import * as Data from "effect/Data"
+import { identity } from "effect/Function"
+import * as Result from "effect/Result"
+import { UnsupportedOperation } from "../../domain/protocol/errors.ts"
+import { type Command, failureReport } from "../../domain/task/commands.ts"
+import { decide, type Refusal } from "../../domain/task/decide.ts"
+import type { LogEvent } from "../../domain/task/events.ts"
+import { foldEvents, hasEnded, type TaskFold } from "../../domain/task/fold.ts"
+import { type Head, rowOf } from "../../domain/task/row.ts"
+import type { PushRegistration } from "../../ports/store/push-store.ts"
+import { type Append, type IdempotencyKey, StoreError } from "../../ports/store/task-store.ts"
+import { chainLink, commitBody, snapshotOf } from "./codec.ts"
+import type { OpenTask } from "./open-task.ts"
+import { DecodedCommit } from "./commit.ts"
+import { wantsSnapshot } from "./snapshot-policy.ts"
+
+export class KeyTaken extends Data.TaggedError("KeyTaken") {}
+
+/** The task just before a command's events and just after them. The same fold if there were none. */
+export interface Applied {
+  readonly before: TaskFold
+  readonly after: TaskFold
+}
+
+export type Verdict = Result.Result<Applied, Refusal | KeyTaken | StoreError>
+
+export interface Submission {
+  readonly command: Command
+  /** Stored in the same transaction as the command's events, or not at all. */
+  readonly key?: IdempotencyKey | undefined
+  readonly push?: ((after: TaskFold) => PushRegistration) | undefined
+  /** Called once the outcome is durable. */
+  readonly settle: (verdict: Verdict) => void
+}
+
+export interface Proposal {
+  readonly task: OpenTask
+  readonly decided: ReadonlyArray<{ readonly submission: Submission; readonly verdict: Verdict }>
+  /** Nothing to write if no command made an event. */
+  readonly write: { readonly append: Append; readonly page: DecodedCommit; readonly head: Head } | undefined
+}
+
+export interface Stamp {
+  readonly id: string
+  readonly millis: number
+  readonly timestamp: string
+}
+
+/** A commit takes no further output once it is this large. A claim or an ending still joins it. */
+const commitBytes = 256 * 1024
+
+const isOutput = (command: Command) =>
+  command.type === "Emit" && (command.emission.type === "Write" || command.emission.type === "RecordStep")
+
+interface Decided {
+  readonly events: ReadonlyArray<LogEvent>
+  readonly texts: ReadonlyArray<string>
+  readonly bytes: number
+  readonly fold: TaskFold
+}
+
+const decideWithin = (
+  room: number,
+  before: TaskFold,
+  command: Command,
+  now: string
+): Result.Result<Decided, Refusal> =>
+  Result.flatMap(decide(before, command, now), (events) => {
+    const texts = events.map((event) => JSON.stringify(event))
+    const bytes = texts.reduce((sum, text) => sum + Buffer.byteLength(text), 0)
+    const fold = foldEvents(before, events)
+    if (bytes > room && !hasEnded(fold)) {
+      const message = "The task's log has reached its size limit"
+      if (command.type === "Accept") return Result.fail(new UnsupportedOperation({ message }))
+      if (command.type === "Emit") {
+        return decideWithin(
+          room,
+          before,
+          { ...command, emission: failureReport("budget-exhausted", message) },
+          now
+        )
+      }
+    }
+    return Result.succeed({ events, texts, bytes, fold })
+  })
+
+const unstorable = (cause: unknown) =>
+  new StoreError({ kind: "rejected", message: `An event cannot be stored: ${String(cause)}`, cause })
+
+/** Decides commands from the front of `queue`, and removes them from it. */
+export const propose = (
+  task: OpenTask,
+  queue: Array<Submission>,
+  stamp: Stamp,
+  maxLogBytes: number
+): Proposal => {
+  const { head } = task
+  const decided: Array<Proposal["decided"][number]> = []
+  const events: Array<LogEvent> = []
+  const texts: Array<string> = []
+  let fold = head.fold
+  let bytes = 0
+  let key: Append["key"]
+  let push: Append["push"]
+
+  for (const submission of queue) {
+    if (bytes >= commitBytes && isOutput(submission.command)) break
+    const before = fold
+    const room = maxLogBytes - head.logBytes - bytes
+    const decision = Result.flatMap(
+      // What one command holds must not stop the writer, which serves every task.
+      Result.try({
+        try: () => decideWithin(room, before, submission.command, stamp.timestamp),
+        catch: unstorable
+      }),
+      identity
+    )
+    decided.push({ submission, verdict: Result.map(decision, ({ fold: after }) => ({ before, after })) })
+    if (Result.isFailure(decision)) continue
+    events.push(...decision.success.events)
+    texts.push(...decision.success.texts)
+    bytes += decision.success.bytes
+    fold = decision.success.fold
+    if (submission.key)
+      key = { ...submission.key, scope: fold.scope, taskId: task.id, createdAt: stamp.millis }
+    if (submission.push) push = submission.push(fold)
+  }
+  queue.splice(0, decided.length)
+  if (events.length === 0) return { task, decided, write: undefined }
+
+  const body = commitBody(stamp.id, stamp.timestamp, texts)
+  const { hash, bytes: bodyBytes } = chainLink(head.hash, body)
+  const commit = { after: head.fold.version, version: fold.version, generation: fold.generation, body, hash }
+  const page = new DecodedCommit(commit, events, bodyBytes)
+  const next = { fold, hash, logBytes: head.logBytes + page.bytes }
+  const snapshot = wantsSnapshot(task.snapshot, next) ? snapshotOf(next) : undefined
+  const isOutputOnly = events.every(({ type }) => type === "ArtifactUpdated" || type === "StepRecorded")
+  const append = { commit, row: rowOf(next), isOutputOnly, snapshot, key, push }
+  return { task, decided, write: { append, page, head: next } }
+}

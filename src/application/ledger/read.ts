@@ -1,0 +1,117 @@
+/** Reading a log from a store, a bounded piece at a time. */
+import * as Effect from "effect/Effect"
+import * as Option from "effect/Option"
+import * as Result from "effect/Result"
+import * as Stream from "effect/Stream"
+import { evolve, foldEvents, initial, type TaskFold } from "../../domain/task/fold.ts"
+import type { Head } from "../../domain/task/row.ts"
+import type { Commit, StoredTask, StoreError, TaskStore } from "../../ports/store/task-store.ts"
+import { readSnapshot } from "./codec.ts"
+import { damagedLog, DecodedCommit } from "./commit.ts"
+
+type Store = Pick<TaskStore["Service"], "commits">
+
+const bytesPerRead = 2 ** 20
+
+/** The commits that hold the events after `version`, up to the end of the log as it is by then. */
+export const commitsAfter = (
+  store: Store,
+  taskId: string,
+  version: number
+): Stream.Stream<Commit, StoreError> =>
+  Stream.paginate({ version, limit: 4 }, ({ version, limit }) =>
+    Effect.map(store.commits(taskId, version, limit), (commits) => {
+      const last = commits[limit - 1]
+      const largest = Math.max(1, ...commits.map(({ body }) => body.length))
+      const nextLimit = Math.min(4 * limit, 256, Math.ceil(bytesPerRead / largest))
+      return [
+        commits,
+        last ? Option.some({ version: last.version, limit: nextLimit }) : Option.none()
+      ] as const
+    })
+  )
+
+/** Decodes commits that should continue a log from `version`, which may lie inside the first of them. */
+export const readPages = (
+  taskId: string,
+  version: number,
+  commits: ReadonlyArray<Commit>
+): Result.Result<Array<DecodedCommit>, StoreError> => {
+  const pages: Array<DecodedCommit> = []
+  for (const commit of commits) {
+    const reached = pages.at(-1)?.version ?? version
+    const page = commit.after <= reached ? DecodedCommit.read(commit) : undefined
+    if (page === undefined) return Result.fail(damagedLog(taskId, reached))
+    pages.push(page)
+  }
+  return Result.succeed(pages)
+}
+
+export const pagesAfter = (
+  store: Store,
+  taskId: string,
+  version: number
+): Stream.Stream<DecodedCommit, StoreError> =>
+  Stream.suspend(() => {
+    let reached = version
+    return commitsAfter(store, taskId, version).pipe(
+      Stream.chunks,
+      Stream.mapEffect((commits) => {
+        const pages = readPages(taskId, reached, commits)
+        reached = commits.at(-1)?.version ?? reached
+        return Effect.fromResult(pages)
+      }),
+      Stream.flattenIterable
+    )
+  })
+
+export const emptyHead = (taskId: string): Head => ({ fold: initial(taskId), hash: "", logBytes: 0 })
+
+export const headAfter = (head: Head, page: DecodedCommit): Head => ({
+  fold: foldEvents(head.fold, page.events),
+  hash: page.hash,
+  logBytes: head.logBytes + page.bytes
+})
+
+export interface Restored {
+  readonly head: Head
+  /** The size of the last snapshot, and that of the log when it was taken. */
+  readonly snapshot: { readonly bytes: number; readonly logBytes: number }
+}
+
+export const noSnapshot: Restored["snapshot"] = { bytes: 0, logBytes: 0 }
+
+/** Snapshot plus tail; or the whole log, if the snapshot is unusable. */
+export const restore = (
+  store: Store,
+  taskId: string,
+  { snapshot, tail }: StoredTask
+): Effect.Effect<Restored, StoreError> => {
+  const base = snapshot ? readSnapshot(snapshot) : emptyHead(taskId)
+  if (base === undefined) {
+    return Stream.runFold(pagesAfter(store, taskId, 0), () => emptyHead(taskId), headAfter).pipe(
+      Effect.map((head) => ({ head, snapshot: noSnapshot }))
+    )
+  }
+  return Effect.fromResult(
+    Result.map(readPages(taskId, base.fold.version, tail), (pages) => ({
+      head: pages.reduce(headAfter, base),
+      snapshot: { bytes: snapshot?.body.length ?? 0, logBytes: base.logBytes }
+    }))
+  )
+}
+
+/** The task as it was on reaching `generation`, or as it is now if it has not got so far. */
+export const foldAt = (
+  store: Store,
+  taskId: string,
+  generation: number
+): Effect.Effect<TaskFold, StoreError> =>
+  pagesAfter(store, taskId, 0).pipe(
+    Stream.takeUntil((page) => page.generation >= generation),
+    Stream.runFold(
+      () => initial(taskId),
+      (from, page) =>
+        page.events.reduce((fold, event) => (fold.generation < generation ? evolve(fold, event) : fold), from)
+    )
+  )

@@ -1,0 +1,140 @@
+/** Getting a message into its task's log exactly once: the first half of both kinds of send. */
+import * as Clock from "effect/Clock"
+import * as Effect from "effect/Effect"
+import * as Result from "effect/Result"
+import type * as Schema from "effect/Schema"
+import type * as Scope from "effect/Scope"
+import type { ServiceParameters } from "../../domain/caller.ts"
+import { type A2AError, invalidField, taskNotFound, Unavailable } from "../../domain/protocol/errors.ts"
+import type { Accept } from "../../domain/task/commands.ts"
+import type { TurnRequest } from "../../domain/task/events.ts"
+import type { TaskFold } from "../../domain/task/fold.ts"
+import type { SendMessageRequest } from "../../domain/protocol/index.ts"
+import { runHook } from "../../ports/hook.ts"
+import type { IdempotencyKey } from "../../ports/store/task-store.ts"
+import type { Call } from "./call.ts"
+import { keyField, keyOf } from "./idempotency.ts"
+import { timeOrderedId } from "../../support/ids.ts"
+import type { Ledger } from "../ledger/ledger.ts"
+import type { OpenTask } from "../ledger/open-task.ts"
+import type { Verdict } from "../ledger/proposal.ts"
+import { loggedObject } from "../ledger/values.ts"
+import { unsupportedPart } from "./media-types.ts"
+import type { Push } from "../push/push.ts"
+import { makeQueueLimit } from "./queue-limit.ts"
+import type { Settings } from "../settings.ts"
+import { appliedForCaller, failForCaller, forCaller } from "./caller-errors.ts"
+import type { Worker } from "../worker/worker.ts"
+
+export interface Accepted {
+  readonly task: OpenTask
+  /** The task as this message left it. Missing if an earlier send with the same key brought the message. */
+  readonly fold: TaskFold | undefined
+}
+
+export type AcceptMessage = (
+  request: SendMessageRequest,
+  call: Call
+) => Effect.Effect<Accepted, A2AError, Scope.Scope>
+
+const keep = (names: ReadonlyArray<string>, parameters: ServiceParameters) => {
+  const kept = names.flatMap((name) => {
+    const value = parameters[name]
+    return value === undefined ? [] : [[name, value] as const]
+  })
+  return kept.length > 0 ? Object.fromEntries(kept) : undefined
+}
+
+export const makeAccept = Effect.fnUntraced(function* (
+  ledger: Ledger,
+  worker: Worker,
+  push: Push,
+  settings: Settings
+) {
+  const clock = yield* Clock.Clock
+  const joinQueue = yield* makeQueueLimit(settings.limits)
+  const { enrich } = settings
+  const newId = () => timeOrderedId(clock.currentTimeMillisUnsafe())
+
+  const turnRequestOf = (
+    request: SendMessageRequest,
+    call: Call,
+    context?: Schema.JsonObject
+  ): TurnRequest => ({
+    attributes: loggedObject(call.caller.attributes, "The caller's attributes"),
+    serviceParameters: keep(settings.keepServiceParameters, call.serviceParameters),
+    extensions: call.extensions.length > 0 ? call.extensions : undefined,
+    trace: call.trace,
+    metadata: request.metadata,
+    acceptedOutputModes: request.configuration?.acceptedOutputModes,
+    context: loggedObject(context, "What `enrich` returned")
+  })
+
+  const append = Effect.fnUntraced(function* (
+    request: SendMessageRequest,
+    call: Call,
+    key: IdempotencyKey | undefined
+  ) {
+    const { message, configuration } = request
+    const { agent, scope } = call
+    if (worker.isStopping())
+      return yield* new Unavailable({ message: "This server is stopping. Nothing was changed." })
+    const task = yield* message.taskId === undefined
+      ? ledger.hold(newId())
+      : ledger.openIn(scope, message.taskId)
+    const pushConfig = configuration?.taskPushNotificationConfig
+    const registration = pushConfig && (yield* push.prepare(pushConfig, call, task.fold))
+    const command: Accept = {
+      type: "Accept",
+      scope,
+      message,
+      request: turnRequestOf(request, call, enrich && (yield* runHook(() => enrich(request, call)))),
+      opening:
+        message.taskId === undefined
+          ? { contextId: message.contextId ?? newId(), mayReply: agent.mayReply === true }
+          : undefined
+    }
+    if (!worker.hasRoom()) yield* joinQueue(scope)
+    const verdict = yield* Effect.callback<Verdict>((resume) => {
+      ledger.enqueue(task, {
+        command,
+        key,
+        push: registration,
+        settle: (verdict) => resume(Effect.succeed(verdict))
+      })
+      worker.claimIfRoom(task, agent)
+    })
+    if (Result.isFailure(verdict) && verdict.failure._tag === "KeyTaken") {
+      // Seen only if the key expires before it is looked up.
+      return yield* new Unavailable({ message: "The idempotency key has just expired. Nothing was changed." })
+    }
+    return { task, fold: (yield* appliedForCaller(verdict)).after }
+  })
+
+  // Whatever refused a keyed send, it may be because the same send got there first.
+  const repeatOf = Effect.fnUntraced(function* (
+    { key, fingerprint }: IdempotencyKey,
+    call: Call,
+    refusal: A2AError
+  ) {
+    const first = yield* Effect.catch(ledger.store.findKey(call.scope, key), (error) =>
+      refusal._tag === "Unavailable" ? Effect.fail(refusal) : failForCaller(error)
+    )
+    if (first === undefined) return yield* refusal
+    if (first.fingerprint !== fingerprint)
+      return yield* invalidField(keyField, "Was used before with another message")
+    const task = yield* forCaller(ledger.open(first.taskId))
+    return task.fold.version > 0 ? { task, fold: undefined } : yield* taskNotFound()
+  })
+
+  const accept: AcceptMessage = (request, call) => {
+    const unsupported = unsupportedPart(call.agent, request.message)
+    if (unsupported) return Effect.fail(unsupported)
+    const key = keyOf(request.message, call.serviceParameters)
+    if (Result.isFailure(key)) return Effect.fail(key.failure)
+    const keyed = key.success
+    const appended = append(request, call, keyed)
+    return keyed ? Effect.catch(appended, (refusal) => repeatOf(keyed, call, refusal)) : appended
+  }
+  return accept
+})

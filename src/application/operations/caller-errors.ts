@@ -1,0 +1,37 @@
+import * as Effect from "effect/Effect"
+import * as Result from "effect/Result"
+import { type A2AError, InternalError, Unavailable } from "../../domain/protocol/errors.ts"
+import type { StoreError } from "../../ports/store/task-store.ts"
+import type { Applied, Verdict } from "../ledger/proposal.ts"
+
+/** What a caller is told when the store fails. The store's own words go to the server's log only. */
+export const failForCaller = (error: StoreError): Effect.Effect<never, Unavailable | InternalError> => {
+  switch (error.kind) {
+    case "unavailable":
+      return Effect.fail(new Unavailable({ message: "The task store is unavailable. Nothing was changed." }))
+    case "in-doubt":
+      return Effect.fail(
+        new Unavailable({
+          message:
+            "The task store is unavailable, and this request may yet take effect. It is safe to repeat with an idempotency key."
+        })
+      )
+    case "rejected":
+      return Effect.andThen(
+        Effect.logError(`The task store failed: ${error.message}`),
+        Effect.fail(new InternalError({ message: "The task store failed" }))
+      )
+  }
+}
+
+export const forCaller = <A, R>(effect: Effect.Effect<A, StoreError, R>) =>
+  Effect.catch(effect, failForCaller)
+
+/** The outcome of a caller's command, as the caller is told it. */
+export const appliedForCaller = (verdict: Verdict): Effect.Effect<Applied, A2AError> => {
+  if (Result.isSuccess(verdict)) return Effect.succeed(verdict.success)
+  const error = verdict.failure
+  if (error._tag === "StoreError") return failForCaller(error)
+  // A caller holds no claim, and a send answers a taken key itself.
+  return error._tag === "ClaimLost" || error._tag === "KeyTaken" ? Effect.die(error) : Effect.fail(error)
+}

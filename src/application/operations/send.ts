@@ -1,0 +1,55 @@
+import * as Effect from "effect/Effect"
+import { Unavailable } from "../../domain/protocol/errors.ts"
+import { Frame, snapshotFrame } from "../../domain/task/frames.ts"
+import { isUndecided, type TaskFold } from "../../domain/task/fold.ts"
+import { isAtRest, type SendMessageRequest } from "../../domain/protocol/index.ts"
+import type { AcceptMessage } from "./accept.ts"
+import type { Call, StreamingUseCase, UnaryUseCase } from "./call.ts"
+import { feed } from "./feed.ts"
+import type { Ledger } from "../ledger/ledger.ts"
+import { positionOf, resumeAt } from "./subscribe.ts"
+import { WaitGroup } from "../../support/wait-group.ts"
+
+const isDecided = (fold: TaskFold) => !isUndecided(fold)
+const hasComeToRest = (fold: TaskFold) => isAtRest(fold.view.status.state)
+
+export const makeSend = (ledger: Ledger, accept: AcceptMessage) => {
+  const answering = new WaitGroup()
+
+  // A node that stops answers with the task as it stands, so that the caller has its id to go on with.
+  const acceptUntil = Effect.fnUntraced(
+    function* (request: SendMessageRequest, call: Call, isReady: (fold: TaskFold) => boolean) {
+      const accepted = yield* accept(request, call)
+      const { task } = accepted
+      yield* task.until(() => isReady(task.fold) || ledger.isClosed())
+      if (isDecided(task.fold)) return accepted
+      return yield* new Unavailable({ message: "This server stopped before the agent had answered" })
+    },
+    (effect) => answering.during(effect)
+  )
+
+  const send: UnaryUseCase<"SendMessage"> = (request, call) => {
+    const { returnImmediately, historyLength } = request.configuration ?? {}
+    return acceptUntil(request, call, returnImmediately ? isDecided : hasComeToRest).pipe(
+      Effect.map(({ task }) => snapshotFrame(task.fold, historyLength).response),
+      Effect.scoped
+    )
+  }
+
+  const sendStreaming: StreamingUseCase<"SendStreamingMessage"> = Effect.fnUntraced(
+    function* (request, call) {
+      const { task, fold } = yield* acceptUntil(request, call, isDecided)
+      const position =
+        fold === undefined && task.fold.reply === undefined ? positionOf(task, call) : undefined
+      if (position !== undefined && position < task.fold.generation)
+        return yield* resumeAt(ledger, task, position)
+      const from = fold && task.fold.reply === undefined ? fold : task.fold
+      const { generation, response, final } = snapshotFrame(from, request.configuration?.historyLength)
+      // A repeated send whose turn has parked the task has its whole result in the snapshot.
+      const first = new Frame(generation, response, final || from.turn === undefined)
+      return yield* feed(ledger, task, { first, version: from.version, liveFrom: generation })
+    }
+  )
+
+  return { send, sendStreaming, idle: answering.idle }
+}

@@ -1,0 +1,40 @@
+import * as Effect from "effect/Effect"
+import { UnsupportedOperation } from "../../domain/protocol/errors.ts"
+import { hasEnded } from "../../domain/task/fold.ts"
+import { snapshotFrame } from "../../domain/task/frames.ts"
+import type { Call, StreamingUseCase } from "./call.ts"
+import { feed } from "./feed.ts"
+import type { Ledger } from "../ledger/ledger.ts"
+import type { OpenTask } from "../ledger/open-task.ts"
+import { foldAt } from "../ledger/read.ts"
+import { forCaller } from "./caller-errors.ts"
+
+/** The generation that the caller has seen. A `Last-Event-ID` that is no position of this task is ignored. */
+export const positionOf = (task: OpenTask, { serviceParameters }: Call): number | undefined => {
+  const id = serviceParameters["last-event-id"]?.trim() ?? ""
+  return /^[1-9]\d*$/.test(id) && Number(id) <= task.fold.generation ? Number(id) : undefined
+}
+
+/** The task as it was at `generation`, then everything after. */
+export const resumeAt = Effect.fnUntraced(function* (ledger: Ledger, task: OpenTask, generation: number) {
+  const now = task.fold
+  const from =
+    generation === now.generation ? now : yield* forCaller(foldAt(ledger.store, task.id, generation))
+  return yield* feed(ledger, task, {
+    first: snapshotFrame(from),
+    version: from.version,
+    liveFrom: now.generation
+  })
+})
+
+export const subscribe = (ledger: Ledger): StreamingUseCase<"SubscribeToTask"> =>
+  Effect.fnUntraced(function* ({ id }, call) {
+    const task = yield* ledger.openIn(call.scope, id)
+    const position = positionOf(task, call)
+    if (position === undefined && hasEnded(task.fold)) {
+      return yield* new UnsupportedOperation({
+        message: `The task has ended as ${task.fold.view.status.state}: get it instead of subscribing`
+      })
+    }
+    return yield* resumeAt(ledger, task, position ?? task.fold.generation)
+  })

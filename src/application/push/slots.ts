@@ -1,0 +1,54 @@
+/**
+ * Who gets a node's places for deliveries. Shares are of the places that are still free, so they shrink as the
+ * node fills, and neither slow hosts nor one caller can take the last of them.
+ */
+import type { DueQuery, DueWebhook } from "../../ports/store/push-store.ts"
+
+const total = 2048
+/** A host alone gets 121 places. */
+const hostShare = 1 / 16
+/** A caller alone gets seven eighths, since on many servers all tasks are one caller's. */
+const ownerShare = 7
+
+type Taker = Pick<DueWebhook, "host" | "owner">
+
+const add = (counts: Map<string, number>, key: string) => counts.set(key, (counts.get(key) ?? 0) + 1)
+
+export class DeliverySlots {
+  free = total
+  readonly #hosts = new Map<string, number>()
+  readonly #owners = new Map<string, number>()
+
+  constructor(running: Iterable<Taker>) {
+    for (const taker of running) this.#give(taker)
+  }
+
+  /** Those that have their share. */
+  get served(): Pick<DueQuery, "exceptHosts" | "exceptOwners"> {
+    return {
+      exceptHosts: [...this.#hosts.keys()].filter((host) => !this.#hasRoomForHost(host)),
+      exceptOwners: [...this.#owners.keys()].filter((owner) => !this.#hasRoomForOwner(owner))
+    }
+  }
+
+  /** Takes a place, if both the host and the owner may have another. */
+  take(taker: Taker): boolean {
+    const hasRoom = this.#hasRoomForHost(taker.host) && this.#hasRoomForOwner(taker.owner)
+    if (hasRoom) this.#give(taker)
+    return hasRoom
+  }
+
+  #hasRoomForHost(host: string) {
+    return (this.#hosts.get(host) ?? 0) < this.free * hostShare
+  }
+
+  #hasRoomForOwner(owner: string) {
+    return (this.#owners.get(owner) ?? 0) < this.free * ownerShare
+  }
+
+  #give({ host, owner }: Taker) {
+    this.free--
+    add(this.#hosts, host)
+    add(this.#owners, owner)
+  }
+}

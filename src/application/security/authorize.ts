@@ -1,0 +1,59 @@
+/** Who may do what, beyond owning the task. */
+import * as Effect from "effect/Effect"
+import { type Caller, isStranger } from "../../domain/caller.ts"
+import { Forbidden } from "../../domain/protocol/errors.ts"
+import type { OperationName } from "../../domain/protocol/operations.ts"
+import type { Task } from "../../domain/protocol/index.ts"
+import { toTask } from "../../domain/task/view.ts"
+import { type HookResult, runHook } from "../../ports/hook.ts"
+import type { Interceptor, Invocation } from "../operations/interceptors.ts"
+import type { Ledger } from "../ledger/ledger.ts"
+import { forCaller } from "../operations/caller-errors.ts"
+
+export interface Access {
+  readonly caller: Caller
+  readonly operation: OperationName
+  readonly tenant: string
+  /** The whole task that the call is about. It is always the caller's own: another's is missing before this is asked. */
+  readonly task: Task | undefined
+}
+
+/** A list asks once without a task, and then once for each task of the page, leaving out those refused. */
+export type Authorize = (access: Access) => HookResult<boolean>
+
+export const authorizing = (authorize: Authorize, ledger: Ledger): Interceptor => {
+  const allows = ({ caller, operation, scope }: Invocation, task?: Task) =>
+    runHook(() => authorize({ caller, operation, tenant: scope.tenant, task }))
+
+  const check = Effect.fnUntraced(function* (call: Invocation) {
+    const { scope, taskId } = call
+    const task = taskId === undefined ? undefined : toTask((yield* ledger.readIn(scope, taskId)).view)
+    return yield* allows(call, task)
+  })
+
+  return {
+    every: (request, call, next) =>
+      Effect.flatMap(check(call), (allowed) =>
+        allowed
+          ? next(request, call)
+          : Effect.fail(new Forbidden({ message: `This caller may not use ${call.operation} here` }))
+      ),
+    ListTasks: Effect.fnUntraced(function* (request, call, next) {
+      const page = yield* next(request, call)
+      // The page's tasks are trimmed as the caller asked, and the caller must not choose what the hook sees.
+      const ids = page.tasks.map(({ id }) => id)
+      const whole = yield* forCaller(ledger.readAllIn(call.scope, ids, ({ view }) => view))
+      const refused = new Set<string>()
+      for (const view of whole) if (!(yield* allows(call, toTask(view)))) refused.add(view.id)
+      const tasks = page.tasks.filter(({ id }) => !refused.has(id))
+      return { ...page, tasks, totalSize: page.totalSize - refused.size }
+    })
+  }
+}
+
+export const strangersListNothing: Interceptor = {
+  ListTasks: (request, call, next) =>
+    isStranger(call.caller)
+      ? Effect.succeed({ tasks: [], nextPageToken: "", pageSize: request.pageSize ?? 50, totalSize: 0 })
+      : next(request, call)
+}

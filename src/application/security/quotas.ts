@@ -1,0 +1,87 @@
+/** What one caller may take of a node. Anonymous callers are told apart by their address. */
+import * as Effect from "effect/Effect"
+import type * as Scope from "effect/Scope"
+import { RateLimited } from "../../domain/protocol/errors.ts"
+import type { Limits } from "../../domain/limits.ts"
+
+/** No subject holds a NUL. */
+export const quotaKey = (subject: string, peer = "") => subject || `\0${peer}`
+
+/** A token bucket for each caller, holding one second's requests. */
+export class RateLimit {
+  readonly #perSecond: number
+  readonly #burst: number
+  readonly #buckets = new Map<string, { tokens: number; at: number }>()
+  #sweptAt = 0
+
+  constructor(perSecond: number) {
+    this.#perSecond = perSecond
+    this.#burst = Math.max(1, perSecond)
+  }
+
+  get callers() {
+    return this.#buckets.size
+  }
+
+  /** Takes a token, or says when there will be one. */
+  take(key: string, now: number): RateLimited | undefined {
+    if (this.#perSecond === Infinity) return undefined
+    if (Math.abs(now - this.#sweptAt) >= 1000) this.#sweep(now)
+    let bucket = this.#buckets.get(key)
+    if (bucket === undefined) this.#buckets.set(key, (bucket = { tokens: this.#burst, at: now }))
+    bucket.tokens = this.#tokensOf(bucket, now)
+    bucket.at = now
+    if (bucket.tokens >= 1) {
+      bucket.tokens--
+      return undefined
+    }
+    return new RateLimited({
+      message: `Too many requests: the limit is ${this.#perSecond} a second`,
+      retryAfterSeconds: (1 - bucket.tokens) / this.#perSecond
+    })
+  }
+
+  // The clock may have been set back.
+  #tokensOf({ tokens, at }: { readonly tokens: number; readonly at: number }, now: number) {
+    return Math.min(this.#burst, tokens + (Math.max(0, now - at) * this.#perSecond) / 1000)
+  }
+
+  // A full bucket is the same as none, so the table holds only those who have called just now.
+  #sweep(now: number) {
+    this.#sweptAt = now
+    for (const [key, bucket] of this.#buckets) {
+      if (this.#tokensOf(bucket, now) === this.#burst) this.#buckets.delete(key)
+    }
+  }
+}
+
+/** The open streams of each caller that has any. */
+export const makeStreamCount = ({ streamsPerCaller }: Limits) => {
+  const open = new Map<string | undefined, number>()
+  let total = 0
+
+  const add = (key: string | undefined, change: number) => {
+    total += change
+    const count = (open.get(key) ?? 0) + change
+    if (count === 0) open.delete(key)
+    else open.set(key, count)
+  }
+
+  return {
+    total: () => total,
+    /** Counts a stream for as long as the scope lasts. One without a key is the app's own, and never refused. */
+    hold: (key: string | undefined): Effect.Effect<void, RateLimited, Scope.Scope> =>
+      Effect.acquireRelease(
+        Effect.suspend(() =>
+          key !== undefined && (open.get(key) ?? 0) >= streamsPerCaller
+            ? Effect.fail(
+                new RateLimited({ message: `Too many open streams: the limit is ${streamsPerCaller}` })
+              )
+            : Effect.succeed(add(key, 1))
+        ),
+        () => Effect.sync(() => add(key, -1))
+      )
+  }
+}
+
+export type StreamCount = ReturnType<typeof makeStreamCount>

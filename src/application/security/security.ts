@@ -1,0 +1,59 @@
+/** Who may call and what they are told, checked before the node touches its store. */
+import * as Effect from "effect/Effect"
+import * as Equal from "effect/Equal"
+import type { AgentDescription } from "../../ports/agent/agent.ts"
+import type { MakeAuthenticator } from "../../ports/authenticator.ts"
+import { InvalidSettings } from "../../ports/invalid-settings.ts"
+import type { Authorize } from "./authorize.ts"
+import type { Interceptor } from "../operations/interceptors.ts"
+import type { NodeOptions } from "../settings.ts"
+import { credentialParameters, makeSignIn } from "./sign-in.ts"
+import { loadCardSigner } from "../card/signing/sign-card.ts"
+import type { CardSigning } from "../card/signing/sign.ts"
+import { unservableSignedCard } from "../card/signing/signed-elsewhere.ts"
+
+export interface SecurityOptions {
+  /** How callers sign in; with several, any one will do. Without any, every caller is the same anonymous one. */
+  readonly auth?: MakeAuthenticator | ReadonlyArray<MakeAuthenticator> | undefined
+  /** Asked before each operation. `false` refuses it as `Forbidden`. */
+  readonly authorize?: Authorize | undefined
+  /** Run after the caller is signed in and authorised and the request is checked, the first outermost. */
+  readonly interceptors?: ReadonlyArray<Interceptor> | undefined
+  readonly cardSigning?: CardSigning | undefined
+}
+
+export const makeSecurity = Effect.fnUntraced(function* (
+  agents: ReadonlyArray<AgentDescription>,
+  options: SecurityOptions & Pick<NodeOptions, "keepServiceParameters">
+) {
+  const { auth = [], authorize, interceptors = [], cardSigning, keepServiceParameters = [] } = options
+  const authenticators = yield* Effect.all([auth].flat())
+  const signIn = makeSignIn(authenticators)
+
+  const [ambiguous] =
+    authenticators
+      .flatMap(({ schemes }) => Object.entries(schemes))
+      .find(([name, scheme]) => !Equal.equals(scheme, signIn.schemes[name])) ?? []
+  if (ambiguous !== undefined) {
+    return yield* new InvalidSettings({
+      message: `Two different security schemes are both named ${ambiguous}`
+    })
+  }
+
+  const credentials = credentialParameters(signIn.schemes)
+  const kept = keepServiceParameters.find((name) => credentials.has(name.toLowerCase()))
+  if (kept !== undefined) {
+    return yield* new InvalidSettings({
+      message: `keepServiceParameters names ${kept}, which holds a credential and must stay out of the log`
+    })
+  }
+  for (const agent of agents) {
+    const unservable = unservableSignedCard(agent, signIn.schemes)
+    if (unservable) return yield* unservable
+  }
+  const signer = cardSigning && (yield* loadCardSigner(cardSigning))
+
+  return { signIn, authorize, interceptors, signer }
+})
+
+export type Security = Effect.Success<ReturnType<typeof makeSecurity>>

@@ -1,0 +1,67 @@
+/** What the `push` commands do. */
+import * as Effect from "effect/Effect"
+import * as Option from "effect/Option"
+import * as Stream from "effect/Stream"
+import { noSuchTask } from "../../application/audit/finding.ts"
+import { failedPushes, pushStatus, type PushStatus, retryPushes } from "../../application/push/status.ts"
+import { TaskStore } from "../../ports/store/task-store.ts"
+import { counted, print, printAll } from "../shared/output.ts"
+import { type ReportInput, withStore } from "../shared/store.ts"
+import { CommandFailure } from "../shared/failure.ts"
+
+const lineOf = ({ taskId, id, host, state, delivered, failures, lastError, gaveUpAt }: PushStatus) =>
+  [
+    taskId,
+    id,
+    host,
+    gaveUpAt ? `${state} ${gaveUpAt}` : state,
+    `delivered through generation ${delivered}`,
+    ...(lastError ? [`${counted(failures, "failure")}: ${lastError}`] : [])
+  ].join("  ")
+
+/** The last line is their number, and then `summary`. */
+const show = Effect.fnUntraced(function* <E, R>(
+  statuses: Stream.Stream<PushStatus, E, R>,
+  { json }: ReportInput,
+  summary = ""
+) {
+  let count = 0
+  yield* printAll(
+    Stream.map(statuses, (status) => {
+      count++
+      return json ? JSON.stringify(status) : lineOf(status)
+    })
+  )
+  if (!json) yield* print([counted(count, "webhook") + summary])
+})
+
+const requireTask = (taskId: string) =>
+  Effect.filterOrFail(
+    TaskStore.use((store) => store.versions([taskId])),
+    (found) => found.size > 0,
+    () => noSuchTask(taskId)
+  )
+
+export const listFailed = (input: ReportInput) =>
+  show(failedPushes, input, " gave up").pipe(withStore(input, "read"))
+
+export const showStatus = (taskId: string, input: ReportInput) =>
+  requireTask(taskId).pipe(
+    Effect.andThen(show(Stream.fromArrayEffect(pushStatus(taskId)), input)),
+    withStore(input, "read")
+  )
+
+export const retryFailed = Effect.fnUntraced(function* (
+  task: Option.Option<string>,
+  input: ReportInput & { readonly all: boolean; readonly configId: string | undefined }
+) {
+  if (Option.isSome(task) === input.all) {
+    return yield* new CommandFailure({ message: "Give either a task or --all", exitCode: 2 })
+  }
+  const taskId = Option.getOrUndefined(task)
+  const retried = yield* (taskId === undefined ? Effect.void : Effect.asVoid(requireTask(taskId))).pipe(
+    Effect.andThen(retryPushes({ taskId, id: input.configId })),
+    withStore(input, "write")
+  )
+  yield* show(Stream.fromArray(retried), input, " will be tried again")
+})

@@ -1,0 +1,41 @@
+/** The agent behind `serve --demo`. It uses nothing but the public API. */
+import * as Effect from "effect/Effect"
+import * as Stream from "effect/Stream"
+import { Agent, type Turn } from "../../index.ts"
+
+const pause = (millis: number) => (millis > 0 ? Effect.sleep(millis) : Effect.void)
+
+const echo = (turn: Turn) => turn.artifact("answer", turn.message.parts, { lastChunk: true })
+
+const chunks = (turn: Turn, count: number, millis: number) => {
+  const texts = Stream.map(
+    count > 0 ? Stream.range(0, count - 1) : Stream.empty,
+    (index) => `chunk-${index} `
+  )
+  return turn.stream("answer", millis > 0 ? Stream.tap(texts, () => pause(millis)) : texts)
+}
+
+const steps = Effect.fnUntraced(function* (turn: Turn, count: number, millis: number) {
+  for (let index = 0; index < count; index++) {
+    const append = turn.append("answer", `step-${index} `, { lastChunk: index === count - 1 })
+    yield* turn.step(`step-${index}`, Effect.andThen(pause(millis), append))
+  }
+})
+
+export default Agent.make({
+  name: "Demo",
+  description: "Echoes a message, or acts out: chunks N [MS], steps N MS, sleep MS, ask, fail, throw",
+  onCrash: "resume",
+  pushNotifications: true,
+  run: (turn) => {
+    const text = turn.message.parts.find((part) => part.text !== undefined)?.text?.trim() ?? ""
+    if (text === "ask") return turn.ask("What should I do?")
+    if (text === "fail") return turn.fail("Failed as asked.", "transient")
+    if (text === "throw") return Effect.die(new Error("Thrown as asked"))
+    const [, verb, first, second] = /^(chunks|steps|sleep) +(\d+)(?: +(\d+))?$/.exec(text) ?? []
+    if (verb === "chunks") return chunks(turn, Number(first), Number(second ?? 0))
+    if (verb === "steps" && second) return steps(turn, Number(first), Number(second))
+    if (verb === "sleep" && !second) return Effect.andThen(pause(Number(first)), echo(turn))
+    return echo(turn)
+  }
+})

@@ -1,0 +1,31 @@
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import type { SqlStoreOptions } from "../../adapters/sql/store.ts"
+import { storeFromUrl } from "../../wiring/stores.ts"
+import { CommandFailure } from "./failure.ts"
+
+export interface StoreInput extends Pick<SqlStoreOptions, "tablePrefix" | "queryTimeout"> {
+  readonly store: string
+}
+
+export interface ReportInput extends StoreInput {
+  readonly json: boolean
+}
+
+// It would be a new, empty one: an audit of it would pass, and an import into it be lost.
+const noMemoryStore = new CommandFailure({
+  message: "A memory store is its server's alone: name a database, or look at it with serve --inspector",
+  exitCode: 2
+})
+
+export const withStore = (
+  { store, tablePrefix, queryTimeout }: StoreInput,
+  access: "read" | "write" | "create"
+) =>
+  Effect.provide(
+    Layer.unwrap(
+      store.trim() === "memory"
+        ? Effect.fail(noMemoryStore)
+        : Effect.succeed(storeFromUrl(store, { tablePrefix, queryTimeout, access }))
+    )
+  )

@@ -1,0 +1,23 @@
+/** A task as text for people. */
+import { contentOf, words } from "../../application/audit/describe.ts"
+import type { Message, Part, Task } from "../../domain/protocol/index.ts"
+
+// Content is indented, so that none of it can pass for a line of ours.
+const block = (title: string, parts: ReadonlyArray<Part>) => [
+  "",
+  title,
+  ...contentOf(parts)
+    .split(/\r?\n/)
+    .map((line) => `  ${line.replaceAll("\t", "    ")}`)
+]
+
+const messageBlock = ({ role, parts }: Message) => block(role === "ROLE_USER" ? "User" : "Agent", parts)
+
+export const taskDetails = ({ contextId, status, history = [], artifacts = [], metadata }: Task) => [
+  `Context ${contextId}`,
+  words(status.state, status.timestamp && `since ${status.timestamp}`),
+  ...(metadata ? [`Metadata ${JSON.stringify(metadata)}`] : []),
+  ...history.flatMap(messageBlock),
+  ...(status.message ? messageBlock(status.message) : []),
+  ...artifacts.flatMap(({ artifactId, parts }) => block(`Artifact ${artifactId}`, parts))
+]

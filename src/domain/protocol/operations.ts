@@ -1,0 +1,28 @@
+/** The protocol's eleven operations, by what each takes and gives. */
+import type * as P from "./index.ts"
+
+export interface Signatures {
+  SendMessage: [P.SendMessageRequest, P.SendMessageResponse]
+  SendStreamingMessage: [P.SendMessageRequest, P.StreamResponse]
+  GetTask: [P.GetTaskRequest, P.Task]
+  ListTasks: [P.ListTasksRequest, P.ListTasksResponse]
+  CancelTask: [P.CancelTaskRequest, P.Task]
+  SubscribeToTask: [P.SubscribeToTaskRequest, P.StreamResponse]
+  CreateTaskPushNotificationConfig: [P.TaskPushNotificationConfig, P.TaskPushNotificationConfig]
+  GetTaskPushNotificationConfig: [P.GetTaskPushNotificationConfigRequest, P.TaskPushNotificationConfig]
+  ListTaskPushNotificationConfigs: [
+    P.ListTaskPushNotificationConfigsRequest,
+    P.ListTaskPushNotificationConfigsResponse
+  ]
+  DeleteTaskPushNotificationConfig: [P.DeleteTaskPushNotificationConfigRequest, P.Empty]
+  GetExtendedAgentCard: [P.GetExtendedAgentCardRequest, P.AgentCard]
+}
+
+export type OperationName = keyof Signatures
+export type StreamingName = "SendStreamingMessage" | "SubscribeToTask"
+export type UnaryName = Exclude<OperationName, StreamingName>
+export type RequestOf<Name extends OperationName> = Signatures[Name][0]
+export type ResponseOf<Name extends OperationName> = Signatures[Name][1]
+
+export const isStreaming = (name: OperationName): name is StreamingName =>
+  name === "SendStreamingMessage" || name === "SubscribeToTask"

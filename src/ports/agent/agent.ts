@@ -1,0 +1,68 @@
+/** The one way in for an agent. Adapters for other kinds of agent produce this. */
+import type * as Effect from "effect/Effect"
+import * as Predicate from "effect/Predicate"
+import type * as Schema from "effect/Schema"
+import type * as Scope from "effect/Scope"
+import type { Caller } from "../../domain/caller.ts"
+import type {
+  AgentCard,
+  AgentExtension,
+  AgentProvider,
+  AgentSkill,
+  Task
+} from "../../domain/protocol/index.ts"
+import type { Turn } from "./turn.ts"
+
+export interface CanceledTask {
+  readonly task: Task
+  readonly tenant: string
+  readonly owner: string
+  /** The steps that the task's turns recorded, oldest first: what they started is what there is to clean up. */
+  readonly steps: Effect.Effect<ReadonlyArray<{ readonly name: string; readonly value?: Schema.Json }>>
+}
+
+/** What an agent says of itself. The card is derived from this and from what is mounted. */
+export interface AgentDescription {
+  /** Also scopes its tasks in the store: under a new name it does not see its old tasks. */
+  readonly name: string
+  readonly description: string
+  readonly version?: string
+  /** One skill that repeats the name and description, unless given. */
+  readonly skills?: ReadonlyArray<AgentSkill>
+  /** Media types, with `*` as a wildcard. Once given, a part of another type is refused. */
+  readonly inputModes?: ReadonlyArray<string>
+  readonly outputModes?: ReadonlyArray<string>
+  readonly provider?: AgentProvider
+  readonly documentationUrl?: string
+  readonly iconUrl?: string
+  readonly extensions?: ReadonlyArray<AgentExtension>
+  /** On unless turned off. */
+  readonly streaming?: boolean
+  /** Off unless turned on. */
+  readonly pushNotifications?: boolean
+  /** The card that a signed-in caller gets, made from the public one; `undefined` if it gets none. */
+  readonly extendedCard?: (card: AgentCard, caller: Caller) => AgentCard | undefined
+  /** The public card, signed elsewhere. It is served untouched, so it must say what the derived card would. */
+  readonly signedCard?: AgentCard
+  /** What becomes of a turn whose process died. `fail`, the default, never repeats a side effect. */
+  readonly onCrash?: "fail" | "resume"
+  /** Change it when the steps change: a turn resumes only under the version that began it. */
+  readonly resumeVersion?: string
+  /** The agent may answer with `turn.reply`. A send then waits for its first emission. */
+  readonly mayReply?: boolean
+}
+
+export interface Agent<R = never> extends AgentDescription {
+  /** Handles one message. Returning completes the task. The scope closes with the turn. */
+  readonly run: (turn: Turn) => Effect.Effect<unknown, unknown, R | Scope.Scope>
+  /** Cleans up outside work once a canceled turn has stopped, or when a task with no running turn is canceled. */
+  readonly onCancel?: (canceled: CanceledTask) => Effect.Effect<unknown, unknown, R>
+}
+
+export const make = <R = never>(agent: Agent<R>): Agent<R> => agent
+
+export const isAgent = (value: unknown): value is Agent =>
+  Predicate.isObject(value) &&
+  Predicate.isString(value.name) &&
+  Predicate.isString(value.description) &&
+  Predicate.isFunction(value.run)

@@ -1,0 +1,117 @@
+/** What an agent sees and can do while it handles one message. */
+import * as Context from "effect/Context"
+import * as Data from "effect/Data"
+import type * as Effect from "effect/Effect"
+import type * as Schema from "effect/Schema"
+import type * as Stream from "effect/Stream"
+import type { Caller, TraceContext } from "../../domain/caller.ts"
+import type { Content } from "../../domain/protocol/content.ts"
+import type { FailureClass } from "../../domain/protocol/extensions.ts"
+import type { MessageDraft } from "../../domain/task/commands.ts"
+import type { Artifact, Message, Part, Task, TaskState } from "../../domain/protocol/index.ts"
+import type { Delegate } from "./delegation.ts"
+
+/** Content, or a whole message where its id, metadata or extensions matter. */
+export type Say = Content | MessageDraft
+
+export interface ArtifactOptions extends Omit<Artifact, "artifactId" | "parts"> {
+  /** Tells clients that the artifact is whole. */
+  readonly lastChunk?: boolean | undefined
+  /** Metadata of the update itself, as opposed to the artifact's. */
+  readonly updateMetadata?: Schema.JsonObject | undefined
+}
+
+export interface StatusOptions {
+  /** Sent with the update and merged into the task's metadata. */
+  readonly metadata?: Schema.JsonObject | undefined
+}
+
+/** Fails a task with a class, and with a message that the caller may read. Any other error stays in the server's log. */
+export class TurnFailure extends Data.TaggedError("TurnFailure")<{
+  readonly failureClass: FailureClass
+  readonly message: string
+  readonly cause?: unknown
+}> {}
+
+export interface Turn {
+  readonly taskId: string
+  readonly contextId: string
+  readonly message: Message
+  /** The message's text parts, joined. */
+  readonly text: string
+  /** The task as this turn found it. Its history ends with `message`. */
+  readonly task: Task
+  /** For a follow-up, the state in which the task was waiting for it. */
+  readonly previousState: TaskState | undefined
+  readonly caller: Omit<Caller, "tenants">
+  readonly tenant: string
+  /** Only those that the engine is told to keep. */
+  readonly serviceParameters: Readonly<Record<string, string>>
+  /** The URIs of the extensions that are active. */
+  readonly extensions: ReadonlyArray<string>
+  /** The request's metadata, as opposed to the message's. */
+  readonly metadata: Schema.JsonObject
+  readonly acceptedOutputModes: ReadonlyArray<string>
+  /** What the engine's `enrich` hook added. */
+  readonly context: Schema.JsonObject
+  readonly trace: TraceContext | undefined
+  /** 1, and one more after each crash. */
+  readonly attempt: number
+  /** Whether the task has been canceled. Tells a cancel from a hand-over when the turn is interrupted. */
+  readonly canceled: boolean
+  /** The tasks that the message refers to, where they are this caller's. */
+  readonly referencedTasks: Effect.Effect<ReadonlyArray<Task>>
+  /** The caller's latest so many tasks in this context that began before this one, oldest first. */
+  readonly earlierTasks: (limit?: number) => Effect.Effect<ReadonlyArray<Task>>
+
+  /**
+   * Runs `effect` and records its value: after a crash it is not run again. The name is unique in the turn.
+   * The value is plain JSON or nothing, unless `schema` says how to store it.
+   */
+  readonly step: <A, E, R>(
+    name: string,
+    effect: Effect.Effect<A, E, R>,
+    schema?: Schema.Codec<A, unknown>
+  ) => Effect.Effect<A, E, R>
+  /** A step that writes the artifact `name` anew, a chunk for each element. */
+  readonly stream: <E, R>(
+    name: string,
+    chunks: Stream.Stream<string | Part, E, R>,
+    options?: ArtifactOptions
+  ) => Effect.Effect<void, E, R>
+  /**
+   * Sends a message to another agent, once however often the turn is run. The key is unique in the turn.
+   * Canceling this task cancels the child; a hand-over leaves it running.
+   */
+  readonly delegate: Delegate
+  /** Writes an artifact, replacing any of that id. */
+  readonly artifact: (id: string, content: Content, options?: ArtifactOptions) => Effect.Effect<void>
+  /** Adds to an artifact, creating it if need be. */
+  readonly append: (id: string, content: Content, options?: ArtifactOptions) => Effect.Effect<void>
+  /** Reports progress, as WORKING. */
+  readonly status: (message?: Say, options?: StatusOptions) => Effect.Effect<void>
+  /** Reports AUTH_REQUIRED and goes on, to wait for credentials that arrive another way. */
+  readonly awaitingAuth: (message: Say, options?: StatusOptions) => Effect.Effect<void>
+
+  // Each of the rest ends the turn: nothing after it runs.
+
+  /** Parks the task at INPUT_REQUIRED. The answer starts a new turn. */
+  readonly ask: (question?: Say, options?: StatusOptions) => Effect.Effect<never>
+  /** Parks the task at AUTH_REQUIRED. The next message starts a new turn. */
+  readonly askForAuth: (message?: Say, options?: StatusOptions) => Effect.Effect<never>
+  /** Answers with a bare message, if the agent declares `mayReply` and has emitted nothing; else as `complete`. */
+  readonly reply: (message: Say) => Effect.Effect<never>
+  /** Completes the task, as returning does, with a last word. */
+  readonly complete: (message?: Say, options?: StatusOptions) => Effect.Effect<never>
+  /** Declines the task. The class is `policy-refusal` unless given. */
+  readonly reject: (reason: Say, failureClass?: FailureClass) => Effect.Effect<never>
+  /** Fails the task. The class is `internal` unless given. */
+  readonly fail: (reason: Say, failureClass?: FailureClass) => Effect.Effect<never>
+  /** Ends the task as CANCELED on the agent's own initiative. */
+  readonly cancel: (message?: Say, options?: StatusOptions) => Effect.Effect<never>
+}
+
+/** The turn that a fiber runs in, for code that is not handed it, such as a client calling another agent. */
+export const CurrentTurn = Context.Reference<Turn | undefined>("a2a-ledger/CurrentTurn", {
+  defaultValue: () => undefined
+})

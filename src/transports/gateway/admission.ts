@@ -1,0 +1,105 @@
+/** What a request has to pass before anything is looked up, so that no refusal here says whether a task exists. */
+import * as Result from "effect/Result"
+import { extensionsOf } from "../../application/card/card.ts"
+import type { Invocation } from "../../application/operations/interceptors.ts"
+import { type Caller, stranger, type TraceContext } from "../../domain/caller.ts"
+import {
+  type A2AError,
+  Forbidden,
+  PushNotificationNotSupported,
+  UnsupportedOperation
+} from "../../domain/protocol/errors.ts"
+import type { Limits } from "../../domain/limits.ts"
+import { isStreaming, type OperationName, type RequestOf } from "../../domain/protocol/operations.ts"
+import type { AgentDescription } from "../../ports/agent/agent.ts"
+import { overlongId, oversized } from "./bounds.ts"
+import type { Incoming } from "./gateway.ts"
+import { activeExtensions, missingExtension } from "./negotiate.ts"
+import { operations } from "./operations.ts"
+
+export interface Hosted {
+  /** Serves the default tenant, and any other that has no agent of its own. */
+  readonly agent: AgentDescription
+  readonly tenants: ReadonlyMap<string, AgentDescription>
+}
+
+export interface Admitted<Name extends OperationName> {
+  readonly request: RequestOf<Name>
+  readonly call: Invocation
+}
+
+const taskIdOf = (request: RequestOf<OperationName>) => {
+  if ("message" in request) return request.message.taskId
+  // In a push configuration, `id` is the configuration's own.
+  if ("taskId" in request || "url" in request) return request.taskId
+  return "id" in request ? request.id : undefined
+}
+
+const usesPush = (operation: OperationName, request: RequestOf<OperationName>) =>
+  "configuration" in request
+    ? request.configuration?.taskPushNotificationConfig !== undefined
+    : operation.includes("PushNotificationConfig")
+
+/** A2A 1.0 §3.3.4. */
+const missingCapability = (
+  agent: AgentDescription,
+  operation: OperationName,
+  request: RequestOf<OperationName>
+) => {
+  if (agent.streaming === false && isStreaming(operation)) {
+    return new UnsupportedOperation({ message: "This agent does not stream" })
+  }
+  return !agent.pushNotifications && usesPush(operation, request)
+    ? new PushNotificationNotSupported({ message: "This agent sends no push notifications" })
+    : undefined
+}
+
+const notGranted = (tenant: string) =>
+  new Forbidden({ message: `This caller may not use ${tenant === "" ? "the default" : "this"} tenant` })
+
+export const makeAdmission = (hosted: Hosted, limits: Limits) => {
+  const serving = (agent: AgentDescription) => ({ agent, declared: extensionsOf(agent) })
+  const main = serving(hosted.agent)
+  const byTenant = new Map([...hosted.tenants].map(([tenant, agent]) => [tenant, serving(agent)]))
+
+  return <Name extends OperationName>(
+    operation: Name,
+    params: unknown,
+    incoming: Incoming,
+    caller: Caller,
+    trace: TraceContext | undefined
+  ): Admitted<Name> | A2AError => {
+    const tooLarge = oversized(params, limits)
+    if (tooLarge) return tooLarge
+    const decoded = operations[operation].decodeRequest(params ?? {})
+    if (Result.isFailure(decoded)) return decoded.failure
+
+    const request = decoded.success
+    const tenant = request.tenant ?? ""
+    const { agent, declared } = byTenant.get(tenant) ?? main
+    const { serviceParameters } = incoming
+    const extensions = activeExtensions(declared, serviceParameters)
+    const refusal =
+      overlongId(request, limits) ??
+      (caller.tenants === "all" || caller.tenants.includes(tenant) ? undefined : notGranted(tenant)) ??
+      missingCapability(agent, operation, request) ??
+      ("message" in request ? missingExtension(declared, extensions) : undefined)
+    if (refusal) return refusal
+
+    const call: Invocation = {
+      operation,
+      taskId: taskIdOf(request),
+      agent,
+      caller: incoming.exposed && caller.subject === "" ? stranger : caller,
+      scope: { agent: agent.name, tenant, owner: caller.subject },
+      serviceParameters,
+      extensions,
+      protocolVersion: incoming.version,
+      trace,
+      binding: incoming.binding,
+      peer: incoming.peer,
+      interfaces: incoming.interfaces
+    }
+    return { request, call }
+  }
+}

@@ -1,0 +1,83 @@
+/** What a binding calls. A binding adds framing and its error shape; all else happens behind this. */
+import * as Context from "effect/Context"
+import type * as Effect from "effect/Effect"
+import type * as Scope from "effect/Scope"
+import type * as Stream from "effect/Stream"
+import type { Caller, ProtocolVersion, ServiceParameters } from "../../domain/caller.ts"
+import type { A2AError } from "../../domain/protocol/errors.ts"
+import type { Frame } from "../../domain/task/frames.ts"
+import type { Limits } from "../../domain/limits.ts"
+import type { OperationName, ResponseOf, StreamingName, UnaryName } from "../../domain/protocol/operations.ts"
+import type { AgentCard, AgentInterface } from "../../domain/protocol/index.ts"
+import type { Binding } from "./operations.ts"
+
+/** What a binding knows of a call besides its operation and parameters. */
+export interface Incoming {
+  readonly binding: Binding | "in-process"
+  /** The version on the wire. Parameters and results are 1.0 either way: the binding translates. */
+  readonly version: ProtocolVersion
+  /** Credentials, `a2a-extensions`, `last-event-id`, `idempotency-key`, `traceparent` and the rest. */
+  readonly serviceParameters: ServiceParameters
+  /** Set where the caller is known already; otherwise the service parameters are authenticated. */
+  readonly caller?: Caller | undefined
+  /** Strangers can reach this binding, so an anonymous caller gets only what it has the id of. */
+  readonly exposed?: boolean | undefined
+  /** The remote address, which tells anonymous callers apart for their limits. */
+  readonly peer?: string | undefined
+  /** The interfaces as this caller reaches them, for the extended card. */
+  readonly interfaces?: ((tenant: string) => ReadonlyArray<AgentInterface>) | undefined
+}
+
+/** What a server knows of how a call reached it. */
+export type Arrival = Pick<Incoming, "exposed" | "peer" | "interfaces">
+
+export interface Answer<A> {
+  readonly value: A
+  /** The extensions that were activated, for the binding to echo. */
+  readonly extensions: ReadonlyArray<string>
+}
+
+export class Gateway extends Context.Service<
+  Gateway,
+  {
+    readonly limits: Limits
+    /** Whether callers have to sign in. */
+    readonly authenticates: boolean
+    /** How to sign in, as the value of `WWW-Authenticate`. */
+    readonly challenge: string
+    /** The tenants that have an agent of their own. */
+    readonly tenants: ReadonlyArray<string>
+    /** False while the node is stopping or cannot reach its store. */
+    readonly isReady: () => boolean
+    /** For bindings that sign a caller in before they have a call, or once for many calls. */
+    readonly authenticate: (serviceParameters: ServiceParameters) => Effect.Effect<Caller, A2AError>
+    /**
+     * The public 1.0 card of a tenant's agent, listing these interfaces. If it comes with `signatures`, it was
+     * signed elsewhere, lists its own interfaces, and has to be served untouched.
+     */
+    readonly card: (tenant: string, interfaces: ReadonlyArray<AgentInterface>) => AgentCard
+    /** Signs a card of either version, as it will be served. Missing unless there are keys. */
+    readonly signCard: (<Card extends object>(card: Card) => Effect.Effect<Card>) | undefined
+    /** The public halves of those keys. */
+    readonly cardKeys: { readonly keys: ReadonlyArray<object> } | undefined
+    /** Takes undecoded 1.0 parameters. Never dies: a defect is logged and becomes `InternalError`. */
+    readonly unary: <Name extends UnaryName>(
+      operation: Name,
+      params: unknown,
+      incoming: Incoming
+    ) => Effect.Effect<Answer<ResponseOf<Name>>, A2AError>
+    /** Fails before there is a stream where it can. The stream is pull-based and lives as long as the scope. */
+    readonly stream: (
+      operation: StreamingName,
+      params: unknown,
+      incoming: Incoming
+    ) => Effect.Effect<Answer<Stream.Stream<Frame, A2AError>>, A2AError, Scope.Scope>
+  }
+>()("a2a-ledger/Gateway") {}
+
+/** A signature is over one form of a card, so a binding that translates the extended card signs it itself. */
+export const translatedCardSigner = (
+  { signCard }: Gateway["Service"],
+  operation: OperationName,
+  version: ProtocolVersion
+) => (operation === "GetExtendedAgentCard" && version === "0.3" ? signCard : undefined)

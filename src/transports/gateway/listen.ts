@@ -1,0 +1,62 @@
+/** Taking a port, for each server that the engine runs itself. */
+import type { Server as HttpServer } from "node:http"
+import type { Server } from "node:net"
+import * as Data from "effect/Data"
+import * as Effect from "effect/Effect"
+import type { ServiceParameters } from "../../domain/caller.ts"
+import type { Gateway } from "./gateway.ts"
+
+/** The engine cannot be served as asked: an option is wrong or unsafe, or the port cannot be had. */
+export class ServeError extends Data.TaggedError("ServeError")<{ readonly message: string }> {}
+
+const loopback = /^(localhost|.+\.localhost|(::ffff:)?127(\.\d{1,3}){3}|::1|\[::1\])$/i
+
+/** Takes a host's name or an address, without a port. */
+export const isLoopback = (host: string) => loopback.test(host)
+
+/** Takes a `Host` header. A page that rebinds its own name to this machine still sends that name. */
+export const namesLoopback = (host: string | undefined) =>
+  isLoopback(URL.parse(`http://${host}`)?.hostname ?? "")
+
+/** A proxy on this machine may be passing on anyone's calls. */
+export const isForwarded = (parameters: ServiceParameters) =>
+  (parameters["x-forwarded-for"] ?? parameters.forwarded) !== undefined
+
+/** Whether other machines can reach `host`. They may not unless they sign in, or are let in on purpose. */
+export const isExposed = (
+  gateway: Gateway["Service"],
+  host: string,
+  allowAnonymous = false
+): Effect.Effect<boolean, ServeError> =>
+  isLoopback(host) || gateway.authenticates || allowAnonymous
+    ? Effect.succeed(!isLoopback(host))
+    : Effect.fail(
+        new ServeError({
+          message: `On ${host}, anyone could call the agent. Give it an authenticator (--api-keys), or allow anonymous callers (--allow-anonymous)`
+        })
+      )
+
+/** Node's 511 drops connections when thousands of subscribers come back at once. */
+const backlog = 4096
+
+/** Gives the port that was taken, which matters when `port` is 0. */
+export const listenOn = (server: Server, host: string, port: number) =>
+  Effect.callback<number, ServeError>((resume) => {
+    const onError = ({ message }: Error) =>
+      resume(Effect.fail(new ServeError({ message: `Cannot listen on ${host}:${port}: ${message}` })))
+    // The listener stays, since a connection that cannot be accepted is an `error` too and must not end the process.
+    server.on("error", onError).listen({ host, port, backlog }, () => {
+      const address = server.address()
+      resume(Effect.succeed(typeof address === "object" && address ? address.port : port))
+    })
+  })
+
+/** As it is written in a URL. */
+export const authorityOf = (host: string, port: number) =>
+  `${host.includes(":") ? `[${host}]` : host}:${port}`
+
+/** Listens until the scope closes, and then cuts off whatever is under way. Gives the origin. */
+export const listenAside = (server: HttpServer, host: string, port: number) =>
+  Effect.acquireRelease(listenOn(server, host, port), () =>
+    Effect.sync(() => server.close().closeAllConnections())
+  ).pipe(Effect.map((taken) => `http://${authorityOf(host, taken)}`))

@@ -1,0 +1,79 @@
+/** The one path from any binding to a use case: sign in, count, admit, handle. */
+import * as Clock from "effect/Clock"
+import * as Effect from "effect/Effect"
+import * as Stream from "effect/Stream"
+import { cardOf } from "../../application/card/card.ts"
+import { makeHandlers } from "../../application/operations/handlers.ts"
+import type { Node } from "../../application/node.ts"
+import { quotaKey, RateLimit } from "../../application/security/quotas.ts"
+import type { Security } from "../../application/security/security.ts"
+import type { Caller, TraceContext } from "../../domain/caller.ts"
+import { InternalError } from "../../domain/protocol/errors.ts"
+import type { OperationName } from "../../domain/protocol/operations.ts"
+import { Telemetry } from "../../ports/telemetry.ts"
+import { type Hosted, makeAdmission } from "./admission.ts"
+import { Gateway, type Incoming } from "./gateway.ts"
+import { traceContextOf } from "./trace-context.ts"
+
+export const internalError = () => new InternalError({ message: "Internal error" })
+
+/** A defect's text is for the server's log alone. */
+export const hideDefect = (defect: unknown) =>
+  Effect.andThen(Effect.logError("An operation failed", defect), Effect.fail(internalError()))
+
+export const openGateway = Effect.fnUntraced(function* (node: Node, hosted: Hosted, security: Security) {
+  const { limits } = node.settings
+  const { signIn, signer } = security
+  const clock = yield* Clock.Clock
+  const { observe, traceHere } = yield* Telemetry
+  const handlers = yield* makeHandlers(node, security)
+  const admit = makeAdmission(hosted, limits)
+  const rateLimit = new RateLimit(limits.requestsPerSecond)
+
+  const throttled = ({ subject }: Caller, { binding, peer }: Incoming) =>
+    binding === "in-process"
+      ? undefined
+      : rateLimit.take(quotaKey(subject, peer), clock.currentTimeMillisUnsafe())
+
+  const serve = <Name extends OperationName>(operation: Name, params: unknown, incoming: Incoming) => {
+    const { binding, version, serviceParameters } = incoming
+    const handle = (caller: Caller, trace: TraceContext | undefined) => {
+      const admitted = throttled(caller, incoming) ?? admit(operation, params, incoming, caller, trace)
+      if ("_tag" in admitted) return Effect.fail(admitted)
+      const { request, call } = admitted
+      const { extensions } = call
+      return Effect.map(handlers[operation](request, call), (value) => ({ value, extensions }))
+    }
+    const parent = traceContextOf(serviceParameters)
+    const answer = Effect.flatMap(
+      incoming.caller ? Effect.succeed(incoming.caller) : signIn.authenticate(serviceParameters),
+      (caller) => Effect.flatMap(traceHere(parent), (trace) => handle(caller, trace))
+    )
+    return observe(
+      { kind: "operation", name: operation, parent, attributes: { binding, version } },
+      Effect.catchDefect(answer, hideDefect)
+    )
+  }
+
+  return Gateway.of({
+    limits,
+    authenticates: signIn.required,
+    challenge: signIn.challenge,
+    tenants: [...hosted.tenants.keys()],
+    isReady: node.isReady,
+    authenticate: (serviceParameters) =>
+      Effect.catchDefect(signIn.authenticate(serviceParameters), hideDefect),
+    card: (tenant, interfaces) => {
+      const agent = hosted.tenants.get(tenant) ?? hosted.agent
+      return agent.signedCard ?? cardOf(agent, interfaces, signIn.schemes)
+    },
+    signCard: signer?.sign,
+    cardKeys: signer?.publicKeys,
+    unary: serve,
+    stream: (operation, params, incoming) =>
+      Effect.map(serve(operation, params, incoming), ({ value, extensions }) => ({
+        value: Stream.catchDefect(value, (defect) => Stream.fromEffect(hideDefect(defect))),
+        extensions
+      }))
+  })
+})

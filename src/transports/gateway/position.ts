@@ -1,0 +1,41 @@
+/** The `position` extension: a frame's generation in its `metadata`, for the bindings that have no SSE `id`. */
+import type * as Schema from "effect/Schema"
+import { position } from "../../domain/protocol/extensions.ts"
+import { Frame } from "../../domain/task/frames.ts"
+import type { StreamResponse } from "../../domain/protocol/index.ts"
+
+type Metadata = Schema.JsonObject | undefined
+
+const withMetadata = (response: StreamResponse, metadata: Metadata): StreamResponse => {
+  const { task, message, statusUpdate, artifactUpdate } = response
+  if (artifactUpdate) return { artifactUpdate: { ...artifactUpdate, metadata } }
+  if (statusUpdate) return { statusUpdate: { ...statusUpdate, metadata } }
+  if (task) return { task: { ...task, metadata } }
+  return message ? { message: { ...message, metadata } } : response
+}
+
+const metadataOf = ({ task, message, statusUpdate, artifactUpdate }: StreamResponse): Metadata =>
+  (artifactUpdate ?? statusUpdate ?? task ?? message)?.metadata
+
+const stamp = ({ generation, response, final }: Frame) =>
+  new Frame(
+    generation,
+    withMetadata(response, { ...metadataOf(response), [position.metadataKey]: generation }),
+    final
+  )
+
+const unchanged = (frame: Frame) => frame
+
+/** How to send a stream's frames, given the extensions that its call activated. */
+export const positionWriter = (extensions: ReadonlyArray<string>): ((frame: Frame) => Frame) =>
+  extensions.includes(position.uri) ? stamp : unchanged
+
+/** Takes the position back out, so that it does not end up in the task that the stream is folded into. */
+export const readPosition = (
+  response: StreamResponse
+): { readonly response: StreamResponse; readonly generation: number | undefined } => {
+  const { [position.metadataKey]: generation, ...rest } = metadataOf(response) ?? {}
+  return typeof generation === "number"
+    ? { response: withMetadata(response, Object.keys(rest).length > 0 ? rest : undefined), generation }
+    : { response, generation: undefined }
+}

@@ -1,0 +1,138 @@
+/** What the two HTTP bindings share on the client's side. Each adds only how it frames a call. */
+import * as Effect from "effect/Effect"
+import * as Result from "effect/Result"
+import * as Stream from "effect/Stream"
+import type { A2AError } from "../../../domain/protocol/errors.ts"
+import type { OperationName, RequestOf, ResponseOf } from "../../../domain/protocol/operations.ts"
+import type {
+  CallError,
+  ClientBinding,
+  ClientTransport,
+  Endpoint,
+  TransportCall
+} from "../../../ports/client-transport.ts"
+import { errorFromWire, type WireError } from "../../gateway/errors.ts"
+import { operations } from "../../gateway/operations.ts"
+import { extensionsHeader } from "../../v03/names.ts"
+import { badResponse, jsonOf, retryAfterSeconds, telling, unexpected } from "./errors.ts"
+import { pullEvents } from "./events.ts"
+import { followingRedirects, type HttpResponse, type HttpSender, readText, shown } from "./sender.ts"
+
+/** One call as a binding writes it, and how to read what comes back. */
+export interface Exchange {
+  readonly method: string
+  readonly url: string
+  readonly body: string | undefined
+  /** The error that a body or an event holds, if it holds one. */
+  readonly errorIn: (json: unknown, status: number) => WireError | undefined
+  /** The 1.0 result that a body or an event holds, not yet validated. */
+  readonly resultIn: (json: unknown) => Result.Result<unknown, CallError>
+}
+
+export type Framing = <Name extends OperationName>(
+  operation: Name,
+  request: RequestOf<Name>
+) => Result.Result<Exchange, A2AError>
+
+export const withQuery = (url: string, query: Readonly<Record<string, string>> | undefined) => {
+  const search = query && new URLSearchParams(query).toString()
+  return search ? `${url}${url.includes("?") ? "&" : "?"}${search}` : url
+}
+
+const httpTransport = (sender: HttpSender, endpoint: Endpoint, frame: Framing): ClientTransport => {
+  const { version, maxResponseBytes } = endpoint
+  const send = followingRedirects(sender)
+
+  const request = (
+    { method, url, body }: Exchange,
+    { serviceParameters, query }: TransportCall,
+    accept: string
+  ) => {
+    const headers: Record<string, string> = { accept, "a2a-version": version, ...serviceParameters }
+    if (body !== undefined) headers["content-type"] = "application/json"
+    const extensions = headers["a2a-extensions"]
+    if (extensions && version === "0.3") headers[extensionsHeader] = extensions
+    return send({ method, url: withQuery(url, query), headers, body })
+  }
+
+  const read = <Name extends OperationName>(
+    operation: Name,
+    exchange: Exchange,
+    response: HttpResponse,
+    text: string
+  ): Result.Result<ResponseOf<Name>, CallError> => {
+    const { status } = response
+    const json = text === "" && exchange.method === "DELETE" ? {} : jsonOf(text)
+    const error = exchange.errorIn(json, status)
+    if (error) {
+      const http = telling(status)
+      const codes = http && { http, jsonRpc: undefined, grpc: undefined }
+      return Result.fail(
+        errorFromWire({ ...error, ...codes, retryAfterSeconds: retryAfterSeconds(response) })
+      )
+    }
+    if (json === undefined || status < 200 || status > 299) {
+      return Result.fail(unexpected(exchange.url, response, text, "A2A result"))
+    }
+    return Result.flatMap(exchange.resultIn(json), (result) =>
+      Result.mapError(operations[operation].decodeResponse(result), ({ message }) =>
+        badResponse(`${shown(exchange.url)} sent an invalid ${operation} result: ${message}`)
+      )
+    )
+  }
+
+  const whole = <Name extends OperationName>(operation: Name, exchange: Exchange, response: HttpResponse) =>
+    Effect.flatMap(readText(response, maxResponseBytes), (text) =>
+      Effect.fromResult(read(operation, exchange, response, text))
+    )
+
+  const framed = <Name extends OperationName>(operation: Name, request: RequestOf<Name>) =>
+    Effect.suspend(() => Effect.fromResult(frame(operation, request)))
+
+  return {
+    unary: (operation, given, call) =>
+      Effect.flatMap(framed(operation, given), (exchange) =>
+        Effect.flatMap(request(exchange, call, "application/json"), (response) =>
+          whole(operation, exchange, response)
+        )
+      ),
+    stream: (operation, given, call) =>
+      Stream.unwrap(
+        Effect.gen(function* () {
+          const exchange = yield* framed(operation, given)
+          const response = yield* Effect.acquireRelease(
+            request(exchange, call, "text/event-stream"),
+            (opened) => Effect.sync(() => opened.close()),
+            { interruptible: true }
+          )
+          if (
+            response.status !== 200 ||
+            !response.header("content-type")?.toLowerCase().startsWith("text/event-stream")
+          ) {
+            return Stream.succeed({ response: yield* whole(operation, exchange, response) })
+          }
+          const pull = pullEvents(response, maxResponseBytes, (data) =>
+            read(operation, exchange, response, data)
+          )
+          return Stream.fromPull(Effect.succeed(pull))
+        })
+      )
+  }
+}
+
+export const httpBinding = (
+  protocolBinding: string,
+  sender: HttpSender,
+  framingFor: (endpoint: Endpoint) => Framing
+): ClientBinding => ({
+  protocolBinding,
+  versions: ["1.0", "0.3"],
+  open: (endpoint) => {
+    const url = URL.parse(endpoint.url)
+    return url && /^https?:$/.test(url.protocol)
+      ? Effect.succeed(httpTransport(sender, endpoint, framingFor({ ...endpoint, url: url.href })))
+      : Effect.fail(
+          badResponse(`The card's ${protocolBinding} interface has no HTTP URL: ${shown(endpoint.url)}`)
+        )
+  }
+})

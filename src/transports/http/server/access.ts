@@ -1,0 +1,69 @@
+/** Who may reach a mount: the checks that keep a server meant for this machine to this machine. */
+import * as Effect from "effect/Effect"
+import { Forbidden } from "../../../domain/protocol/errors.ts"
+import { Gateway } from "../../gateway/gateway.ts"
+import { isForwarded, isLoopback, ServeError } from "../../gateway/listen.ts"
+import { allowsOrigin } from "./cors.ts"
+import type { HttpRequest } from "./exchange.ts"
+import type { MountSettings } from "./options.ts"
+
+const nameOf = (host: string) => host.replace(/:\d*$/, "").toLowerCase()
+
+/** `onLoopback` is known to the engine's own server, and not to a mount in another's. */
+export const makeAccess = Effect.fnUntraced(function* (
+  { publicUrl, origins, allowAnonymous }: MountSettings,
+  onLoopback: boolean | undefined
+) {
+  const { authenticates, signCard } = yield* Gateway
+  const expectsOthers = authenticates || allowAnonymous
+  // A page that rebinds its own name to 127.0.0.1 still sends that name.
+  const localNamesOnly = onLoopback ?? !expectsOthers
+  const localPeersOnly = onLoopback === undefined && !expectsOthers
+  const isPublic = !localNamesOnly || (publicUrl !== undefined && !isLoopback(publicUrl.hostname))
+
+  if (signCard && !publicUrl && !localNamesOnly) {
+    return yield* new ServeError({
+      message:
+        "A signed card needs a public URL (--public-url), or it would vouch for any Host that a caller sent"
+    })
+  }
+  if (isPublic && !expectsOthers) {
+    yield* Effect.logWarning(
+      `There is no authenticator: anyone who can reach ${publicUrl?.href} can call the agent`
+    )
+  }
+
+  const remedy = localPeersOnly
+    ? "give the engine an authenticator, or allow anonymous callers"
+    : "give the server its public URL"
+
+  const isOwnName = (name: string) => isLoopback(name) || name === publicUrl?.hostname
+
+  const checkOrigin = ({ headers: { origin }, host }: HttpRequest): Forbidden | undefined => {
+    if (origin === undefined || origin === publicUrl?.origin || allowsOrigin(origins, origin))
+      return undefined
+    const page = URL.parse(origin)
+    return page && (page.host === host || (localNamesOnly && isLoopback(page.hostname)))
+      ? undefined
+      : new Forbidden({ message: "Pages of this Origin may not call this server: allow it with CORS" })
+  }
+
+  const check = (request: HttpRequest): Forbidden | undefined => {
+    if (!localNamesOnly) return undefined
+    if (localPeersOnly && request.peer !== undefined && !isLoopback(request.peer)) {
+      return new Forbidden({ message: `This server answers its own machine only: ${remedy}` })
+    }
+    return isOwnName(nameOf(request.host))
+      ? checkOrigin(request)
+      : new Forbidden({ message: `This server does not answer to this Host: ${remedy}` })
+  }
+
+  return {
+    isPublic,
+    /** Whether a stranger may have sent this. */
+    isExposed: ({ peer, headers }: HttpRequest) => isPublic || peer === undefined || isForwarded(headers),
+    check,
+    /** Browsers apply no CORS to a WebSocket, so its `Origin` is checked on any address. */
+    checkUpgrade: (request: HttpRequest) => (localNamesOnly ? check(request) : checkOrigin(request))
+  }
+})

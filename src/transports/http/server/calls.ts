@@ -1,0 +1,97 @@
+/** What JSON-RPC and REST share: from an operation and its parameters to an HTTP reply. */
+import * as Effect from "effect/Effect"
+import * as Predicate from "effect/Predicate"
+import type * as Scope from "effect/Scope"
+import type { Caller, ProtocolVersion } from "../../../domain/caller.ts"
+import type { A2AError } from "../../../domain/protocol/errors.ts"
+import type { Frame } from "../../../domain/task/frames.ts"
+import {
+  isStreaming,
+  type OperationName,
+  type StreamingName,
+  type UnaryName
+} from "../../../domain/protocol/operations.ts"
+import { type Arrival, type Gateway, type Incoming, translatedCardSigner } from "../../gateway/gateway.ts"
+import { type Dialect, extensionsHeader } from "../../v03/index.ts"
+import { type HttpReply, type HttpRequest, jsonReply } from "./exchange.ts"
+import { sseReply } from "./sse.ts"
+
+export type Reach = (request: HttpRequest) => Arrival
+
+export interface HttpCall {
+  readonly request: HttpRequest
+  readonly caller: Caller | undefined
+  readonly binding: "jsonrpc" | "rest"
+  readonly version: ProtocolVersion
+  readonly dialect: Dialect
+  readonly operation: OperationName
+  /** As they were sent. */
+  readonly params: unknown
+  readonly contentType: string
+  /** Puts the binding's envelope around a result or a frame, given as JSON text. */
+  readonly writeResult: (json: string) => string
+  /** Writes an error that comes once a stream has begun. */
+  readonly writeError: (error: A2AError) => string
+}
+
+/** The header wins over the query parameter. */
+export const askedVersion = ({ headers, query }: HttpRequest): string | undefined =>
+  headers["a2a-version"] ||
+  (query
+    ? [...new URLSearchParams(query)].find(([name]) => name.toLowerCase() === "a2a-version")?.[1]
+    : undefined)
+
+const withHeaders = ({ request, version }: HttpCall, extensions: ReadonlyArray<string>, reply: HttpReply) => {
+  // A cache does not know that a header such as X-API-Key makes the reply one caller's.
+  if (request.method === "GET") reply.headers["cache-control"] ??= "no-store"
+  if (extensions.length > 0) {
+    reply.headers[version === "1.0" ? "a2a-extensions" : extensionsHeader] = extensions.join(", ")
+  }
+  return reply
+}
+
+export const makeCalls = (gateway: Gateway["Service"], reach: Reach) => {
+  const stream = (call: HttpCall, operation: StreamingName, params: unknown, incoming: Incoming) =>
+    Effect.map(gateway.stream(operation, params, incoming), ({ value, extensions }) => {
+      const frame = (one: Frame) => call.writeResult(call.dialect.frameJson(one))
+      return withHeaders(call, extensions, sseReply(value, { frame, error: call.writeError }))
+    })
+
+  const unary = (call: HttpCall, operation: UnaryName, params: unknown, incoming: Incoming) =>
+    Effect.flatMap(gateway.unary(operation, params, incoming), ({ value, extensions }) => {
+      const result = call.dialect.writeResponse(operation, value)
+      const sign = translatedCardSigner(gateway, operation, call.version)
+      const reply = (body: unknown) =>
+        withHeaders(
+          call,
+          extensions,
+          jsonReply(call.writeResult(JSON.stringify(body)), 200, call.contentType)
+        )
+      return sign && Predicate.isObject(result)
+        ? Effect.map(sign(result), reply)
+        : Effect.succeed(reply(result))
+    })
+
+  const perform = (call: HttpCall): Effect.Effect<HttpReply, A2AError, Scope.Scope> => {
+    const { request, operation, binding, version, caller, dialect } = call
+    const params = dialect.readRequest(operation, call.params)
+    const incoming = { binding, version, serviceParameters: request.headers, caller, ...reach(request) }
+    return Effect.mapError(
+      isStreaming(operation)
+        ? stream(call, operation, params, incoming)
+        : unary(call, operation, params, incoming),
+      (error) => dialect.explain(operation, error)
+    )
+  }
+
+  return {
+    limits: gateway.limits,
+    challenge: gateway.challenge,
+    /** Comes before the body is read, so that a stranger cannot make the server hold one. */
+    signIn: (request: HttpRequest): Effect.Effect<Caller | undefined, A2AError> =>
+      gateway.authenticates ? gateway.authenticate(request.headers) : Effect.undefined,
+    perform
+  }
+}
+
+export type Calls = ReturnType<typeof makeCalls>

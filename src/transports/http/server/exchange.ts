@@ -1,0 +1,82 @@
+/** An HTTP request and its reply as the bindings see them, whichever server carries them. */
+import * as Data from "effect/Data"
+import type * as Effect from "effect/Effect"
+import type * as Scope from "effect/Scope"
+import type * as Stream from "effect/Stream"
+import type { ServiceParameters } from "../../../domain/caller.ts"
+import type { A2AError } from "../../../domain/protocol/errors.ts"
+import type { Limits } from "../../../domain/limits.ts"
+import { errorCodes, retryAfterOf } from "../../gateway/errors.ts"
+
+/** An error of HTTP's own, such as a wrong `Content-Type`. It keeps its status on every binding. */
+export class Refusal extends Data.TaggedError("Refusal")<{
+  readonly status: number
+  readonly error: A2AError
+}> {}
+
+export type Failure = A2AError | Refusal
+
+export const errorOf = (failure: Failure) => (failure._tag === "Refusal" ? failure.error : failure)
+
+export const statusOf = (failure: Failure) =>
+  failure._tag === "Refusal" ? failure.status : errorCodes[failure._tag].http
+
+export type BodyLimits = Pick<Limits, "requestBytes" | "bodyMillis">
+
+export interface HttpRequest {
+  readonly method: string
+  /** The start of the path that the app's own router has taken off, if any. */
+  readonly base: string
+  /** The rest of the path, still percent-encoded. */
+  readonly path: string
+  /** Without its `?`. */
+  readonly query: string
+  readonly headers: ServiceParameters
+  readonly host: string
+  readonly secure: boolean
+  /** The remote address, where the server tells it. */
+  readonly peer: string | undefined
+  readonly readBody: (limits: BodyLimits) => Effect.Effect<Uint8Array, Failure>
+}
+
+export interface HttpReply {
+  readonly status: number
+  /** The reply's own: whoever sends it may add to them. */
+  readonly headers: Record<string, string>
+  /** A stream is of server-sent events. Its sender pulls no faster than the client reads, and keeps it alive. */
+  readonly body: string | Stream.Stream<string>
+}
+
+export interface TextReply extends HttpReply {
+  readonly body: string
+}
+
+/** The scope lasts until the reply has been sent or the client has gone. */
+export type Answering = Effect.Effect<HttpReply, never, Scope.Scope>
+
+/** What answers at one path. */
+export interface Endpoint {
+  readonly methods: ReadonlyArray<string>
+  readonly answer: (request: HttpRequest) => Answering
+  /** The reply to a request that does not get as far as `answer`. */
+  readonly refuse: (failure: Failure, request: HttpRequest) => HttpReply
+}
+
+export const splitTarget = (target: string): [path: string, query: string] => {
+  const mark = target.indexOf("?")
+  return mark < 0 ? [target, ""] : [target.slice(0, mark), target.slice(mark + 1)]
+}
+
+export const jsonReply = (body: string, status = 200, contentType = "application/json"): TextReply => ({
+  status,
+  headers: { "content-type": contentType },
+  body
+})
+
+/** Adds the headers that tell a client what to do about the failure. `challenge` says how to sign in. */
+export const advise = (reply: TextReply, failure: Failure, challenge = ""): TextReply => {
+  const retryAfter = retryAfterOf(errorOf(failure))
+  if (retryAfter !== undefined) reply.headers["retry-after"] = String(retryAfter)
+  if (reply.status === 401) reply.headers["www-authenticate"] = challenge
+  return reply
+}

@@ -1,0 +1,102 @@
+/** All that the engine serves under one URL, for any server to carry. */
+import * as Effect from "effect/Effect"
+import { MethodNotFound } from "../../../domain/protocol/errors.ts"
+import { Gateway } from "../../gateway/gateway.ts"
+import { jsonRpcEndpoint } from "../../jsonrpc/server.ts"
+import { hideDefect } from "../../gateway/pipeline.ts"
+import { statusReply } from "../../rest/errors.ts"
+import { restEndpoints } from "../../rest/server.ts"
+import { makeAccess } from "./access.ts"
+import { makeCalls, type Reach } from "./calls.ts"
+import { cardEndpoints } from "./card.ts"
+import { isPreflight, preflightReply, share } from "./cors.ts"
+import { type Answering, type Endpoint, type HttpRequest, Refusal, type TextReply } from "./exchange.ts"
+import { interfacesAt, type OtherBindings, rootOf } from "./interfaces.ts"
+import { openEndpoints } from "./open-endpoints.ts"
+import { type RouteOptions, settle } from "./options.ts"
+
+/** What the engine's own server knows, and a mount in another's server does not. */
+export interface Listener {
+  readonly loopback: boolean
+  readonly otherBindings: OtherBindings
+}
+
+const notFound = ({ base, path }: HttpRequest) =>
+  statusReply(new MethodNotFound({ message: `Nothing is served at ${(base + path).slice(0, 200)}` }))
+
+const wrongMethod = (request: HttpRequest, { methods, refuse }: Endpoint) => {
+  const allow = methods.join(", ")
+  const error = new MethodNotFound({ message: `This path takes ${allow}, not ${request.method}` })
+  const reply = refuse(new Refusal({ status: 405, error }), request)
+  reply.headers.allow = allow
+  return reply
+}
+
+export const makeMount = Effect.fnUntraced(function* (options: RouteOptions, listener?: Listener) {
+  const gateway = yield* Gateway
+  const settings = yield* settle(options)
+  const { prefix, publicUrl, v03, origins } = settings
+  const access = yield* makeAccess(settings, listener?.loopback)
+  const reach: Reach = (request) => ({
+    peer: request.peer,
+    exposed: access.isExposed(request),
+    interfaces: (tenant) => interfacesAt(rootOf(request, settings), tenant, v03, listener?.otherBindings)
+  })
+
+  const calls = makeCalls(gateway, reach)
+  const fixed = openEndpoints(gateway).set("", jsonRpcEndpoint(calls, v03))
+  const restAt = restEndpoints(calls, v03)
+  const cardAt = yield* cardEndpoints(gateway, settings, listener?.otherBindings)
+
+  /** The path below the prefix, without a trailing slash. Clients that join URLs by hand double their slashes. */
+  const pathOf = ({ path }: HttpRequest) => {
+    const clean = `${path}/`.replace(/\/{2,}/g, "/")
+    return clean.startsWith(`${prefix}/`) ? clean.slice(prefix.length, -1) : undefined
+  }
+
+  const endpointOf = (request: HttpRequest) => {
+    const path = pathOf(request)
+    return path === undefined ? undefined : (fixed.get(path) ?? restAt(path, request) ?? cardAt(path))
+  }
+
+  const isCorsPreflight = (request: HttpRequest) => origins.length > 0 && isPreflight(request)
+
+  const route = (request: HttpRequest): Answering => {
+    const endpoint = endpointOf(request)
+    if (!endpoint) return Effect.succeed(notFound(request))
+    const foreign = access.check(request)
+    if (foreign) return Effect.succeed(endpoint.refuse(foreign, request))
+    if (isCorsPreflight(request)) return Effect.succeed(preflightReply(request, endpoint))
+    if (!endpoint.methods.includes(request.method)) return Effect.succeed(wrongMethod(request, endpoint))
+    return Effect.catchDefect(endpoint.answer(request), (defect) =>
+      Effect.catch(hideDefect(defect), (error) => Effect.succeed(endpoint.refuse(error, request)))
+    )
+  }
+
+  return {
+    prefix,
+    publicUrl,
+    v03,
+    keepAliveMillis: settings.keepAliveMillis,
+    isPublic: access.isPublic,
+    reach,
+    answer: (request: HttpRequest): Answering =>
+      origins.length === 0
+        ? route(request)
+        : Effect.map(route(request), (reply) => share(origins, request, reply)),
+    /** A mount with a path of its own has all that is below it. One at an app's root has only what it serves. */
+    owns: (request: HttpRequest): boolean => {
+      if (prefix || request.base) return pathOf(request) !== undefined
+      const endpoint = endpointOf(request)
+      return endpoint !== undefined && (endpoint.methods.includes(request.method) || isCorsPreflight(request))
+    },
+    /** The reply to a WebSocket upgrade that is not to go ahead. */
+    refuseUpgrade: (request: HttpRequest): TextReply | undefined => {
+      if (pathOf(request) !== "") return notFound(request)
+      const foreign = access.checkUpgrade(request)
+      return foreign && statusReply(foreign)
+    }
+  }
+})
+
+export type Mount = Effect.Success<ReturnType<typeof makeMount>>

@@ -1,0 +1,141 @@
+/** A mount as a `(request, response)` handler, for `node:http`, Express and their like. */
+import type { IncomingHttpHeaders, IncomingMessage, ServerResponse } from "node:http"
+import * as Effect from "effect/Effect"
+import * as Stream from "effect/Stream"
+import type { ServiceParameters } from "../../../domain/caller.ts"
+import { timerMillis } from "../../../support/time.ts"
+import { tooLarge } from "../../gateway/bounds.ts"
+import { cutShort, tooSlow } from "./body.ts"
+import { type BodyLimits, type Failure, type HttpReply, type HttpRequest, splitTarget } from "./exchange.ts"
+import type { Mount } from "./mount.ts"
+import { keepAliveComment } from "./sse.ts"
+
+/** With what Express adds: the path that it has matched, and the body if a parser has read it. */
+export type NodeRequest = IncomingMessage & { readonly baseUrl?: string; readonly body?: unknown }
+
+export type NodeHandler = (request: NodeRequest, response: ServerResponse, next?: () => void) => void
+
+/** How long a refused client may go on sending. Closing at once would reset the connection before it reads why. */
+const lingerMillis = 2_000
+
+/** Node joins the repeats of every other header. */
+const isSingleValued = (headers: IncomingHttpHeaders): headers is IncomingHttpHeaders & ServiceParameters =>
+  headers["set-cookie"] === undefined
+
+const parametersOf = (headers: IncomingHttpHeaders): ServiceParameters =>
+  isSingleValued(headers) ? headers : parametersOf({ ...headers, "set-cookie": undefined })
+
+/** An app may have parsed the body, or set the stream to give text. */
+const bytesOf = (data: unknown, encoding: BufferEncoding | null) =>
+  data instanceof Uint8Array
+    ? data
+    : Buffer.from(typeof data === "string" ? data : JSON.stringify(data), encoding ?? "utf8")
+
+/** A body that is all here: as the app's parser left it, or still in the stream. */
+const arrivedBody = (request: NodeRequest, limits: BodyLimits) => {
+  const { body = "", readableEnded, readableEncoding } = request
+  const bytes = readableEnded ? bytesOf(body, null) : bytesOf(request.read() ?? "", readableEncoding)
+  return bytes.length > limits.requestBytes ? Effect.fail(tooLarge(limits)) : Effect.succeed(bytes)
+}
+
+const arrivingBody = (request: IncomingMessage, limits: BodyLimits) =>
+  Effect.callback<Uint8Array, Failure>((resume) => {
+    const chunks: Array<Uint8Array> = []
+    let length = 0
+    const finish = (outcome: Effect.Effect<Uint8Array, Failure>) => {
+      clearTimeout(timer)
+      request.off("data", onData).off("end", onEnd).off("close", onClose)
+      resume(outcome)
+    }
+    const onData = (data: unknown) => {
+      const chunk = bytesOf(data, request.readableEncoding)
+      length += chunk.length
+      if (length > limits.requestBytes) finish(Effect.fail(tooLarge(limits)))
+      else chunks.push(chunk)
+    }
+    const onEnd = () => finish(Effect.succeed(Buffer.concat(chunks, length)))
+    const onClose = () => finish(Effect.fail(cutShort()))
+    const timer = setTimeout(() => finish(Effect.fail(tooSlow(limits))), timerMillis(limits.bodyMillis))
+    request.on("data", onData).on("end", onEnd).on("close", onClose)
+  })
+
+/** Some proxies pass a whole URL on as the target, which a server has to take (RFC 9112 §3.2.2). */
+const absoluteForm = /^https?:\/\/[^/?]*/i
+
+export const fromNode = (request: NodeRequest): HttpRequest => {
+  const [path, query] = splitTarget(request.url?.replace(absoluteForm, "") ?? "/")
+  const headers = parametersOf(request.headers)
+  return {
+    method: request.method ?? "GET",
+    base: request.baseUrl ?? "",
+    path,
+    query,
+    headers,
+    host: headers.host ?? headers[":authority"] ?? "",
+    secure: "encrypted" in request.socket,
+    peer: request.socket.remoteAddress,
+    readBody: (limits) =>
+      request.readableEnded || request.complete ? arrivedBody(request, limits) : arrivingBody(request, limits)
+  }
+}
+
+/** Node would discard the rest of an unread body for as long as the client cared to send it. */
+const limitUnreadBody = (request: IncomingMessage) => {
+  if (request.complete || !(request.headers["content-length"] ?? request.headers["transfer-encoding"])) return
+  const timer = setTimeout(() => request.socket.destroy(), lingerMillis).unref()
+  request.once("end", () => clearTimeout(timer)).resume()
+}
+
+const sendEvents = (response: ServerResponse, events: Stream.Stream<string>, keepAliveMillis: number) => {
+  const silence = setInterval(
+    () => response.writableNeedDrain || response.write(keepAliveComment),
+    timerMillis(keepAliveMillis)
+  )
+  const write = (text: string) =>
+    Effect.callback<void>((resume) => {
+      silence.refresh()
+      if (response.write(text)) resume(Effect.void)
+      else response.once("drain", () => resume(Effect.void))
+    })
+  return Stream.runForEach(events, write).pipe(
+    Effect.ensuring(Effect.sync(() => clearInterval(silence))),
+    Effect.map(() => void response.end())
+  )
+}
+
+const send = (response: ServerResponse, { status, headers, body }: HttpReply, keepAliveMillis: number) => {
+  limitUnreadBody(response.req)
+  if (typeof body !== "string") return sendEvents(response.writeHead(status, headers), body, keepAliveMillis)
+  if (body) headers["content-length"] = String(Buffer.byteLength(body))
+  response.writeHead(status, headers).end(body)
+  return Effect.void
+}
+
+export const nodeHandler = Effect.fnUntraced(function* (mount: Mount) {
+  const fork = Effect.runForkWith(yield* Effect.context<never>())
+
+  const handler: NodeHandler = (nodeRequest, response, next) => {
+    const request = fromNode(nodeRequest)
+    if (next && !mount.owns(request)) return next()
+    // The client may have gone while the request waited, or the app's middleware ran.
+    const { socket } = nodeRequest
+    if (response.closed || socket.destroyed) return
+    const fiber = fork(
+      Effect.flatMap(mount.answer(request), (reply) => send(response, reply, mount.keepAliveMillis)).pipe(
+        Effect.scoped,
+        Effect.catchDefect((defect) => {
+          // Ending it would pass off half a reply as a whole one.
+          response.destroy()
+          return Effect.logError("A reply could not be sent", defect)
+        })
+      )
+    )
+    const letGo = () => response.writableEnded || fiber.interruptUnsafe()
+    response.on("close", letGo)
+    if (response.socket !== null) return
+    // On Node 22 a response that waits behind another does not hear that its connection has closed.
+    socket.setMaxListeners(0).on("close", letGo)
+    fiber.addObserver(() => socket.off("close", letGo))
+  }
+  return handler
+})

@@ -1,0 +1,50 @@
+import * as Duration from "effect/Duration"
+import * as Effect from "effect/Effect"
+import { ServeError } from "../../gateway/listen.ts"
+
+export interface RouteOptions {
+  /** The path to mount under, such as `/agents/researcher`. */
+  readonly prefix?: string | undefined
+  /** The URL at which clients reach that path, for the card. Without it, each request's own is used. */
+  readonly publicUrl?: string | undefined
+  /** Serves protocol 0.3 beside 1.0. On unless turned off. */
+  readonly v03?: boolean | undefined
+  /** The origins whose pages may call, such as `https://app.example.com`, or `*`. None unless given. */
+  readonly cors?: ReadonlyArray<string> | undefined
+  /** Lets other machines call an engine that has no authenticator. They cannot list tasks. */
+  readonly allowAnonymous?: boolean | undefined
+  /** How long a stream may be silent before a keep-alive is sent. 3 seconds unless given. */
+  readonly keepAlive?: Duration.Input | undefined
+}
+
+const httpUrl = (given: string, name: string) => {
+  const url = URL.parse(given)
+  return url && /^https?:$/.test(url.protocol) && url.href === url.origin + url.pathname
+    ? Effect.succeed(url)
+    : Effect.fail(
+        new ServeError({
+          message: `${name} must be an http or https URL with no credentials, query or fragment`
+        })
+      )
+}
+
+/** The options as they are used. */
+export const settle = Effect.fnUntraced(function* (options: RouteOptions) {
+  const { prefix = "", publicUrl, v03 = true, cors = [], allowAnonymous = false } = options
+  return {
+    /** Percent-encoded as it is in a request; empty, or with a slash before it and none after. */
+    prefix: new URL(`http://host/${prefix.replace(/^\/+/, "")}`).pathname.replace(/\/+$/, ""),
+    publicUrl: publicUrl === undefined ? undefined : yield* httpUrl(publicUrl, "The public URL"),
+    v03,
+    origins: yield* Effect.forEach(cors, (origin) =>
+      origin === "*"
+        ? Effect.succeed(origin)
+        : Effect.map(httpUrl(origin, "A CORS origin"), (url) => url.origin)
+    ),
+    allowAnonymous,
+    // The official Python client gives up on a stream after 5 silent seconds.
+    keepAliveMillis: Duration.toMillis(options.keepAlive ?? "3 seconds")
+  }
+})
+
+export type MountSettings = Effect.Success<ReturnType<typeof settle>>

@@ -1,0 +1,75 @@
+/** The engine's own HTTP server. */
+import type { IncomingMessage, Server } from "node:http"
+import type { Socket } from "node:net"
+import * as Effect from "effect/Effect"
+import * as Schedule from "effect/Schedule"
+import { waitAtMost } from "../../../support/interruption.ts"
+import { errorMessage } from "../../../support/text.ts"
+import { listenOn, ServeError } from "../../gateway/listen.ts"
+import type { TlsOptions } from "../../gateway/tls.ts"
+import type { Mount } from "./mount.ts"
+import { nodeHandler } from "./node-handler.ts"
+import { createServer } from "./node-http.ts"
+import type { RouteOptions } from "./options.ts"
+import { upgradeListener } from "./upgrade.ts"
+
+interface HttpOptions extends Pick<RouteOptions, "keepAlive"> {
+  readonly host: string
+  readonly port: number
+  readonly tls: TlsOptions | undefined
+}
+
+const serverOptions = {
+  // Longer than a load balancer keeps an idle connection, so that it never reuses one that is being closed.
+  keepAliveTimeout: 75_000,
+  // A body has its own time limit, whose refusal says why.
+  requestTimeout: 0,
+  headersTimeout: 60_000,
+  // Java's client offers `Upgrade: h2c` on ordinary requests.
+  shouldUpgradeCallback: ({ headers }: IncomingMessage) => headers.upgrade?.toLowerCase() === "websocket"
+}
+
+const createSecureServer = (tls: TlsOptions) =>
+  Effect.tryPromise({
+    try: async () =>
+      (await import("node:https")).createServer({
+        ...serverOptions,
+        ...tls,
+        requestCert: tls.ca !== undefined
+      }),
+    catch: (cause) =>
+      new ServeError({
+        message: `The TLS certificate cannot be used: ${errorMessage(cause)}`
+      })
+  })
+
+/** How long replies that are under way get once the port has closed. */
+const graceMillis = 2_000
+
+const close = (server: Server, sockets: ReadonlySet<Socket>) =>
+  Effect.gen(function* () {
+    server.close()
+    const emptied = Effect.sync(() => server.closeIdleConnections()).pipe(
+      Effect.repeat({ schedule: Schedule.spaced(10), until: () => sockets.size === 0 })
+    )
+    yield* waitAtMost(graceMillis, emptied)
+    for (const socket of sockets) socket.destroy()
+  })
+
+/** Listens until the scope closes, and gives the port. */
+export const serveHttp = Effect.fnUntraced(function* (
+  mount: Mount,
+  { host, port, tls, keepAlive }: HttpOptions
+) {
+  const server: Server = tls ? yield* createSecureServer(tls) : createServer(serverOptions)
+  const sockets = new Set<Socket>()
+  server.on("connection", (socket) => sockets.add(socket.once("close", () => sockets.delete(socket))))
+  const handler = yield* nodeHandler(mount)
+  // Once the sockets have all been read, most bodies are whole, and the same code runs for one request after another
+  // while it is still in the processor's cache. An app's server cannot wait so: its own listeners may take the body.
+  server.on("request", (request, response) => setImmediate(handler, request, response))
+  yield* Effect.addFinalizer(() => close(server, sockets))
+
+  server.on("upgrade", yield* upgradeListener(mount, { keepAlive }))
+  return yield* listenOn(server, host, port)
+})

@@ -1,0 +1,52 @@
+/** The engine as a Layer: an agent and a store in, a service out. */
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import { invalidAgents } from "../application/card/description.ts"
+import { makeNode } from "../application/node.ts"
+import { makeSecurity, type SecurityOptions } from "../application/security/security.ts"
+import type { NodeOptions } from "../application/settings.ts"
+import type { Agent } from "../ports/agent/agent.ts"
+import type { InvalidSettings } from "../ports/invalid-settings.ts"
+import type { Storage } from "../ports/store/storage.ts"
+import type { StoreError } from "../ports/store/task-store.ts"
+import { type PushOptions, pushSetup } from "./push.ts"
+import { Gateway } from "../transports/gateway/gateway.ts"
+import { type InProcess, inProcess } from "../transports/gateway/in-process.ts"
+import { openGateway } from "../transports/gateway/pipeline.ts"
+
+export interface EngineOptions<R = never> extends NodeOptions, SecurityOptions {
+  /** Tenants that have an agent of their own. All others get the main agent. */
+  readonly tenants?: Readonly<Record<string, Agent<R>>>
+  readonly push?: PushOptions
+}
+
+export class Engine extends Context.Service<
+  Engine,
+  InProcess & {
+    /** Stops taking messages, drains, hands over and ends the streams. Releasing the layer does this too. */
+    readonly shutdown: Effect.Effect<void>
+  }
+>()("a2a-ledger/Engine") {
+  /** Needs a store's layer and whatever services the agents use. `Gateway` is what bindings are mounted on. */
+  static layer<R = never, TenantR = never>(
+    agent: Agent<R>,
+    options: EngineOptions<TenantR> = {}
+  ): Layer.Layer<Engine | Gateway, StoreError | InvalidSettings, Storage | R | TenantR> {
+    return Layer.effectContext(
+      Effect.gen(function* () {
+        const tenants = new Map(Object.entries(options.tenants ?? {}))
+        const agents = [agent, ...tenants.values()]
+        const invalid = invalidAgents(agents)
+        if (invalid) return yield* invalid
+        // Before the node, so that an engine with bad settings claims no task.
+        const security = yield* makeSecurity(agents, options)
+        const node = yield* makeNode<R | TenantR>(agents, options, pushSetup(options.push))
+        const gateway = yield* openGateway(node, { agent, tenants }, security)
+        return Context.make(Gateway, gateway).pipe(
+          Context.add(Engine, { ...inProcess(gateway), shutdown: node.shutdown })
+        )
+      })
+    )
+  }
+}

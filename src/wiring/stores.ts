@@ -1,0 +1,36 @@
+/** A store from its URL. Each driver is loaded only when it is asked for. */
+import manifest from "a2a-ledger/package.json" with { type: "json" }
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import type { SqlStoreOptions } from "../adapters/sql/store.ts"
+import type { FullStorage } from "../ports/store/storage.ts"
+import { StoreError } from "../ports/store/task-store.ts"
+
+type Store = Layer.Layer<FullStorage, StoreError>
+
+export const defaultStore = "sqlite:a2a-ledger.db"
+
+const refuse = (message: string) => Effect.fail(new StoreError({ kind: "rejected", message }))
+
+const needing = <Module>(driver: keyof typeof manifest.peerDependencies, load: () => Promise<Module>) =>
+  Effect.catchDefect(Effect.promise(load), (defect) =>
+    String(defect).includes(`Cannot find package '${driver}'`)
+      ? refuse(`This store needs its driver: npm install ${driver}@${manifest.peerDependencies[driver]}`)
+      : Effect.die(defect)
+  )
+
+const choose = Effect.fnUntraced(function* (url: string, options: SqlStoreOptions) {
+  if (url === "memory") return (yield* Effect.promise(() => import("../adapters/memory/store.ts"))).layer
+  const filename = /^sqlite:(?:\/\/)?(.+)$/s.exec(url)?.[1]
+  if (filename) return (yield* Effect.promise(() => import("../sqlite.ts"))).layer({ ...options, filename })
+  if (/^postgres(?:ql)?:\/\//.test(url))
+    return (yield* needing("@effect/sql-pg", () => import("../postgres.ts"))).layer({ ...options, url })
+  if (/^(?:mysql|mariadb):\/\//.test(url))
+    return (yield* needing("@effect/sql-mysql2", () => import("../mysql.ts"))).layer({ ...options, url })
+  // The URL is not repeated: it may hold a password.
+  return yield* refuse("A store is sqlite:FILE, memory, postgres://… or mysql://…")
+})
+
+/** `sqlite:FILE`, `memory`, `postgres://…` or `mysql://…`. */
+export const storeFromUrl = (url: string, options: SqlStoreOptions = {}): Store =>
+  Layer.unwrap<FullStorage, StoreError, never, StoreError, never>(choose(url.trim(), options))

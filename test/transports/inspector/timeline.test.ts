@@ -1,0 +1,84 @@
+import { expect, it } from "vitest"
+import { Timeline } from "../../../src/application/inspector/timeline.ts"
+import { decide } from "../../../src/domain/task/decide.ts"
+import { evolve, initial } from "../../../src/domain/task/fold.ts"
+import { message } from "../../support/rpc.ts"
+
+const scope = { agent: "A", tenant: "", owner: "" }
+const policy = (onCrash = "resume") => ({ onCrash, maxAttempts: 5 })
+
+const accept = { type: "Accept", scope, message: message("go"), request: {} }
+const open = { ...accept, opening: { contextId: "c" } }
+const claim = { type: "Claim", worker: "w", policy: policy() }
+const release = (reason, onCrash) => ({ type: "Release", reason, policy: policy(onCrash) })
+const emit = (emission) => ({ type: "Emit", emission })
+const step = (name, millis) => emit({ type: "RecordStep", step: { name, millis } })
+const report = (state, park) => emit({ type: "Report", state: `TASK_STATE_${state}`, park })
+
+/** Takes commands by their times, and gives each span as `label from-to`. */
+const spansOf = (commands) => {
+  const timeline = new Timeline()
+  let fold = initial("t")
+  for (const [at, command] of Object.entries(commands)) {
+    const events = decide(
+      fold,
+      { ...command, claim: fold.claim?.id },
+      new Date(Number(at)).toISOString()
+    ).success
+    for (const event of events) timeline.take(event, Number(at), (fold = evolve(fold, event)))
+  }
+  return timeline.near(fold.version).map(({ label, from, to = "" }) => `${label} ${from}-${to}`)
+}
+
+it("dates a crash from the worker's last event to the next claim", () => {
+  expect(
+    spansOf({
+      0: open,
+      1: claim,
+      50: step("a", 40),
+      400: release("crash"),
+      450: claim,
+      500: step("b", 45),
+      510: report("COMPLETED")
+    })
+  ).toEqual(["Turn 1 0-510", "Attempt 1 1-50", "a 10-50", "Crash 50-450", "Attempt 2 450-510", "b 455-500"])
+})
+
+it("shows the crash of an agent that does not resume, and none where an agent fails", () => {
+  expect(spansOf({ 0: open, 1: claim, 90: release("crash", "fail") })).toEqual([
+    "Turn 1 0-90",
+    "Attempt 1 1-1",
+    "Crash 1-90"
+  ])
+  expect(spansOf({ 0: open, 1: claim, 90: report("FAILED") })).toEqual(["Turn 1 0-90", "Attempt 1 1-90"])
+})
+
+it("shows queues, hand-overs and waits, and leaves open what goes on", () => {
+  expect(
+    spansOf({
+      0: open,
+      30: claim,
+      40: release("handover"),
+      50: claim,
+      60: report("INPUT_REQUIRED"),
+      100: accept,
+      101: claim,
+      110: report("AUTH_REQUIRED", true)
+    })
+  ).toEqual([
+    "Turn 1 0-60",
+    "Queued 0-30",
+    "Attempt 1 30-40",
+    "Handed over 40-50",
+    "Attempt 1 50-60",
+    "Waiting for input 60-100",
+    "Turn 2 100-110",
+    "Attempt 1 101-110",
+    "Waiting for credentials 110-"
+  ])
+})
+
+it("ends a wait when the task is canceled", () => {
+  const spans = spansOf({ 0: open, 1: claim, 5: report("INPUT_REQUIRED"), 70: { type: "Cancel" } })
+  expect(spans.at(-1)).toBe("Waiting for input 5-70")
+})
