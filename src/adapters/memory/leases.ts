@@ -1,38 +1,70 @@
 import type * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
-import type { Leases } from "../../ports/store/leases.ts"
+import { sameScope } from "../../domain/caller.ts"
+import type { TaskRow } from "../../domain/task/row.ts"
+import type { AgentVersion, Leases, OfferFilter } from "../../ports/store/leases.ts"
 import { scopeKey, type Tables } from "./tables.ts"
 
+const canRun = (versions: ReadonlyArray<AgentVersion>, { scope, resumeVersion }: TaskRow) =>
+  resumeVersion === undefined ||
+  versions.some((version) => version.agent === scope.agent && version.resumeVersion === resumeVersion)
+
+const passes = ({ versions, scope, exceptScopes = [], maxCrashes = Infinity }: OfferFilter, row: TaskRow) =>
+  canRun(versions, row) &&
+  sameScope(scope ?? row.scope, row.scope) &&
+  !exceptScopes.some((other) => sameScope(other, row.scope)) &&
+  (row.crashes ?? 0) <= maxCrashes
+
+const longestDue = (rows: Array<TaskRow>, limit: number) =>
+  rows
+    .sort((a, b) => Number(a.waitingSince) - Number(b.waitingSince))
+    .slice(0, limit)
+    .map(({ id }) => id)
+
 export const makeLeases = (tables: Tables, clock: Clock.Clock): Leases["Service"] => {
-  const active = () => [...tables.active].map(({ row }) => row)
-  const activeOf = (agents: ReadonlyArray<string>) =>
-    active().filter(({ scope }) => agents.includes(scope.agent))
-  const isAlive = (worker: string) =>
-    (tables.leases.get(worker) ?? -Infinity) > clock.currentTimeMillisUnsafe()
+  const now = () => clock.currentTimeMillisUnsafe()
+  const active = (agents?: ReadonlyArray<string>) =>
+    Array.from(tables.active, ({ row }) => row).filter(({ scope }) => agents?.includes(scope.agent) ?? true)
+  const due = (by: number, agents?: ReadonlyArray<string>) =>
+    active(agents).filter(({ waitingSince }) => waitingSince !== null && waitingSince <= by)
+  const isAlive = (worker: string) => (tables.leases.get(worker)?.expiresAt ?? -Infinity) > now()
 
   return {
-    renew: (worker, millis) =>
-      Effect.sync(() => void tables.leases.set(worker, clock.currentTimeMillisUnsafe() + millis)),
+    renew: (worker, millis, versions = []) =>
+      Effect.sync(() => void tables.leases.set(worker, { expiresAt: now() + millis, versions })),
     end: (worker) => Effect.sync(() => void tables.leases.delete(worker)),
     orphans: (agents, limit) =>
       Effect.sync(() =>
-        activeOf(agents)
+        active(agents)
           .flatMap(({ id, worker }) => (worker === null || isAlive(worker) ? [] : [{ taskId: id, worker }]))
           .slice(0, limit)
       ),
-    offerWaiting: (agents, limit) =>
+    offerWaiting: (agents, limit, filter) =>
       Effect.sync(() =>
-        activeOf(agents)
-          .flatMap(({ id, waitingSince }) => (waitingSince === null ? [] : [{ id, waitingSince }]))
-          .sort((a, b) => a.waitingSince - b.waitingSince)
-          .slice(0, limit)
-          .map(({ id }) => id)
+        longestDue(
+          due(now(), agents).filter((row) => filter === undefined || passes(filter, row)),
+          limit
+        )
       ),
-    countWaiting: Effect.sync(() => {
-      const waiting = active().filter(({ waitingSince }) => waitingSince !== null)
-      return [...Map.groupBy(waiting, ({ scope }) => scopeKey(scope)).values()].flatMap((rows) =>
+    countWaiting: Effect.sync(() =>
+      [...Map.groupBy(due(now()), ({ scope }) => scopeKey(scope)).values()].flatMap((rows) =>
         rows[0] ? [{ scope: rows[0].scope, count: rows.length }] : []
       )
-    })
+    ),
+    nextDue: (after) =>
+      Effect.sync(() => {
+        let next = Infinity
+        for (const { row } of tables.active)
+          if (row.waitingSince !== null && row.waitingSince > after) next = Math.min(next, row.waitingSince)
+        return next === Infinity ? undefined : next
+      }),
+    stranded: ({ agents, dueBy, limit }) =>
+      Effect.sync(() => {
+        const live = [...tables.leases].flatMap(([worker, { versions }]) => (isAlive(worker) ? versions : []))
+        return longestDue(
+          due(dueBy, agents).filter((row) => !canRun(live, row)),
+          limit
+        )
+      })
   }
 }

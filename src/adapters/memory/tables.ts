@@ -1,5 +1,6 @@
 import type { TaskScope } from "../../domain/caller.ts"
 import type { TaskRow } from "../../domain/task/row.ts"
+import type { AgentVersion } from "../../ports/store/leases.ts"
 import type { Append, Commit, KeyRecord, Snapshot } from "../../ports/store/task-store.ts"
 
 export const scopeKey = ({ agent, tenant, owner }: TaskScope) =>
@@ -29,8 +30,7 @@ export class Tables {
   /** The tasks that are claimed or waiting. */
   readonly active = new Set<MemoryTask>()
   readonly keys = new Map<string, KeyRecord>()
-  /** When each worker's lease runs out. */
-  readonly leases = new Map<string, number>()
+  readonly leases = new Map<string, { expiresAt: number; versions: ReadonlyArray<AgentVersion> }>()
   readonly consumers = new Map<string, MemoryConsumer>()
   /** Called with each append as part of it. */
   readonly followers: Array<(append: Append) => void> = []

@@ -1,9 +1,18 @@
 import { randomUUID } from "node:crypto"
+import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
+import * as Schema from "effect/Schema"
+import type { Fragment } from "effect/sql/Statement"
 import type { TaskScope } from "../../domain/caller.ts"
-import type { Leases } from "../../ports/store/leases.ts"
+import { commitFormat } from "../../domain/task/events.ts"
+import type { AgentVersion, Leases, OfferFilter } from "../../ports/store/leases.ts"
 import type { Database } from "./database.ts"
-import { type Int, taskTables } from "./tables.ts"
+import { type Int, scopeDigest, taskTables } from "./tables.ts"
+
+const namesOf = (versions: ReadonlyArray<AgentVersion>) =>
+  versions.map(({ agent, resumeVersion }) => `${agent}@${resumeVersion}`)
+
+const readNames = Schema.decodeSync(Schema.fromJsonString(Schema.Array(Schema.String)))
 
 export const makeLeases = (db: Database): Leases["Service"] => {
   const { sql, dialect } = db
@@ -12,36 +21,59 @@ export const makeLeases = (db: Database): Leases["Service"] => {
   const workers = db.from(tables.workers)
   const now = sql.literal(dialect.now)
   const thisStore = randomUUID()
+  // What a newer release has written is left to its nodes.
+  const isReadable = sql.literal(`COALESCE(format, 1) <= ${commitFormat}`)
 
-  const waiting = (agents: ReadonlyArray<string>, limit: number, locking = "") =>
+  const needsOneOf = (names: ReadonlyArray<string>) => db.among("CONCAT(agent, '@', resume_version)", names)
+
+  const passes = ({ versions, scope, exceptScopes = [], maxCrashes }: OfferFilter) => [
+    sql`(resume_version IS NULL OR ${needsOneOf(namesOf(versions))})`,
+    // CONCAT keeps a planner from walking all of the scope's tasks.
+    ...(scope ? [sql`CONCAT(scope, '') = ${scopeDigest(scope)}`] : []),
+    ...(exceptScopes.length > 0 ? [sql`NOT (${db.among("scope", exceptScopes.map(scopeDigest))})`] : []),
+    ...(maxCrashes === undefined ? [] : [sql`COALESCE(crashes, 0) <= ${maxCrashes}`])
+  ]
+
+  const longestDue = (dueBy: number, conditions: ReadonlyArray<Fragment>, limit: number, locking = "") =>
     Effect.map(
       sql<{ id: string }>`
         SELECT id FROM ${tasks} ${sql.literal(dialect.forceIndex?.("waiting") ?? "")}
-        WHERE waiting_since IS NOT NULL AND ${db.among("agent", agents)}
-          AND (offered_to IS NULL OR offered_to = ${thisStore} OR offered_until < ${now})
+        WHERE waiting_since <= ${Math.floor(dueBy)} AND ${sql.and([isReadable, ...conditions])}
         ORDER BY waiting_since, id ${db.limit(limit)} ${sql.literal(locking)}`,
       (rows) => rows.map(({ id }) => id)
     )
 
-  // The claim is a commit of its own, after the locks have gone. The mark keeps others away until it lands.
-  const reserve = Effect.fnUntraced(function* (agents: ReadonlyArray<string>, limit: number) {
-    const ids = yield* waiting(agents, limit, dialect.skipLocked)
-    if (ids.length > 0) {
-      yield* sql`
+  const offerWaiting: Leases["Service"]["offerWaiting"] = Effect.fnUntraced(
+    function* (agents, limit, filter) {
+      const dueBy = yield* Clock.currentTimeMillis
+      const conditions = [
+        db.among("agent", agents),
+        sql`(offered_to IS NULL OR offered_to = ${thisStore} OR offered_until < ${now})`,
+        ...(filter ? passes(filter) : [])
+      ]
+      if (dialect.skipLocked === "") return yield* db.run(longestDue(dueBy, conditions, limit))
+      // A plain look comes first, so that an idle worker opens no transaction.
+      if ((yield* db.run(longestDue(dueBy, conditions, 1))).length === 0) return []
+      // The claim is a commit of its own, after the locks have gone. The mark keeps others away until it lands.
+      const reserve = Effect.tap(
+        longestDue(dueBy, conditions, limit, dialect.skipLocked),
+        (ids) => sql`
         UPDATE ${tasks} SET offered_to = ${thisStore}, offered_until = ${now} + ${db.timeLimits().idleMillis}
         WHERE ${db.among("id", ids)}`
+      )
+      return yield* db.transaction(reserve, 3)
     }
-    return ids
-  })
+  )
 
   return {
-    renew: (worker, millis) =>
+    renew: (worker, millis, versions = []) =>
       Effect.suspend(() => {
         db.keepLimitsWithin(millis)
         return db.run(
           Effect.asVoid(sql`
-            INSERT INTO ${workers} VALUES (${worker}, ${now} + ${Math.ceil(millis)})
-            ${sql.literal(dialect.overwriting(tables.workers, ["expires_at"]))}`)
+            INSERT INTO ${workers} (id, expires_at, versions)
+            VALUES (${worker}, ${now} + ${Math.ceil(millis)}, ${JSON.stringify(namesOf(versions))})
+            ${sql.literal(dialect.overwriting(tables.workers, ["expires_at", "versions"]))}`)
         )
       }),
     // A missing lease counts as run out, so the rows of crashed workers can go too.
@@ -51,24 +83,35 @@ export const makeLeases = (db: Database): Leases["Service"] => {
       db
         .run(sql<{ id: string; worker: string }>`
         SELECT t.id, t.worker FROM ${tasks} t
-        WHERE t.worker IS NOT NULL AND ${db.among("t.agent", agents)}
+        WHERE t.worker IS NOT NULL AND ${db.among("t.agent", agents)} AND ${isReadable}
           AND NOT EXISTS (SELECT 1 FROM ${workers} w WHERE w.id = t.worker AND w.expires_at > ${now})
         ${db.limit(limit)}`)
         .pipe(Effect.map((rows) => rows.map(({ id, worker }) => ({ taskId: id, worker })))),
-    // A plain look comes first, so that an idle worker opens no transaction.
-    offerWaiting: (agents, limit) =>
-      dialect.skipLocked === ""
-        ? db.run(waiting(agents, limit))
-        : Effect.flatMap(db.run(waiting(agents, 1)), ({ length }) =>
-            length === 0 ? Effect.succeed([]) : db.transaction(reserve(agents, limit), 3)
-          ),
+    offerWaiting,
     // Grouping by the bare column would tempt a planner to walk every task in the order of scopes.
-    countWaiting: db
-      .run(sql<TaskScope & { waiting: Int }>`
+    countWaiting: Effect.flatMap(Clock.currentTimeMillis, (dueBy) =>
+      db.run(sql<TaskScope & { waiting: Int }>`
         SELECT t.agent, t.tenant, t.owner, w.waiting FROM (
           SELECT MIN(id) AS id, COUNT(*) AS waiting FROM ${tasks}
-          WHERE waiting_since IS NOT NULL GROUP BY CONCAT(scope, '')
+          WHERE waiting_since <= ${Math.floor(dueBy)} GROUP BY CONCAT(scope, '')
         ) w ${sql.literal(dialect.lookUp(tables.tasks, "t", "t.id = w.id"))}`)
-      .pipe(Effect.map((rows) => rows.map(({ waiting, ...scope }) => ({ scope, count: Number(waiting) }))))
+    ).pipe(Effect.map((rows) => rows.map(({ waiting, ...scope }) => ({ scope, count: Number(waiting) })))),
+    nextDue: (after) =>
+      db
+        .run(sql<{ due: Int }>`
+        SELECT waiting_since AS due FROM ${tasks} WHERE waiting_since > ${Math.floor(after)}
+        ORDER BY waiting_since LIMIT 1`)
+        .pipe(Effect.map(([row]) => row && Number(row.due))),
+    stranded: Effect.fnUntraced(function* ({ agents, dueBy, limit }) {
+      const live = yield* db.run(sql<{ versions: string | null }>`
+        SELECT versions FROM ${workers} WHERE expires_at > ${now}`)
+      const names = [...new Set(live.flatMap(({ versions }) => readNames(versions ?? "[]")))]
+      const conditions = [
+        sql`resume_version IS NOT NULL`,
+        ...(names.length > 0 ? [sql`NOT (${needsOneOf(names)})`] : []),
+        ...(agents ? [db.among("agent", agents)] : [])
+      ]
+      return yield* db.run(longestDue(dueBy, conditions, limit))
+    })
   }
 }

@@ -1,6 +1,7 @@
 /** The tables of the log and its projections. docs/log-format.md describes them for people. */
 import { hash } from "node:crypto"
 import { sameScope, type TaskScope } from "../../domain/caller.ts"
+import { commitFormat } from "../../domain/task/events.ts"
 import type { TaskRow } from "../../domain/task/row.ts"
 import { isTerminal } from "../../domain/protocol/index.ts"
 import type { Table, Value } from "./dialect.ts"
@@ -28,7 +29,10 @@ export const taskTables = (prefix: string) =>
         ended_at: "int?",
         offered_to: "code?",
         offered_until: "int?",
-        followed: "int?"
+        followed: "int?",
+        resume_version: "id?",
+        crashes: "int?",
+        format: "int?"
       },
       primaryKey: ["id"],
       indexes: {
@@ -76,7 +80,11 @@ export const taskTables = (prefix: string) =>
       primaryKey: ["idempotency_key", "scope"],
       indexes: { by_age: { columns: ["created_at", "idempotency_key", "scope"] } }
     },
-    workers: { name: `${prefix}workers`, columns: { id: "id", expires_at: "int" }, primaryKey: ["id"] }
+    workers: {
+      name: `${prefix}workers`,
+      columns: { id: "id", expires_at: "int", versions: "text?" },
+      primaryKey: ["id"]
+    }
   }) satisfies Record<string, Table>
 
 /** Consecutive rows mostly have one scope. */
@@ -110,7 +118,10 @@ export const taskValues = (row: TaskRow, isFollowed = true): Array<Value> => [
   isTerminal(row.state) ? row.statusAt : null,
   null,
   null,
-  isFollowed ? 1 : null
+  isFollowed ? 1 : null,
+  row.resumeVersion ?? null,
+  row.crashes ?? null,
+  commitFormat
 ]
 
 /** The columns of a task's row that a later commit can change. */
@@ -125,7 +136,10 @@ export const changingTaskColumns = [
   "waiting_since",
   "ended_at",
   "offered_to",
-  "offered_until"
+  "offered_until",
+  "resume_version",
+  "crashes",
+  "format"
 ]
 
 /** Drivers give a 64-bit integer in any of these forms. */

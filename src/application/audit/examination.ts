@@ -5,7 +5,7 @@ import { sameScope } from "../../domain/caller.ts"
 import { rowOf, type TaskRow } from "../../domain/task/row.ts"
 import type { Projections, StoredRow } from "../../ports/store/archive.ts"
 import type { Commit, Snapshot } from "../../ports/store/task-store.ts"
-import { readSnapshot, snapshotOf } from "../ledger/codec.ts"
+import { isNewerSnapshot, readSnapshot, readSnapshotBody, snapshotOf } from "../ledger/codec.ts"
 import { differences } from "./differences.ts"
 import type { Finding } from "./finding.ts"
 import { Replay } from "./replay.ts"
@@ -36,6 +36,8 @@ const isSameRow = (a: StoredRow, b: TaskRow) =>
   a.listed === b.listed &&
   a.worker === b.worker &&
   a.waitingSince === b.waitingSince &&
+  a.resumeVersion === b.resumeVersion &&
+  a.crashes === b.crashes &&
   a.strays === undefined &&
   sameScope(a.scope, b.scope)
 
@@ -54,7 +56,9 @@ const parse = (body: string) =>
   )
 
 const compareSnapshots = (stored: Snapshot, expected: Snapshot) =>
-  stored.body === expected.body ? [] : compare("snapshot", parse(stored.body), parse(expected.body))
+  stored.body === expected.body || isNewerSnapshot(stored.body)
+    ? []
+    : compare("snapshot", readSnapshotBody(stored.body) ?? parse(stored.body), parse(expected.body))
 
 export class Examination {
   readonly taskId: string

@@ -6,9 +6,11 @@ import * as Schema from "effect/Schema"
 import * as Stream from "effect/Stream"
 import { TraceContext } from "../../domain/caller.ts"
 import { decoder } from "../../domain/protocol/decode.ts"
-import { formatVersion } from "../../domain/task/events.ts"
 import { Id } from "../../domain/protocol/protojson.ts"
 import { AuditError } from "./finding.ts"
+
+/** Format 2 has the lines of format 1, and commits of either format. */
+export const exportFormat = 2
 
 const Count = Schema.Int.check(Schema.isGreaterThanOrEqualTo(0))
 const Name = Schema.Union([Schema.Literal(""), Id])
@@ -93,8 +95,8 @@ class Envelope {
     const before = this.#records++
     if (this.hasEnded) return "it comes after the export's last line"
     if ((record.type === "export") !== (before === 0)) return `an export begins with its only "export" line`
-    if (record.type === "export" && record.format !== formatVersion)
-      return `the export has format ${record.format}, and this release reads ${formatVersion}: upgrade a2a-ledger`
+    if (record.type === "export" && record.format > exportFormat)
+      return `the export has format ${record.format}, and this release reads up to ${exportFormat}: upgrade a2a-ledger`
     const taskId = record.type === "commit" || record.type === "head" ? record.taskId : undefined
     if ((this.#openTask ?? taskId) !== taskId)
       return `task ${this.#openTask} lacks its "head" line before this`

@@ -2,12 +2,11 @@
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import * as Stream from "effect/Stream"
-import { formatVersion } from "../../domain/task/events.ts"
 import { Archive, isWithin, type ScannedTask } from "../../ports/store/archive.ts"
 import { type Commit, type KeyRecord, type StoreError, TaskStore } from "../../ports/store/task-store.ts"
 import { AuditError, breaksChain, showsLoss, type Verdict } from "./finding.ts"
 import { Examination } from "./examination.ts"
-import type { ExportRecord } from "./export-format.ts"
+import { exportFormat, type ExportRecord } from "./export-format.ts"
 import { batches, isPlainlySound, logOf, rangeOf, type WalkOptions, wasPurged } from "./walk.ts"
 import { exportWebhooks } from "./webhooks.ts"
 
@@ -124,7 +123,7 @@ export const exportStore = (
     let records = 0
     const logs = Stream.flatMap(batches(options), (tasks) => exportBatch(tasks, options))
     const parts: Array<Records> = [
-      Stream.succeed({ type: "export", format: formatVersion }),
+      Stream.succeed({ type: "export", format: exportFormat }),
       options.withPush ? withWebhooks(logs, options) : logs,
       exportKeys(options),
       Stream.sync(() => ({ type: "end", records }))

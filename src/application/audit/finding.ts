@@ -7,6 +7,7 @@ const descriptions = {
   missing: "events are missing from the log",
   reordered: "commits are out of order",
   undecodable: "a commit cannot be decoded",
+  newer: "a commit was written by a newer version of a2a-ledger, which is needed to check it",
   truncated: "the log ends before a head that was stored",
   rewritten: "the log's hashes agree with each other, but not with the head that was stored",
   "row-without-log": "the task has a row and no log",
@@ -35,9 +36,13 @@ export interface Verdict {
 
 export const describeKind = (kind: FindingKind) => descriptions[kind]
 
-/** The log itself is damaged, so nothing can be rebuilt from it. */
+/** The log itself is damaged or cannot be read, so nothing can be rebuilt from it. */
 export const breaksChain = ({ kind }: Finding) =>
-  kind === "altered" || kind === "missing" || kind === "reordered" || kind === "undecodable"
+  kind === "altered" ||
+  kind === "missing" ||
+  kind === "reordered" ||
+  kind === "undecodable" ||
+  kind === "newer"
 
 /** The chain holds, but a projection is the only witness of a history that the log no longer has. */
 export const showsLoss = ({ kind }: Finding) =>

@@ -1,10 +1,10 @@
 /** Folding a log that is not trusted, a commit at a time, into the projections that the writer made of it. */
 import * as HashMap from "effect/HashMap"
-import { formatVersion, type LogEvent } from "../../domain/task/events.ts"
+import { commitFormat, type LogEvent } from "../../domain/task/events.ts"
 import { foldEvents } from "../../domain/task/fold.ts"
 import type { Head } from "../../domain/task/row.ts"
 import type { Commit, Snapshot } from "../../ports/store/task-store.ts"
-import { chainLink, readCommitBody, snapshotOf } from "../ledger/codec.ts"
+import { chainLink, isNewerCommit, readCommitBody, snapshotOf } from "../ledger/codec.ts"
 import { emptyHead, noSnapshot } from "../ledger/read.ts"
 import { hasOutgrownSnapshots, wantsSnapshot } from "../ledger/snapshot-policy.ts"
 import type { Finding, FindingKind } from "./finding.ts"
@@ -64,8 +64,10 @@ export class Replay {
     const before = this.head
     const events = readCommitBody(commit.body)?.events
     if (events === undefined) {
-      const expected = `a commit of format ${formatVersion}`
-      return this.#stop(faultOf("undecodable", commit, "body", commit.body.slice(0, 200), expected))
+      const expected = `a commit of format ${commitFormat} or older`
+      const isIntact = chainLink(before.hash, commit.body).hash === commit.hash
+      const kind = isIntact && isNewerCommit(commit.body) ? "newer" : "undecodable"
+      return this.#stop(faultOf(kind, commit, "body", commit.body.slice(0, 200), expected))
     }
     const { hash, bytes } = chainLink(before.hash, commit.body)
     if (hash !== commit.hash && this.fault === undefined) {

@@ -2,13 +2,22 @@ import { Frame, responseOf } from "../../domain/task/frames.ts"
 import type { LogEvent } from "../../domain/task/events.ts"
 import type { TaskView } from "../../domain/task/view.ts"
 import { type Commit, StoreError } from "../../ports/store/task-store.ts"
-import { readCommitBody } from "./codec.ts"
+import { isNewerCommit, readCommitBody } from "./codec.ts"
 
 export const damagedLog = (taskId: string, version: number) =>
   new StoreError({
     kind: "rejected",
     message: `The log of task ${taskId} is damaged after version ${version}: run an audit`
   })
+
+/** Why a commit could not be decoded. */
+export const unreadable = (taskId: string, { after, body }: Commit) =>
+  isNewerCommit(body)
+    ? new StoreError({
+        kind: "rejected",
+        message: `The task ${taskId} was written by a newer version of a2a-ledger: upgrade this node`
+      })
+    : damagedLog(taskId, after)
 
 /** A commit with its events decoded. */
 export class DecodedCommit {

@@ -7,7 +7,7 @@ import { evolve, foldEvents, initial, type TaskFold } from "../../domain/task/fo
 import type { Head } from "../../domain/task/row.ts"
 import type { Commit, StoredTask, StoreError, TaskStore } from "../../ports/store/task-store.ts"
 import { readSnapshot } from "./codec.ts"
-import { damagedLog, DecodedCommit } from "./commit.ts"
+import { damagedLog, DecodedCommit, unreadable } from "./commit.ts"
 
 type Store = Pick<TaskStore["Service"], "commits">
 
@@ -40,8 +40,9 @@ export const readPages = (
   const pages: Array<DecodedCommit> = []
   for (const commit of commits) {
     const reached = pages.at(-1)?.version ?? version
-    const page = commit.after <= reached ? DecodedCommit.read(commit) : undefined
-    if (page === undefined) return Result.fail(damagedLog(taskId, reached))
+    if (commit.after > reached) return Result.fail(damagedLog(taskId, reached))
+    const page = DecodedCommit.read(commit)
+    if (page === undefined) return Result.fail(unreadable(taskId, commit))
     pages.push(page)
   }
   return Result.succeed(pages)

@@ -91,11 +91,12 @@ export const LogEvent = Schema.Union([
 ])
 export type LogEvent = typeof LogEvent.Type
 
-export const formatVersion = 1
+/** The format of the commits that this release writes. Snapshots, exports and the schema have numbers of their own. */
+export const commitFormat = 2
 
 /** What one commit stores and hashes. */
 export const CommitBody = Schema.Struct({
-  format: Schema.Literal(formatVersion),
+  format: Schema.Literal(commitFormat),
   /** Minted by the writer, so that no two writers produce the same bytes. */
   id: Schema.String,
   at: Schema.String,

@@ -27,8 +27,12 @@ export interface TaskRow {
   readonly listed: boolean
   /** Who holds the claim. */
   readonly worker: string | null
-  /** When the turn that waits for a worker was accepted. */
+  /** From when the task wants a worker. That is still to come while its turn is suspended until a time. */
   readonly waitingSince: number | null
+  /** While it waits, the version of its agent that the worker must run, `""` being none. Missing if any will do. */
+  readonly resumeVersion?: string | undefined
+  /** While it waits, how many crashes in a row it has been in, if any. */
+  readonly crashes?: number | undefined
 }
 
 export const rowOf = ({ fold, hash }: Pick<Head, "fold" | "hash">): TaskRow => ({
@@ -43,5 +47,7 @@ export const rowOf = ({ fold, hash }: Pick<Head, "fold" | "hash">): TaskRow => (
   hash,
   listed: isTask(fold),
   worker: fold.claim?.worker ?? null,
-  waitingSince: fold.turn && isWaiting(fold) ? Date.parse(fold.turn.acceptedAt) : null
+  waitingSince: fold.turn && isWaiting(fold) ? Date.parse(fold.turn.acceptedAt) : null,
+  resumeVersion: isWaiting(fold) && fold.turn?.starts ? (fold.turn.resumeVersion ?? "") : undefined,
+  crashes: (isWaiting(fold) && fold.turn?.attempts) || undefined
 })

@@ -9,11 +9,45 @@ export interface Orphan {
   readonly worker: string
 }
 
+/** One version of an agent's code. `resumeVersion` is `""` for an agent that names none. */
+export interface AgentVersion {
+  readonly agent: string
+  readonly resumeVersion: string
+}
+
+/** Narrows an offer. A worker checks each task again, so a store that ignores this is only slower and less fair. */
+export interface OfferFilter {
+  /** Leaves out the rows that have a `resumeVersion`, unless it is one of these. */
+  readonly versions: ReadonlyArray<AgentVersion>
+  readonly scope?: TaskScope | undefined
+  readonly exceptScopes?: ReadonlyArray<TaskScope> | undefined
+  /** Leaves out the rows with more `crashes`. */
+  readonly maxCrashes?: number | undefined
+}
+
+export interface WaitingCount {
+  readonly scope: TaskScope
+  readonly count: number
+}
+
+export interface StrandedQuery {
+  /** Every agent's, unless given. */
+  readonly agents?: ReadonlyArray<string> | undefined
+  /** Epoch milliseconds, inclusive. */
+  readonly dueBy: number
+  readonly limit: number
+}
+
+/** A task is due once its row's `waitingSince` has come, by the `Clock` of whoever asks. */
 export class Leases extends Context.Service<
   Leases,
   {
-    /** Starts or extends a worker's one lease, by the store's clock. */
-    readonly renew: (worker: string, millis: number) => Effect.Effect<void, StoreError>
+    /** Starts or extends a worker's one lease, by the store's clock, and notes which versions it runs. */
+    readonly renew: (
+      worker: string,
+      millis: number,
+      versions?: ReadonlyArray<AgentVersion>
+    ) => Effect.Effect<void, StoreError>
     readonly end: (worker: string) => Effect.Effect<void, StoreError>
     /** Tasks of these agents that are claimed by a worker whose lease has run out or is missing. */
     readonly orphans: (
@@ -21,17 +55,22 @@ export class Leases extends Context.Service<
       limit: number
     ) => Effect.Effect<ReadonlyArray<Orphan>, StoreError>
     /**
-     * Ids of tasks of these agents that wait for a worker, longest waiting first. A store may hold those that
-     * it has just offered back from other callers for a moment, to spare workers a race that only one can win.
+     * Ids of these agents' due tasks, longest due first. A store may hold those that it has just offered back from
+     * other callers for a moment, to spare workers a race that only one can win.
      */
     readonly offerWaiting: (
       agents: ReadonlyArray<string>,
-      limit: number
+      limit: number,
+      filter?: OfferFilter
     ) => Effect.Effect<ReadonlyArray<string>, StoreError>
-    /** How many tasks wait for a worker, for each scope that has any. */
-    readonly countWaiting: Effect.Effect<
-      ReadonlyArray<{ readonly scope: TaskScope; readonly count: number }>,
-      StoreError
-    >
+    /** How many tasks are due, for each scope that has any. */
+    readonly countWaiting: Effect.Effect<ReadonlyArray<WaitingCount>, StoreError>
+    /** The earliest `waitingSince` that is later than `after`. Without this, a timer may be a poll late. */
+    readonly nextDue?: (after: number) => Effect.Effect<number | undefined, StoreError>
+    /**
+     * Ids of the tasks whose row has a `resumeVersion` that no live worker runs, longest due first. Without this,
+     * such a task waits until one does.
+     */
+    readonly stranded?: (query: StrandedQuery) => Effect.Effect<ReadonlyArray<string>, StoreError>
   }
 >()("a2a-ledger/Leases") {}

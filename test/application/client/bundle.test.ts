@@ -42,7 +42,7 @@ const bundle = async (platform, entry = "src/client.ts") => {
 }
 
 const serverCode =
-  /^src\/(adapters|cli\/|engine|node|application\/(?!client\/|signing\/|message\.ts)|domain\/log|transports\/(gateway|pipeline|.*server\.ts))/
+  /^src\/(adapters|cli\/|wiring|node|application\/(?!client\/|card\/signing\/)|domain\/task\/(?!view|frames)|transports\/(gateway\/(gateway|pipeline|admission)|.*server\.ts))/
 
 it("loads no server code on Node, and gRPC only when it is used", async () => {
   const { atOnce, ever } = await bundle("node")

@@ -22,7 +22,9 @@ export const rowColumns = [
   "listed",
   "worker",
   "waiting_since",
-  "ended_at"
+  "ended_at",
+  "resume_version",
+  "crashes"
 ]
 
 const endStates = new Set<string>(taskStates.filter(isTerminal))
@@ -48,7 +50,9 @@ export const rowReader = () => {
       hash: String(values[11]),
       listed: listed === 1,
       worker: typeof values[13] === "string" ? values[13] : null,
-      waitingSince: nullableInt(values[14])
+      waitingSince: nullableInt(values[14]),
+      resumeVersion: typeof values[16] === "string" ? values[16] : undefined,
+      crashes: nullableInt(values[17]) ?? undefined
     }
     const endedAt = nullableInt(values[15])
     const expectedEnd = endStates.has(row.state) ? row.statusAt : null
