@@ -61,7 +61,7 @@ export const start = async (args, ready = /listening on (\S+)\n/) => {
 export const startLedger = async (store, { grpc = false, flags = [], agent = "agent" } = {}) => {
   const ports = ["--port", "0", ...(grpc ? ["--grpc-port", "0"] : [])]
   const server = await start(
-    [command, "serve", script(agent), ...ports, "--store", store, ...flags],
+    [command, "serve", script(agent), ...ports, "--store", store, "--share-anonymous-tasks", ...flags],
     /(?:listening on (\S+)|working)\n/
   )
   return { ...server, store }

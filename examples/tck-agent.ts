@@ -66,6 +66,8 @@ export default Agent.make({
 const direct = webhookSender({ allowPrivate: true })
 
 export const options: EngineOptions = {
+  // The kit lists tasks without signing in.
+  shareAnonymousTasks: true,
   // The kit sends no credentials, and the extended card is only for callers who have signed in.
   auth: Auth.custom(() => ({ subject: "kit", tenants: "all" })),
   push: {

@@ -36,12 +36,12 @@ export class GrpcServer extends Context.Service<GrpcServer, { readonly address: 
 const listen = Effect.fnUntraced(function* (options: GrpcServerOptions) {
   const { host = "127.0.0.1", v03 = true } = options
   if (options.tls) yield* checkTls(options.tls)
+  yield* isExposed(yield* Gateway, host, options.allowAnonymous)
   const engine = yield* Engine
   const { port } = yield* serveGrpc({
     ...options,
     host,
     v03,
-    exposed: yield* isExposed(yield* Gateway, host, options.allowAnonymous),
     interfaces: (_, tenant) =>
       (v03 && !tenant ? ["1.0", "0.3"] : ["1.0"]).map((protocolVersion) => ({
         url: options.publicUrl ?? address,

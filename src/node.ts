@@ -64,13 +64,13 @@ const listen = Effect.fnUntraced(function* (options: ServerOptions) {
   // gRPC first, so that no card is served before its port is known.
   if (grpcPort !== undefined) {
     const { serveGrpc } = yield* Effect.promise(() => import("./transports/grpc/server.ts"))
-    const { publicUrl, v03, isPublic } = mount
+    const { publicUrl, v03 } = mount
     const interfaces = (hostname: string, tenant: string) => {
       const root = new URL(url())
       if (exposed) root.hostname = hostname
       return interfacesAt(publicUrl ?? root, tenant, v03, otherBindings)
     }
-    grpcPort = (yield* serveGrpc({ host, port: grpcPort, tls, v03, exposed: isPublic, interfaces })).port
+    grpcPort = (yield* serveGrpc({ host, port: grpcPort, tls, v03, interfaces })).port
   }
   port = yield* serveHttp(mount, { host, port, tls, keepAlive })
   // Added last, so run first: turns drain and streams end while the server can still answer.

@@ -8,6 +8,8 @@ export interface Caller {
   readonly tenants: ReadonlyArray<string> | "all"
   /** Facts for the agent and for authorisation, such as roles. They enter the log, so never a credential. */
   readonly attributes?: Schema.JsonObject
+  /** When its credential expires, in milliseconds since 1970. Its streams end then. */
+  readonly expiresAt?: number | undefined
 }
 
 export const anonymous: Caller = { subject: "", tenants: "all" }
@@ -31,9 +33,10 @@ export type ServiceParameters = Readonly<Record<string, string | undefined>>
 
 export type ProtocolVersion = "1.0" | "0.3"
 
-/** Anonymous callers on an open network share one owner, so all that keeps them apart is ids that cannot be guessed. */
-
-/** The mark is an attribute so that it enters the log, and reaches the turn on whichever node runs it. */
+/**
+ * An anonymous caller on a network. All of them share one owner, so only ids that cannot be guessed keep them apart.
+ * The mark is an attribute so that it enters the log, and reaches the turn on whichever node runs it.
+ */
 export const stranger: Caller = { ...anonymous, attributes: { stranger: true } }
 
 export const isStranger = ({ subject, attributes }: Omit<Caller, "tenants">) =>
@@ -44,6 +47,9 @@ const randomUuid = /[\da-f]{8}-[\da-f]{4}-[47][\da-f]{3}-[89ab][\da-f]{3}-[\da-f
 /** Two strangers who both chose `chat-1` must not be given each other's conversation. */
 export const mayReadContext = (caller: Omit<Caller, "tenants">, contextId: string) =>
   !isStranger(caller) || randomUuid.test(contextId)
+
+export const guessableContext =
+  "An anonymous caller's context id holds no random UUID, so its earlier tasks could be anyone's and are left out. If all callers are one user, set shareAnonymousTasks (--share-anonymous-tasks)"
 
 /** The empty subject is the anonymous caller's. The rest is what a store's owner column can hold. */
 export const isSubject = (subject: unknown): boolean =>

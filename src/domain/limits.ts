@@ -20,6 +20,8 @@ export interface Limits {
   readonly waitingSharePerOwner: number
   /** Requests a second from one caller, on one node. */
   readonly requestsPerSecond: number
+  /** Different wrong credentials a second from one address, on one node. */
+  readonly failedSignInsPerSecond: number
   /** Open streams of one caller, on one node. */
   readonly streamsPerCaller: number
   readonly pushConfigsPerTask: number
@@ -41,6 +43,7 @@ export const defaultLimits: Limits = {
   waitingTasks: 100_000,
   waitingSharePerOwner: 0.5,
   requestsPerSecond: 100_000,
+  failedSignInsPerSecond: 10,
   streamsPerCaller: 20_000,
   pushConfigsPerTask: 16,
   requestsPerConnection: 1_000,

@@ -2,9 +2,12 @@
 import type * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
 import type { Caller, ServiceParameters } from "../domain/caller.ts"
-import type { A2AError } from "../domain/protocol/errors.ts"
+import { type A2AError, Unauthenticated } from "../domain/protocol/errors.ts"
 import type { SecurityScheme } from "../domain/protocol/index.ts"
 import type { InvalidSettings } from "./invalid-settings.ts"
+
+/** The credential is genuine, but too old. That is no guess, so it is never throttled. */
+export class CredentialExpired extends Unauthenticated {}
 
 export interface Authenticator {
   /** By name, for the card. The service parameters that they name can never be kept in the log. */

@@ -13,8 +13,9 @@ export const runtimeOf = (layer) => {
   return runtime
 }
 
+/** As with `serve --demo`, the demo agent's anonymous callers may list tasks. */
 export const engineLayer = (agent, { store = MemoryStore.layer, logger, ...options } = {}) =>
-  Engine.layer(agent, { drain: 0, ...options }).pipe(
+  Engine.layer(agent, { drain: 0, shareAnonymousTasks: agent.name === "Demo", ...options }).pipe(
     Layer.provideMerge(store),
     Layer.provide(logger ? Logger.layer([logger]) : Layer.empty)
   )

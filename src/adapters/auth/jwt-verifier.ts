@@ -1,6 +1,7 @@
 import * as Cache from "effect/Cache"
 import * as Clock from "effect/Clock"
 import * as Context from "effect/Context"
+import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as FetchHttpClient from "effect/http/FetchHttpClient"
@@ -12,7 +13,7 @@ import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
 import { Unauthenticated, Unavailable } from "../../domain/protocol/errors.ts"
 import { expectedSubject, isSubject } from "../../domain/caller.ts"
-import type { Authenticator } from "../../ports/authenticator.ts"
+import { type Authenticator, CredentialExpired } from "../../ports/authenticator.ts"
 import { InvalidSettings } from "../../ports/invalid-settings.ts"
 import { webCrypto } from "../../support/web-crypto.ts"
 import type { JwtOptions } from "./jwt.ts"
@@ -22,7 +23,8 @@ const longestToken = 8_192
 /** A verified token is trusted this long without checking its signature again, and never past its expiry. */
 const rememberMillis = 60_000
 
-const refuse = (why: string) => new Unauthenticated({ message: `The bearer token is not valid: ${why}` })
+const refuse = (why: string, Refusal = Unauthenticated) =>
+  new Refusal({ message: `The bearer token is not valid: ${why}` })
 
 const misconfigured = (why: string) => new InvalidSettings({ message: `JWT: ${why}` })
 
@@ -38,13 +40,19 @@ const keysOf = (jwks: JwtOptions["jwks"]) =>
         Effect.flatMap(Jwks.makeLocal)
       )
 
-const explain = (error: Jwt.JwtError): Effect.Effect<never, Unauthenticated | Unavailable> =>
-  error._tag === "JoseError" && error.reason._tag === "KeySetUnavailable"
-    ? Effect.andThen(
-        Effect.logWarning(`Cannot read the JWT issuer's keys: ${error.message}`),
-        Effect.fail(new Unavailable({ message: "The token issuer's keys cannot be read just now" }))
-      )
-    : Effect.fail(refuse(error._tag === "JoseError" ? error.message : "Its claims are not a JSON object"))
+const explain = (error: Jwt.JwtError): Effect.Effect<never, Unauthenticated | Unavailable> => {
+  if (error._tag !== "JoseError") return Effect.fail(refuse("Its claims are not a JSON object"))
+  const { reason, message } = error
+  if (reason._tag === "KeySetUnavailable") {
+    return Effect.andThen(
+      Effect.logWarning(`Cannot read the JWT issuer's keys: ${message}`),
+      Effect.fail(new Unavailable({ message: "The token issuer's keys cannot be read just now" }))
+    )
+  }
+  // Claims are looked at only once the signature holds.
+  const hasExpired = reason._tag === "ClaimValidationFailed" && reason.reason === "expired"
+  return Effect.fail(refuse(message, hasExpired ? CredentialExpired : Unauthenticated))
+}
 
 export const makeJwtVerifier = Effect.fnUntraced(function* (options: JwtOptions) {
   const { issuer, audience, tenantsClaim, keepClaims = ["scope"], clockTolerance = "5 seconds" } = options
@@ -69,7 +77,8 @@ export const makeJwtVerifier = Effect.fnUntraced(function* (options: JwtOptions)
         subject,
         // An issuer that names tenants grants none to a token that lacks the claim.
         tenants: tenantsClaim === undefined ? [""] : [claims[tenantsClaim]].flat().filter(Predicate.isString),
-        attributes: kept.length > 0 ? Object.fromEntries(kept) : undefined
+        attributes: kept.length > 0 ? Object.fromEntries(kept) : undefined,
+        expiresAt: exp * 1000 + Duration.toMillis(clockTolerance)
       },
       validMillis: exp * 1000 - (yield* Clock.currentTimeMillis)
     }

@@ -4,7 +4,12 @@ import * as Base64 from "effect/encoding/Base64"
 import * as Semaphore from "effect/Semaphore"
 import * as Stream from "effect/Stream"
 import type { AgentCard, SecurityRequirement, SecurityScheme } from "../../domain/protocol/index.ts"
-import type { CallError, ClientTransport, TransportCall } from "../../ports/client-transport.ts"
+import {
+  type CallError,
+  type ClientTransport,
+  type TransportCall,
+  TransportError
+} from "../../ports/client-transport.ts"
 import { type HookResult, runHook } from "../../ports/hook.ts"
 
 export interface CredentialRequest {
@@ -69,6 +74,9 @@ const prove = Effect.fnUntraced(function* (card: AgentCard, credentials: Credent
   return { headers: {}, query: {} } satisfies Proof
 })
 
+const cutAtExpiry = () =>
+  new TransportError({ reason: "disconnected", message: "The stream ended when its credential expired" })
+
 export const withCredentials = (
   transport: ClientTransport,
   card: AgentCard,
@@ -122,7 +130,9 @@ export const withCredentials = (
             }),
             Stream.catchTag("Unauthenticated", (refusal) =>
               Stream.unwrap(
-                Effect.map(renewed(shown, refusal), (next) => (begun ? Stream.empty : attempt(next)))
+                Effect.map(renewed(shown, refusal), (next) =>
+                  begun ? Stream.fail(cutAtExpiry()) : attempt(next)
+                )
               )
             )
           )

@@ -1,7 +1,7 @@
 /** The eleven operations, each with all that runs around its use case. */
 import * as Effect from "effect/Effect"
 import { Telemetry } from "../../ports/telemetry.ts"
-import { authorizing, strangersListNothing } from "../security/authorize.ts"
+import { authorizing, strangersMayNotList } from "../security/authorize.ts"
 import { extendedCard } from "../card/extended-card.ts"
 import { intercept, type Interceptor, type Invocation } from "./interceptors.ts"
 import type { Node } from "../node.ts"
@@ -46,6 +46,6 @@ export const makeHandlers = Effect.fnUntraced(function* (node: Node, security: S
     // Outside the app's interceptors, so that an early answer is never an unauthorised one.
     authorize ? authorizing(authorize, node.ledger) : {},
     ...interceptors,
-    strangersListNothing
+    strangersMayNotList
   ])
 })

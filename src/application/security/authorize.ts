@@ -21,6 +21,11 @@ export interface Access {
 /** A list asks once without a task, and then once for each task of the page, leaving out those refused. */
 export type Authorize = (access: Access) => HookResult<boolean>
 
+export const tenantRefusal = ({ tenants }: Caller, tenant: string): Forbidden | undefined =>
+  tenants === "all" || tenants.includes(tenant)
+    ? undefined
+    : new Forbidden({ message: `This caller may not use ${tenant === "" ? "the default" : "this"} tenant` })
+
 export const authorizing = (authorize: Authorize, ledger: Ledger): Interceptor => {
   const allows = ({ caller, operation, scope }: Invocation, task?: Task) =>
     runHook(() => authorize({ caller, operation, tenant: scope.tenant, task }))
@@ -51,9 +56,14 @@ export const authorizing = (authorize: Authorize, ledger: Ledger): Interceptor =
   }
 }
 
-export const strangersListNothing: Interceptor = {
+export const strangersMayNotList: Interceptor = {
   ListTasks: (request, call, next) =>
     isStranger(call.caller)
-      ? Effect.succeed({ tasks: [], nextPageToken: "", pageSize: request.pageSize ?? 50, totalSize: 0 })
+      ? Effect.fail(
+          new Forbidden({
+            message:
+              "Anonymous callers may not list tasks, which could be anyone's. Give the server an authenticator, or let its callers see each other's tasks with shareAnonymousTasks (--share-anonymous-tasks)"
+          })
+        )
       : next(request, call)
 }

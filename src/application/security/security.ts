@@ -15,6 +15,11 @@ import { unservableSignedCard } from "../card/signing/signed-elsewhere.ts"
 export interface SecurityOptions {
   /** How callers sign in; with several, any one will do. Without any, every caller is the same anonymous one. */
   readonly auth?: MakeAuthenticator | ReadonlyArray<MakeAuthenticator> | undefined
+  /**
+   * Treats all anonymous callers as one user, who may list every task and go on with any context. Off unless given,
+   * since even on loopback a proxy may be passing on anyone's calls.
+   */
+  readonly shareAnonymousTasks?: boolean | undefined
   /** Asked before each operation. `false` refuses it as `Forbidden`. */
   readonly authorize?: Authorize | undefined
   /** Run after the caller is signed in and authorised and the request is checked, the first outermost. */
@@ -53,7 +58,13 @@ export const makeSecurity = Effect.fnUntraced(function* (
   }
   const signer = cardSigning && (yield* loadCardSigner(cardSigning))
 
-  return { signIn, authorize, interceptors, signer }
+  return {
+    signIn,
+    authorize,
+    interceptors,
+    signer,
+    shareAnonymousTasks: options.shareAnonymousTasks ?? false
+  }
 })
 
 export type Security = Effect.Success<ReturnType<typeof makeSecurity>>

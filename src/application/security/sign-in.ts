@@ -1,4 +1,5 @@
 /** Any number of authenticators as one. */
+import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import {
   anonymous,
@@ -9,7 +10,7 @@ import {
 } from "../../domain/caller.ts"
 import { type A2AError, Unauthenticated } from "../../domain/protocol/errors.ts"
 import type { SecurityScheme } from "../../domain/protocol/index.ts"
-import type { Authenticator } from "../../ports/authenticator.ts"
+import { type Authenticator, CredentialExpired } from "../../ports/authenticator.ts"
 
 export interface SignIn {
   readonly required: boolean
@@ -44,9 +45,19 @@ const checked = (caller: Caller): Effect.Effect<Caller, A2AError> => {
   if (!isSubject(caller.subject)) {
     return Effect.fail(new Unauthenticated({ message: `The credential's subject: ${expectedSubject}` }))
   }
-  return caller.tenants === "all" || Array.isArray(caller.tenants)
-    ? Effect.succeed(caller)
-    : Effect.die(new Error('An authenticator gave a caller whose tenants are neither a list nor "all"'))
+  const { tenants, expiresAt } = caller
+  if (tenants !== "all" && !Array.isArray(tenants)) {
+    return Effect.die(new Error('An authenticator gave a caller whose tenants are neither a list nor "all"'))
+  }
+  if (expiresAt === undefined) return Effect.succeed(caller)
+  if (typeof expiresAt !== "number" || Number.isNaN(expiresAt)) {
+    return Effect.die(new Error("An authenticator gave a caller whose expiresAt is not a number"))
+  }
+  return Effect.flatMap(Clock.currentTimeMillis, (now) =>
+    now < expiresAt
+      ? Effect.succeed(caller)
+      : Effect.fail(new CredentialExpired({ message: "The credential has expired" }))
+  )
 }
 
 export const makeSignIn = (authenticators: ReadonlyArray<Authenticator>): SignIn => {

@@ -5,7 +5,7 @@ import { type Content, textOf } from "../../domain/protocol/content.ts"
 import { type Emission, failureReport, type Report, type ReportedState } from "../../domain/task/commands.ts"
 import type { OpenTurn } from "../../domain/task/fold.ts"
 import type { Task } from "../../domain/protocol/index.ts"
-import { mayReadContext } from "../../domain/caller.ts"
+import { guessableContext, mayReadContext } from "../../domain/caller.ts"
 import { type TaskView, toTask } from "../../domain/task/view.ts"
 import type { ArtifactOptions, Say, StatusOptions, Turn } from "../../ports/agent/turn.ts"
 import { delegate } from "../client/delegate.ts"
@@ -92,7 +92,7 @@ class TurnFacts {
   readonly earlierTasks: Turn["earlierTasks"] = (limit = 50) =>
     mayReadContext(this.caller, this.contextId)
       ? earlierTasks(this.#parts.ledger, this.#parts.task.fold, limit)
-      : Effect.succeed([])
+      : Effect.as(Effect.logWarning(guessableContext), [])
 }
 
 /** The actions are bound, so that an agent can pass them around. */

@@ -18,8 +18,12 @@ const withoutUnset = <Options extends object>(options: Options): Partial<Options
 export const engineOptions = Effect.fnUntraced(function* (input: ServeInput, own: EngineOptions) {
   const { role, lease, drain, concurrency } = input
   const { auth, limits, ...security } = yield* securityOptions(input)
+  // The demo is for one user, unless other machines are let in.
+  const shareAnonymousTasks =
+    input.shareAnonymousTasks || (input.demo && !input.allowAnonymous) || own.shareAnonymousTasks
   return {
     ...own,
+    shareAnonymousTasks,
     ...withoutUnset({ role, lease, drain, ...security }),
     push: { ...own.push, ...withoutUnset(yield* pushOptionsOf(input)) },
     retention: { ...own.retention, ...withoutUnset({ tasks: input.retain, keys: input.retainKeys }) },

@@ -1,6 +1,6 @@
 import type * as Command from "effect/cli/Command"
 import { defaultLimits, type Limits } from "../../domain/limits.ts"
-import { integer, maybe, parsed, text } from "../shared/flags.ts"
+import { integer, maybe, parsed, text, toggle } from "../shared/flags.ts"
 
 const limitNames = Object.keys(defaultLimits).join(", ")
 
@@ -24,6 +24,10 @@ export const securityFlags = {
   jwtIssuer: maybe(text("jwt-issuer", "The iss that a JWT must have")),
   jwtAudience: maybe(list("jwt-audience", "The aud that a JWT must have, or several to choose from")),
   jwtTenantsClaim: maybe(text("jwt-tenants-claim", "The claim that lists a caller's tenants")),
+  shareAnonymousTasks: toggle(
+    "share-anonymous-tasks",
+    "Let callers who do not sign in list each other's tasks"
+  ),
   cardKeys: maybe(list("card-keys", "Sign the card with the private keys in these PEM or JWK files")),
   rateLimit: maybe(
     integer("rate-limit", `Requests a second from one caller (${defaultLimits.requestsPerSecond})`, 1)

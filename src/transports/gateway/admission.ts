@@ -2,10 +2,10 @@
 import * as Result from "effect/Result"
 import { extensionsOf } from "../../application/card/card.ts"
 import type { Invocation } from "../../application/operations/interceptors.ts"
-import { type Caller, stranger, type TraceContext } from "../../domain/caller.ts"
+import { tenantRefusal } from "../../application/security/authorize.ts"
+import type { Caller, TraceContext } from "../../domain/caller.ts"
 import {
   type A2AError,
-  Forbidden,
   PushNotificationNotSupported,
   UnsupportedOperation
 } from "../../domain/protocol/errors.ts"
@@ -54,9 +54,6 @@ const missingCapability = (
     : undefined
 }
 
-const notGranted = (tenant: string) =>
-  new Forbidden({ message: `This caller may not use ${tenant === "" ? "the default" : "this"} tenant` })
-
 export const makeAdmission = (hosted: Hosted, limits: Limits) => {
   const serving = (agent: AgentDescription) => ({ agent, declared: extensionsOf(agent) })
   const main = serving(hosted.agent)
@@ -81,7 +78,7 @@ export const makeAdmission = (hosted: Hosted, limits: Limits) => {
     const extensions = activeExtensions(declared, serviceParameters)
     const refusal =
       overlongId(request, limits) ??
-      (caller.tenants === "all" || caller.tenants.includes(tenant) ? undefined : notGranted(tenant)) ??
+      tenantRefusal(caller, tenant) ??
       missingCapability(agent, operation, request) ??
       ("message" in request ? missingExtension(declared, extensions) : undefined)
     if (refusal) return refusal
@@ -90,7 +87,7 @@ export const makeAdmission = (hosted: Hosted, limits: Limits) => {
       operation,
       taskId: taskIdOf(request),
       agent,
-      caller: incoming.exposed && caller.subject === "" ? stranger : caller,
+      caller,
       scope: { agent: agent.name, tenant, owner: caller.subject },
       serviceParameters,
       extensions,

@@ -20,8 +20,8 @@ export interface Incoming {
   readonly serviceParameters: ServiceParameters
   /** Set where the caller is known already; otherwise the service parameters are authenticated. */
   readonly caller?: Caller | undefined
-  /** Strangers can reach this binding, so an anonymous caller gets only what it has the id of. */
-  readonly exposed?: boolean | undefined
+  /** Says who the caller is by now, while its stream is open. Unless given, the service parameters are asked again. */
+  readonly reauthenticate?: Effect.Effect<Caller, A2AError> | undefined
   /** The remote address, which tells anonymous callers apart for their limits. */
   readonly peer?: string | undefined
   /** The interfaces as this caller reaches them, for the extended card. */
@@ -29,7 +29,7 @@ export interface Incoming {
 }
 
 /** What a server knows of how a call reached it. */
-export type Arrival = Pick<Incoming, "exposed" | "peer" | "interfaces">
+export type Arrival = Pick<Incoming, "peer" | "interfaces">
 
 export interface Answer<A> {
   readonly value: A
@@ -49,8 +49,11 @@ export class Gateway extends Context.Service<
     readonly tenants: ReadonlyArray<string>
     /** False while the node is stopping or cannot reach its store. */
     readonly isReady: () => boolean
-    /** For bindings that sign a caller in before they have a call, or once for many calls. */
-    readonly authenticate: (serviceParameters: ServiceParameters) => Effect.Effect<Caller, A2AError>
+    /** For bindings that sign a caller in before they have a call, or once for many calls. Failures count against `peer`. */
+    readonly authenticate: (
+      serviceParameters: ServiceParameters,
+      peer: string | undefined
+    ) => Effect.Effect<Caller, A2AError>
     /**
      * The public 1.0 card of a tenant's agent, listing these interfaces. If it comes with `signatures`, it was
      * signed elsewhere, lists its own interfaces, and has to be served untouched.

@@ -3,7 +3,6 @@ import type { Server as HttpServer } from "node:http"
 import type { Server } from "node:net"
 import * as Data from "effect/Data"
 import * as Effect from "effect/Effect"
-import type { ServiceParameters } from "../../domain/caller.ts"
 import type { Gateway } from "./gateway.ts"
 
 /** The engine cannot be served as asked: an option is wrong or unsafe, or the port cannot be had. */
@@ -17,10 +16,6 @@ export const isLoopback = (host: string) => loopback.test(host)
 /** Takes a `Host` header. A page that rebinds its own name to this machine still sends that name. */
 export const namesLoopback = (host: string | undefined) =>
   isLoopback(URL.parse(`http://${host}`)?.hostname ?? "")
-
-/** A proxy on this machine may be passing on anyone's calls. */
-export const isForwarded = (parameters: ServiceParameters) =>
-  (parameters["x-forwarded-for"] ?? parameters.forwarded) !== undefined
 
 /** Whether other machines can reach `host`. They may not unless they sign in, or are let in on purpose. */
 export const isExposed = (

@@ -6,8 +6,10 @@ import { cardOf } from "../../application/card/card.ts"
 import { makeHandlers } from "../../application/operations/handlers.ts"
 import type { Node } from "../../application/node.ts"
 import { quotaKey, RateLimit } from "../../application/security/quotas.ts"
+import { throttleFailures } from "../../application/security/sign-in-throttle.ts"
+import { whileSignedIn } from "../../application/security/stream-guard.ts"
 import type { Security } from "../../application/security/security.ts"
-import type { Caller, TraceContext } from "../../domain/caller.ts"
+import { type Caller, stranger, type TraceContext } from "../../domain/caller.ts"
 import { InternalError } from "../../domain/protocol/errors.ts"
 import type { OperationName } from "../../domain/protocol/operations.ts"
 import { Telemetry } from "../../ports/telemetry.ts"
@@ -29,6 +31,10 @@ export const openGateway = Effect.fnUntraced(function* (node: Node, hosted: Host
   const handlers = yield* makeHandlers(node, security)
   const admit = makeAdmission(hosted, limits)
   const rateLimit = new RateLimit(limits.requestsPerSecond)
+  const authenticate = throttleFailures(signIn, limits.failedSignInsPerSecond, clock)
+
+  const isStranger = ({ subject }: Caller, { binding }: Incoming) =>
+    subject === "" && binding !== "in-process" && !security.shareAnonymousTasks
 
   const throttled = ({ subject }: Caller, { binding, peer }: Incoming) =>
     binding === "in-process"
@@ -37,16 +43,17 @@ export const openGateway = Effect.fnUntraced(function* (node: Node, hosted: Host
 
   const serve = <Name extends OperationName>(operation: Name, params: unknown, incoming: Incoming) => {
     const { binding, version, serviceParameters } = incoming
-    const handle = (caller: Caller, trace: TraceContext | undefined) => {
+    const handle = (known: Caller, trace: TraceContext | undefined) => {
+      const caller = isStranger(known, incoming) ? stranger : known
       const admitted = throttled(caller, incoming) ?? admit(operation, params, incoming, caller, trace)
       if ("_tag" in admitted) return Effect.fail(admitted)
       const { request, call } = admitted
       const { extensions } = call
-      return Effect.map(handlers[operation](request, call), (value) => ({ value, extensions }))
+      return Effect.map(handlers[operation](request, call), (value) => ({ value, extensions, call }))
     }
     const parent = traceContextOf(serviceParameters)
     const answer = Effect.flatMap(
-      incoming.caller ? Effect.succeed(incoming.caller) : signIn.authenticate(serviceParameters),
+      incoming.caller ? Effect.succeed(incoming.caller) : authenticate(serviceParameters, incoming.peer),
       (caller) => Effect.flatMap(traceHere(parent), (trace) => handle(caller, trace))
     )
     return observe(
@@ -61,8 +68,8 @@ export const openGateway = Effect.fnUntraced(function* (node: Node, hosted: Host
     challenge: signIn.challenge,
     tenants: [...hosted.tenants.keys()],
     isReady: node.isReady,
-    authenticate: (serviceParameters) =>
-      Effect.catchDefect(signIn.authenticate(serviceParameters), hideDefect),
+    authenticate: (serviceParameters, peer) =>
+      Effect.catchDefect(authenticate(serviceParameters, peer), hideDefect),
     card: (tenant, interfaces) => {
       const agent = hosted.tenants.get(tenant) ?? hosted.agent
       return agent.signedCard ?? cardOf(agent, interfaces, signIn.schemes)
@@ -71,9 +78,20 @@ export const openGateway = Effect.fnUntraced(function* (node: Node, hosted: Host
     cardKeys: signer?.publicKeys,
     unary: serve,
     stream: (operation, params, incoming) =>
-      Effect.map(serve(operation, params, incoming), ({ value, extensions }) => ({
-        value: Stream.catchDefect(value, (defect) => Stream.fromEffect(hideDefect(defect))),
-        extensions
-      }))
+      Effect.map(serve(operation, params, incoming), ({ value, extensions, call }) => {
+        const {
+          binding,
+          serviceParameters,
+          reauthenticate = signIn.authenticate(serviceParameters)
+        } = incoming
+        const frames =
+          signIn.required && binding !== "in-process"
+            ? whileSignedIn(value, call, Effect.catchDefect(reauthenticate, hideDefect), clock)
+            : value
+        return {
+          value: Stream.catchDefect(frames, (defect) => Stream.fromEffect(hideDefect(defect))),
+          extensions
+        }
+      })
   })
 })

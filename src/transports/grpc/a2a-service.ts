@@ -11,7 +11,6 @@ import {
 } from "../../domain/protocol/operations.ts"
 import type { AgentInterface } from "../../domain/protocol/index.ts"
 import { type Answer, type Gateway, type Incoming, translatedCardSigner } from "../gateway/gateway.ts"
-import { isForwarded } from "../gateway/listen.ts"
 import { negotiateVersion } from "../gateway/negotiate.ts"
 import { positionWriter } from "../gateway/position.ts"
 import type { Route, ServerCall } from "./call.ts"
@@ -20,8 +19,6 @@ import type { Codec } from "./wire/codec.ts"
 
 export interface ServiceOptions {
   readonly v03: boolean
-  /** Strangers can reach the port. */
-  readonly exposed: boolean
   /** What the extended card lists, for a caller that reached this host. */
   readonly interfaces: (hostname: string, tenant: string) => ReadonlyArray<AgentInterface>
 }
@@ -29,12 +26,14 @@ export interface ServiceOptions {
 export const a2aRoutes = (
   gateway: Gateway["Service"],
   { version, dialect, extensionsKey, rpcs }: Protocol,
-  { v03, exposed, interfaces }: ServiceOptions
+  { v03, interfaces }: ServiceOptions
 ): Array<Route> => {
   /** The caller signs in before its request is read, so that a stranger cannot make the server hold one. */
   const receive = Effect.fnUntraced(function* (call: ServerCall, operation: OperationName, codec: Codec) {
     const serviceParameters = call.serviceParameters()
-    const caller = gateway.authenticates ? yield* gateway.authenticate(serviceParameters) : undefined
+    const caller = gateway.authenticates
+      ? yield* gateway.authenticate(serviceParameters, call.peer)
+      : undefined
     const asked = negotiateVersion(serviceParameters["a2a-version"], v03, version)
     if (typeof asked !== "string") return yield* asked
     if (asked !== version) {
@@ -46,7 +45,6 @@ export const a2aRoutes = (
       version,
       serviceParameters,
       caller,
-      exposed: exposed || isForwarded(serviceParameters),
       peer: call.peer,
       interfaces: () => interfaces(call.hostname, typeof request.tenant === "string" ? request.tenant : "")
     }

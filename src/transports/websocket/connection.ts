@@ -87,7 +87,14 @@ export const makeConnection = ({ gateway, ws, socket, identity, arrival, fork }:
     const serviceParameters = yield* Effect.fromResult(
       requestParameters(identity.parameters, envelope.serviceParams)
     )
-    const incoming: Incoming = { binding: "websocket", version: "1.0", serviceParameters, caller, ...arrival }
+    const incoming: Incoming = {
+      binding: "websocket",
+      version: "1.0",
+      serviceParameters,
+      caller,
+      reauthenticate: verify,
+      ...arrival
+    }
     const writeResult = resultWriter(id)
     if (!isStreaming(operation)) {
       const { value } = yield* gateway.unary(operation, params, incoming)

@@ -15,6 +15,7 @@ export class Identity {
   parameters: ServiceParameters
   #subject: string | undefined
   readonly #gateway: Gateway["Service"]
+  readonly #peer: string | undefined
   readonly #carriers: ReadonlyArray<Carrier>
 
   /** `caller` is missing where the handshake brought no credentials. */
@@ -22,10 +23,12 @@ export class Identity {
     gateway: Gateway["Service"],
     carriers: ReadonlyArray<Carrier>,
     parameters: ServiceParameters,
-    caller: Caller | undefined
+    caller: Caller | undefined,
+    peer: string | undefined
   ) {
     this.#gateway = gateway
     this.#carriers = carriers
+    this.#peer = peer
     this.parameters = parameters
     this.#subject = caller?.subject
   }
@@ -40,14 +43,14 @@ export class Identity {
 
   /** The caller, if the credentials still hold. */
   verify(): Effect.Effect<Caller, A2AError> {
-    return this.#gateway.authenticate(this.parameters)
+    return this.#gateway.authenticate(this.parameters, this.#peer)
   }
 
   /** `ws/Authenticate`. A failure leaves the current credentials as they are. */
   signIn(params: unknown): Effect.Effect<void, A2AError> {
     return Effect.gen({ self: this }, function* () {
       const parameters = yield* Effect.fromResult(this.#withCredentials(params))
-      const { subject } = yield* this.#gateway.authenticate(parameters)
+      const { subject } = yield* this.#gateway.authenticate(parameters, this.#peer)
       if (this.isSignedIn && subject !== this.#subject) {
         return yield* new Forbidden({
           message: "These credentials are another caller's: open a new connection"

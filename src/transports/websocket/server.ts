@@ -83,10 +83,14 @@ export const webSocketUpgrade = Effect.fnUntraced(function* (
     const presented =
       parameters.authorization !== undefined ||
       carriers.some((carrier) => credentialIn(parameters, carrier) !== undefined)
-    const caller = yield* Effect.catchTag(gateway.authenticate(parameters), "Unauthenticated", (error) =>
-      presented ? Effect.fail(error) : Effect.undefined
+    const caller = yield* Effect.catchTag(
+      gateway.authenticate(parameters, arrival.peer),
+      ["Unauthenticated", "RateLimited"],
+      (error) => (presented ? Effect.fail(error) : Effect.undefined)
     )
-    accept((ws) => serve(ws, socket, new Identity(gateway, carriers, parameters, caller), arrival))
+    accept((ws) =>
+      serve(ws, socket, new Identity(gateway, carriers, parameters, caller, arrival.peer), arrival)
+    )
   })
 
   return (request, socket, head, arrival) => {

@@ -4,7 +4,6 @@ import { describe, expect, test } from "vitest"
 import { fetchCard } from "../../../src/client.ts"
 import demo from "../../../src/cli/serve/demo.ts"
 import { operationNames } from "../../../src/transports/gateway/operations.ts"
-import { listen } from "../../support/engine.ts"
 import { message, result } from "../../support/rpc.ts"
 import { as, auth, requestsAbout, unreachedWebhooks } from "./support.ts"
 import { canList, dial, listenOnAll, outcomeOf, wires } from "./wires.ts"
@@ -101,18 +100,3 @@ describe.each(wires)("$binding $version", (wire) => {
     }
   })
 })
-
-test.each(wires.filter(canList))(
-  "$binding $version lists nothing to an anonymous caller once strangers can call",
-  async (wire) => {
-    const exposed = { grpcPort: 0, allowAnonymous: true, publicUrl: "https://agent.test/" }
-    const server = await listen(demo, {}, exposed)
-    // The card now names the public host, which is not to be called.
-    const address =
-      { grpc: server.grpcAddress, websocket: server.url.replace("http", "ws") }[wire.binding] ?? server.url
-    const call = await dial(server.url, wire, { address })
-    const { id } = (await call("SendMessage", { message: message("hello") })).result.task
-    expect(outcomeOf(await call("GetTask", { id }))).toBe("ok")
-    expect((await call("ListTasks")).result).toMatchObject({ tasks: [], totalSize: 0 })
-  }
-)

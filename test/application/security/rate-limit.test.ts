@@ -36,7 +36,10 @@ test("the default lets 90,000 calls a second through", () => {
 })
 
 test("anonymous callers are counted by address, and the app's own calls not at all", async () => {
-  const { run, engine } = await startEngine(mirror, { limits: { requestsPerSecond: 0.001 } })
+  const { run, engine } = await startEngine(mirror, {
+    shareAnonymousTasks: true,
+    limits: { requestsPerSecond: 0.001 }
+  })
   const gateway = await run(Gateway)
   const from = (peer) =>
     run(gateway.unary("ListTasks", {}, { binding: "rest", version: "1.0", serviceParameters: {}, peer }))

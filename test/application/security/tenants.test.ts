@@ -51,34 +51,14 @@ describe("tenants", () => {
   })
 })
 
-describe("anonymous callers on an exposed server", () => {
-  const exposed = () => listen(mirror, {}, { allowAnonymous: true, publicUrl: "https://agent.test/" })
-
-  test("get a task by its id, and list none, while the app itself lists all", async () => {
-    const { url, engine, run } = await exposed()
-    const { task } = await result(url, "SendMessage", say())
-    expect(await result(url, "GetTask", { id: task.id })).toEqual(task)
-    for (const filter of [{}, { contextId: task.contextId }]) {
-      expect(await result(url, "ListTasks", filter)).toEqual({
-        tasks: [],
-        nextPageToken: "",
-        pageSize: 50,
-        totalSize: 0
-      })
-    }
-    expect((await run(engine.list())).totalSize).toBe(1)
-  })
-
-  test("share a context's history only under an id that cannot be guessed", async () => {
-    const earlierIn = async ({ url }, contextId) => {
-      await result(url, "SendMessage", say({ contextId }))
-      return seenBy(await result(url, "SendMessage", say({ contextId }))).earlier
-    }
-    const server = await exposed()
-    expect(await earlierIn(server, "chat-1")).toHaveLength(0)
-    expect(await earlierIn(server, randomUUID())).toHaveLength(1)
-    expect(await earlierIn(await listen(mirror), "chat-1")).toHaveLength(1)
-  })
+test("an anonymous caller gets a task by its id and lists none, while the app itself lists all", async () => {
+  const { url, engine, run } = await listen(mirror)
+  const { task } = await result(url, "SendMessage", say())
+  expect(await result(url, "GetTask", { id: task.id })).toEqual(task)
+  for (const filter of [{}, { contextId: task.contextId }]) {
+    expect(reasonOf(await rpc(url, "ListTasks", filter))).toBe("PERMISSION_DENIED")
+  }
+  expect((await run(engine.list())).totalSize).toBe(1)
 })
 
 describe("capabilities", () => {

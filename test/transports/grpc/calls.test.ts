@@ -157,12 +157,3 @@ test("a caller signs in through metadata, before its request is read", async () 
   const [headers] = await once((await dialHttp2(address)).open(v1.SendMessage), "response")
   expect(headers["grpc-status"]).toBe(String(status.UNAUTHENTICATED))
 })
-
-test("an anonymous caller behind a proxy cannot list tasks", async () => {
-  const client = await start()
-  await client.unary(v1.SendMessage, hello())
-  expect((await client.unary(v1.ListTasks, {})).value.tasks).toHaveLength(1)
-  expect(
-    (await client.unary(v1.ListTasks, {}, { "x-forwarded-for": "192.0.2.1" })).value.tasks
-  ).toBeUndefined()
-})

@@ -1,26 +1,30 @@
-import { once } from "node:events"
 import { describe, expect, test } from "vitest"
-import { WebSocket } from "ws"
 import demo from "../../../src/cli/serve/demo.ts"
 import { Auth } from "../../../src/index.ts"
 import { handlers } from "../../../src/node.ts"
 import { engineLayer, listen, startEngine } from "../../support/engine.ts"
-import { call, envelope, hosts, http, reasonOf, sendBody, serveListener, unfinished } from "./support.ts"
+import {
+  call,
+  envelope,
+  hosts,
+  http,
+  reasonOf,
+  sendBody,
+  serveListener,
+  unfinished,
+  upgradeStatus
+} from "./support.ts"
 
 const key = "a-key-that-is-long-enough-to-be-one"
 const auth = Auth.apiKeys([{ key, subject: "me" }])
 
-/** 101, or the status of the refusal. */
-const upgradeStatus = async (url, headers = {}) => {
-  const socket = new WebSocket(url, "a2a.v1", { headers: { "a2a-version": "1.0", ...headers } })
-  const opened = once(socket, "open").then(() => (socket.terminate(), 101))
-  return Promise.race([opened, once(socket, "unexpected-response").then(([, { statusCode }]) => statusCode)])
-}
+const unshared = { shareAnonymousTasks: false }
 
-/** How many tasks a caller is shown once it has started one. */
+/** How many tasks a caller is shown once it has started one, or why none. */
 const listed = async (url, headers = {}) => {
   expect((await call(url, { body: sendBody("hi"), headers })).body).toHaveProperty("result")
-  return (await call(`${url}tasks`, { headers })).body.totalSize
+  const reply = await call(`${url}tasks`, { headers })
+  return reply.body.totalSize ?? reasonOf(reply)
 }
 
 describe("on loopback", () => {
@@ -37,7 +41,6 @@ describe("on loopback", () => {
       [{ host: "agents.example" }, true],
       [{ origin: "https://agents.example" }, true],
       [{ origin: "https://app.example" }, true],
-      [{ origin: "http://localhost:5173" }, true],
       [{ host: "rebound.example", origin: "http://rebound.example" }, false],
       [{ host: "127.0.0.1.rebound.example" }, false],
       [{ host: "notlocalhost" }, false],
@@ -53,14 +56,8 @@ describe("on loopback", () => {
       expect([headers, statuses]).toEqual([headers, allowed ? [200, 200, 200, 101] : [403, 403, 403, 403]])
     }
     expect(await upgradeStatus(`${url}elsewhere`)).toBe(404)
-  })
-
-  test("anonymous callers can list, unless a proxy may have let them in", async () => {
-    const { url } = await listen(demo)
-    expect(await listed(url)).toBe(1)
-    expect(await listed(url, { "x-forwarded-for": "192.0.2.1" })).toBe(0)
-    const published = await listen(demo, {}, { publicUrl: "https://agents.example", allowAnonymous: true })
-    expect(await listed(published.url)).toBe(0)
+    // A development server that passes on its own page's calls keeps that page's Origin.
+    expect((await call(`${url}tasks`, { headers: { origin: "http://localhost:5173" } })).status).toBe(200)
   })
 })
 
@@ -73,9 +70,9 @@ describe("on another address", () => {
   })
 
   test("anonymous callers who are let in cannot list, and foreign pages get no WebSocket", async () => {
-    const url = await everywhere({}, { allowAnonymous: true })
+    const url = await everywhere(unshared, { allowAnonymous: true })
     const host = "agents.example"
-    expect(await listed(url, { host })).toBe(0)
+    expect(await listed(url, { host })).toBe("PERMISSION_DENIED")
     expect(await upgradeStatus(url, { host, origin: `https://${host}` })).toBe(101)
     expect(await upgradeStatus(url, { host, origin: "http://localhost" })).toBe(403)
   })
@@ -93,7 +90,9 @@ describe("in another's server", () => {
       403,
       expect.stringContaining("authenticator")
     ])
-    expect(await listed(await hosts[name](engineLayer(demo), { allowAnonymous: true }), headers)).toBe(0)
+    expect(
+      await listed(await hosts[name](engineLayer(demo, unshared), { allowAnonymous: true }), headers)
+    ).toBe("PERMISSION_DENIED")
     expect(await listed(await hosts[name](engineLayer(demo, { auth })), headers)).toBe(1)
   })
 
@@ -106,10 +105,12 @@ describe("in another's server", () => {
     expect(reasonOf(await call(`${url}/tasks`))).toBe("PERMISSION_DENIED")
   })
 
-  test("a fetch handler cannot see its peer, so its anonymous callers cannot list", async () => {
-    expect(await listed(await hosts.Hono(engineLayer(demo)))).toBe(0)
-    expect(await listed(await hosts.Express(engineLayer(demo)))).toBe(1)
-  })
+  test.for(Object.keys(hosts))(
+    "anonymous callers of %s cannot list, even from this machine",
+    async (name) => {
+      expect(await listed(await hosts[name](engineLayer(demo, unshared)))).toBe("PERMISSION_DENIED")
+    }
+  )
 })
 
 test("a caller who cannot sign in is told how, before its body has come", async () => {

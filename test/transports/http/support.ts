@@ -10,6 +10,7 @@ import * as Layer from "effect/Layer"
 import express from "express"
 import { Hono } from "hono"
 import { onTestFinished } from "vitest"
+import { WebSocket } from "ws"
 import { Gateway, routes } from "../../../src/index.ts"
 import { handlers, Server } from "../../../src/node.ts"
 import { engineLayer, runtimeOf } from "../../support/engine.ts"
@@ -43,6 +44,13 @@ export const unfinished = async (url, start, headers = {}) => {
   const reply = await read((await once(outgoing, "response"))[0])
   outgoing.on("error", () => {}).destroy()
   return reply
+}
+
+/** 101, or the status of the refusal. */
+export const upgradeStatus = async (url, headers = {}) => {
+  const socket = new WebSocket(url, "a2a.v1", { headers: { "a2a-version": "1.0", ...headers } })
+  const opened = once(socket, "open").then(() => (socket.terminate(), 101))
+  return Promise.race([opened, once(socket, "unexpected-response").then(([, { statusCode }]) => statusCode)])
 }
 
 export const envelope = (method, params, id = 1) => ({ jsonrpc: "2.0", id, method, params })

@@ -29,7 +29,7 @@ describe("what a WebSocket costs the server", () => {
       description: "Writes more than a socket holds",
       run: (turn) => Effect.forEach(Array(count).fill(chunk), (text) => turn.append("answer", text))
     })
-    const { url, sockets } = await serve({ agent })
+    const { url, sockets } = await serve({ agent, shareAnonymousTasks: true })
     const [stalled, other] = [await peer(url), await peer(url)]
     stalled.ws.pause()
     const stream = stalled.request("SendStreamingMessage", { message: message("go") })

@@ -2,7 +2,7 @@
 import * as Effect from "effect/Effect"
 import { Forbidden } from "../../../domain/protocol/errors.ts"
 import { Gateway } from "../../gateway/gateway.ts"
-import { isForwarded, isLoopback, ServeError } from "../../gateway/listen.ts"
+import { isLoopback, ServeError } from "../../gateway/listen.ts"
 import { allowsOrigin } from "./cors.ts"
 import type { HttpRequest } from "./exchange.ts"
 import type { MountSettings } from "./options.ts"
@@ -39,11 +39,14 @@ export const makeAccess = Effect.fnUntraced(function* (
 
   const isOwnName = (name: string) => isLoopback(name) || name === publicUrl?.hostname
 
-  const checkOrigin = ({ headers: { origin }, host }: HttpRequest): Forbidden | undefined => {
+  const checkOrigin = (
+    { headers: { origin }, host }: HttpRequest,
+    allowsLocalPages: boolean
+  ): Forbidden | undefined => {
     if (origin === undefined || origin === publicUrl?.origin || allowsOrigin(origins, origin))
       return undefined
     const page = URL.parse(origin)
-    return page && (page.host === host || (localNamesOnly && isLoopback(page.hostname)))
+    return page && (page.host === host || (allowsLocalPages && isLoopback(page.hostname)))
       ? undefined
       : new Forbidden({ message: "Pages of this Origin may not call this server: allow it with CORS" })
   }
@@ -54,16 +57,13 @@ export const makeAccess = Effect.fnUntraced(function* (
       return new Forbidden({ message: `This server answers its own machine only: ${remedy}` })
     }
     return isOwnName(nameOf(request.host))
-      ? checkOrigin(request)
+      ? checkOrigin(request, true)
       : new Forbidden({ message: `This server does not answer to this Host: ${remedy}` })
   }
 
   return {
-    isPublic,
-    /** Whether a stranger may have sent this. */
-    isExposed: ({ peer, headers }: HttpRequest) => isPublic || peer === undefined || isForwarded(headers),
     check,
-    /** Browsers apply no CORS to a WebSocket, so its `Origin` is checked on any address. */
-    checkUpgrade: (request: HttpRequest) => (localNamesOnly ? check(request) : checkOrigin(request))
+    /** Browsers apply no CORS to a WebSocket, so its `Origin` is checked on any address, a local page's too. */
+    checkUpgrade: (request: HttpRequest) => check(request) ?? checkOrigin(request, false)
   }
 })

@@ -89,7 +89,7 @@ export const makeCalls = (gateway: Gateway["Service"], reach: Reach) => {
     challenge: gateway.challenge,
     /** Comes before the body is read, so that a stranger cannot make the server hold one. */
     signIn: (request: HttpRequest): Effect.Effect<Caller | undefined, A2AError> =>
-      gateway.authenticates ? gateway.authenticate(request.headers) : Effect.undefined,
+      gateway.authenticates ? gateway.authenticate(request.headers, request.peer) : Effect.undefined,
     perform
   }
 }

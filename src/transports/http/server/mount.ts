@@ -39,7 +39,6 @@ export const makeMount = Effect.fnUntraced(function* (options: RouteOptions, lis
   const access = yield* makeAccess(settings, listener?.loopback)
   const reach: Reach = (request) => ({
     peer: request.peer,
-    exposed: access.isExposed(request),
     interfaces: (tenant) => interfacesAt(rootOf(request, settings), tenant, v03, listener?.otherBindings)
   })
 
@@ -78,7 +77,6 @@ export const makeMount = Effect.fnUntraced(function* (options: RouteOptions, lis
     publicUrl,
     v03,
     keepAliveMillis: settings.keepAliveMillis,
-    isPublic: access.isPublic,
     reach,
     answer: (request: HttpRequest): Answering =>
       origins.length === 0

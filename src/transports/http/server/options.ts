@@ -11,7 +11,7 @@ export interface RouteOptions {
   readonly v03?: boolean | undefined
   /** The origins whose pages may call, such as `https://app.example.com`, or `*`. None unless given. */
   readonly cors?: ReadonlyArray<string> | undefined
-  /** Lets other machines call an engine that has no authenticator. They cannot list tasks. */
+  /** Lets other machines call an engine that has no authenticator. */
   readonly allowAnonymous?: boolean | undefined
   /** How long a stream may be silent before a keep-alive is sent. 3 seconds unless given. */
   readonly keepAlive?: Duration.Input | undefined
