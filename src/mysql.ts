@@ -1,13 +1,13 @@
 /** The MySQL and MariaDB store: `a2a-ledger/mysql`. It needs the package `@effect/sql-mysql2`. */
-import * as MysqlClient from "@effect/sql-mysql2/MysqlClient"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
-import * as Redacted from "effect/Redacted"
+import * as Reactivity from "effect/reactivity/Reactivity"
 import { SqlClient } from "effect/sql/SqlClient"
 import { describe, refusal } from "./adapters/sql/failures.ts"
+import { connect } from "./adapters/sql/mysql/connect.ts"
 import { mysql } from "./adapters/sql/mysql/dialect.ts"
 import { makeSqlStore, orCannotUse, type SqlStoreOptions } from "./adapters/sql/store.ts"
-import { parseUrl, type ServerOptions } from "./adapters/sql/url.ts"
+import type { ServerOptions } from "./adapters/sql/url.ts"
 import type { Int } from "./adapters/sql/tables.ts"
 import type { FullStorage } from "./ports/store/storage.ts"
 import { StoreError } from "./ports/store/task-store.ts"
@@ -18,8 +18,9 @@ export interface MysqlOptions extends SqlStoreOptions, ServerOptions {}
 const dialectOfServer = Effect.gen(function* () {
   const sql = (yield* SqlClient).withoutTransforms()
   const [server] = yield* Effect.mapError(
-    sql<{ name: string; packet: Int; charset: string }>`
-      SELECT collation_name AS name, @@max_allowed_packet AS packet, @@character_set_results AS charset
+    sql<{ name: string; packet: Int; charset: string; autocommit: Int }>`
+      SELECT collation_name AS name, @@max_allowed_packet AS packet, @@character_set_results AS charset,
+        @@autocommit + 0 AS autocommit
       FROM information_schema.collations WHERE collation_name IN ('utf8mb4_nopad_bin', 'utf8mb4_0900_bin')
       ORDER BY name DESC`,
     (error) => new StoreError({ kind: "unavailable", message: describe(error) })
@@ -27,6 +28,9 @@ const dialectOfServer = Effect.gen(function* () {
   if (server === undefined) return yield* refusal("it is too old: use MySQL 8.0.17, MariaDB 10.6 or later")
   if (server.charset !== "utf8mb4")
     return yield* refusal(`the connection's character set is ${server.charset}, and tasks need utf8mb4`)
+  // A read would leave a transaction open on its connection, and later reads there would not see new commits.
+  if (Number(server.autocommit) !== 1)
+    return yield* refusal("its connections start with autocommit=0, and the store needs autocommit=1")
   return mysql({ collation: server.name, maxAllowedPacket: Number(server.packet) })
 })
 
@@ -39,17 +43,10 @@ export const layerFromClient = (
     layerPolling()
   )
 
-/** The store on a pool of its own. The URL's parameters are mysql2's options, such as `ssl={}` for TLS. */
-export const layer = (options: MysqlOptions): Layer.Layer<FullStorage, StoreError> => {
-  const client = parseUrl(options.url).pipe(
-    // The driver would pass over another client's way of asking for TLS, and connect without it.
-    Effect.filterOrFail(
-      (url) => !/[?&](?:ssl[^=]|tls|useSSL)/i.test(url.search),
-      () => refusal("its URL asks for TLS in a way that the driver does not know: write ?ssl={}")
-    ),
-    Effect.map((url) =>
-      MysqlClient.layer({ url: Redacted.make(url.href), maxConnections: options.maxConnections })
-    )
+/** The store on a pool of its own. `?ssl-mode=REQUIRED` in the URL insists on TLS, with the host's name checked. */
+export const layer = (options: MysqlOptions): Layer.Layer<FullStorage, StoreError> =>
+  layerFromClient(options).pipe(
+    Layer.provide(Layer.effect(SqlClient, connect(options))),
+    Layer.provide(Reactivity.layer),
+    orCannotUse("the MySQL database")
   )
-  return layerFromClient(options).pipe(Layer.provide(Layer.unwrap(client)), orCannotUse("the MySQL database"))
-}

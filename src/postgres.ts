@@ -3,14 +3,16 @@ import * as PgClient from "@effect/sql-pg/PgClient"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
-import * as Redacted from "effect/Redacted"
 import { SqlClient } from "effect/sql/SqlClient"
-import { describe, refusal } from "./adapters/sql/failures.ts"
+import { refusal } from "./adapters/sql/failures.ts"
 import { portsOf } from "./adapters/sql/ports.ts"
+import { connect } from "./adapters/sql/postgres/connect.ts"
+import { prepareSchema } from "./adapters/sql/postgres/schema.ts"
+import { readSettings } from "./adapters/sql/postgres/settings.ts"
 import { makeWakeups } from "./adapters/sql/postgres/wakeups.ts"
 import { postgres } from "./adapters/sql/postgres/dialect.ts"
 import { databaseOf, openDatabase, orCannotUse, type SqlStoreOptions } from "./adapters/sql/store.ts"
-import { parseUrl, type ServerOptions } from "./adapters/sql/url.ts"
+import type { ServerOptions } from "./adapters/sql/url.ts"
 import type { FullStorage } from "./ports/store/storage.ts"
 import type { StoreError } from "./ports/store/task-store.ts"
 import { layerPolling, Wakeups } from "./ports/store/wakeups.ts"
@@ -18,6 +20,8 @@ import { layerPolling, Wakeups } from "./ports/store/wakeups.ts"
 export interface PostgresClientOptions extends SqlStoreOptions {
   /** Connections go through a transaction pooler, so nothing may rest on a session: nodes poll, and do not LISTEN. */
   readonly pooler?: boolean | undefined
+  /** The schema of the tables, which is created if it is missing. Unless given, the search path finds them. */
+  readonly schema?: string | undefined
 }
 
 export interface PostgresOptions extends PostgresClientOptions, ServerOptions {}
@@ -30,14 +34,15 @@ export const layerFromClient = (
     Effect.gen(function* () {
       const client = yield* PgClient.PgClient
       const { maxMessageSize = 16 * 2 ** 20, prepare } = client.config
-      const dialect = postgres(maxMessageSize)
+      const dialect = postgres(maxMessageSize, options.schema)
       const withClient = Effect.provideService(SqlClient, client)
 
-      const { run, sql } = yield* withClient(databaseOf(dialect, options))
-      const [server] = yield* run(sql<{ server_encoding: string }>`SHOW server_encoding`)
+      const unopened = yield* withClient(databaseOf(dialect, options))
+      const [server] = yield* unopened.run(unopened.sql<{ server_encoding: string }>`SHOW server_encoding`)
       if (server?.server_encoding !== "UTF8")
         return yield* refusal(`its encoding is ${server?.server_encoding}, and tasks need UTF8`)
 
+      yield* prepareSchema(unopened, options.schema, options)
       const db = yield* withClient(openDatabase(dialect, options))
       const canListen = !(options.pooler ?? prepare === false) && (yield* client.poolStats).max > 1
       const wakeups = canListen
@@ -47,45 +52,11 @@ export const layerFromClient = (
     })
   )
 
-/**
- * A prepared statement keeps its plan, and one made while a table was small would scan it when it is large.
- * Every query here has its index, so the planner is left no other choice and need not plan twice.
- */
-const indexesOnly = {
-  plan_cache_mode: "force_generic_plan",
-  enable_seqscan: "off",
-  enable_bitmapscan: "off",
-  enable_hashjoin: "off",
-  enable_mergejoin: "off",
-  enable_material: "off",
-  jit: "off"
-}
-
-/** The store on a pool of its own. `?pooler=true` in the URL sets `pooler`, and PgBouncer is recognised without. */
-export const layer = (options: PostgresOptions): Layer.Layer<FullStorage, StoreError> => {
-  const connect = (url: URL, pooler: boolean) =>
-    PgClient.make({
-      url: Redacted.make(url.href),
-      applicationName: url.searchParams.get("application_name") ?? "a2a-ledger",
-      maxConnections: options.maxConnections,
-      maxMessageSize: 2 ** 30,
-      keepAlive: "10 seconds",
-      prepare: !pooler,
-      startupParameters: pooler ? {} : indexesOnly
-    })
-  const client = Effect.flatMap(parseUrl(options.url), (url) =>
-    (options.pooler ?? url.searchParams.get("pooler") === "true")
-      ? connect(url, true)
-      : connect(url, false).pipe(
-          Effect.tap((sql) => sql`SELECT 1`),
-          Effect.catchIf(
-            (error) => describe(error).includes("unsupported startup parameter"),
-            () => connect(url, true)
-          )
-        )
-  )
-  return layerFromClient(options).pipe(
-    Layer.provide(PgClient.layerFrom(client)),
-    orCannotUse("the PostgreSQL database")
-  )
-}
+/** The store on a pool of its own. What the URL leaves out comes from the `PG*` variables. A pooler is recognised. */
+export const layer = (options: PostgresOptions): Layer.Layer<FullStorage, StoreError> =>
+  Effect.map(readSettings(options), (settings) =>
+    Layer.provide(
+      layerFromClient({ ...options, schema: options.schema ?? settings.schema }),
+      PgClient.layerFrom(connect({ ...settings, pooler: options.pooler ?? settings.pooler }))
+    )
+  ).pipe(Layer.unwrap, orCannotUse("the PostgreSQL database"))

@@ -1,14 +1,12 @@
 /** The SQLite store: `a2a-ledger/sqlite`. */
-import { existsSync } from "node:fs"
 import * as SqliteClient from "@effect/sql-sqlite-node/SqliteClient"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import { SqlClient } from "effect/sql/SqlClient"
-import { refusal } from "./adapters/sql/failures.ts"
-import { inspect } from "./adapters/sql/migrations.ts"
+import { prepareFile } from "./adapters/sql/sqlite/file.ts"
 import { withWriterThread } from "./adapters/sql/sqlite/writer.ts"
 import { sqlite } from "./adapters/sql/sqlite/dialect.ts"
-import { databaseOf, makeSqlStore, orCannotUse, type SqlStoreOptions } from "./adapters/sql/store.ts"
+import { makeSqlStore, orCannotUse, type SqlStoreOptions } from "./adapters/sql/store.ts"
 import type { FullStorage } from "./ports/store/storage.ts"
 import type { StoreError } from "./ports/store/task-store.ts"
 import { layerPolling } from "./ports/store/wakeups.ts"
@@ -22,21 +20,6 @@ export const layerFromClient = (
   options: SqlStoreOptions = {}
 ): Layer.Layer<FullStorage, StoreError, SqlClient> =>
   Layer.merge(Layer.effectContext(makeSqlStore(sqlite, options)), layerPolling())
-
-// Opening for writing switches a file to WAL, so it is first looked at through a read-only connection.
-const vetFile = (options: SqliteOptions) => {
-  if (!existsSync(options.filename)) {
-    return (options.access ?? "create") === "create"
-      ? Effect.void
-      : Effect.fail(refusal("there is no such file"))
-  }
-  return Effect.flatMap(databaseOf(sqlite, options), inspect).pipe(
-    Effect.flatMap((found) =>
-      found === "foreign" ? refusal("it is some other program's database") : Effect.void
-    ),
-    Effect.provide(SqliteClient.layer({ filename: options.filename, readonly: true }))
-  )
-}
 
 const pragmas = [
   // Syncs the write-ahead log at every commit.
@@ -55,10 +38,9 @@ const openFile = Effect.fnUntraced(function* (options: SqliteOptions) {
   return yield* makeSqlStore(dialect, options)
 })
 
-/** The store in a file of its own, which is created if it is missing. */
+/** The store in a file of its own. A missing one is created, for its owner alone. */
 export const layer = (options: SqliteOptions): Layer.Layer<FullStorage, StoreError> =>
   Layer.merge(Layer.effectContext(openFile(options)), layerPolling()).pipe(
-    Layer.provide(SqliteClient.layer({ filename: options.filename, readonly: options.access === "read" })),
-    Layer.provide(Layer.effectDiscard(Effect.suspend(() => vetFile(options)))),
+    Layer.provide(Layer.unwrap(Effect.map(prepareFile(options.filename, options), SqliteClient.layer))),
     orCannotUse(options.filename)
   )

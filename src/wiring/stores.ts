@@ -21,8 +21,10 @@ const needing = <Module>(driver: keyof typeof manifest.peerDependencies, load: (
 
 const choose = Effect.fnUntraced(function* (url: string, options: SqlStoreOptions) {
   if (url === "memory") return (yield* Effect.promise(() => import("../adapters/memory/store.ts"))).layer
-  const filename = /^sqlite:(?:\/\/)?(.+)$/s.exec(url)?.[1]
-  if (filename) return (yield* Effect.promise(() => import("../sqlite.ts"))).layer({ ...options, filename })
+  if (/^sqlite:(?!(?:\/\/)?$)/.test(url)) {
+    const { readFileUrl } = yield* Effect.promise(() => import("../adapters/sql/sqlite/file.ts"))
+    return (yield* Effect.promise(() => import("../sqlite.ts"))).layer(yield* readFileUrl(url, options))
+  }
   if (/^postgres(?:ql)?:\/\//.test(url))
     return (yield* needing("@effect/sql-pg", () => import("../postgres.ts"))).layer({ ...options, url })
   if (/^(?:mysql|mariadb):\/\//.test(url))

@@ -1,7 +1,7 @@
 /** Throwaway PostgreSQL and MariaDB servers on loopback ports. The default export is vitest's global setup. */
 import { execFile, execFileSync, spawn } from "node:child_process"
 import { once } from "node:events"
-import { chownSync, existsSync, globSync, mkdtempSync, rmSync } from "node:fs"
+import { chownSync, existsSync, globSync, mkdtempSync, rmSync, writeFileSync } from "node:fs"
 import { createServer } from "node:net"
 import { tmpdir } from "node:os"
 import { delimiter, join } from "node:path"
@@ -72,8 +72,9 @@ const account = process.getuid?.() === 0 ? { uid: idOfNobody("-u"), gid: idOfNob
 /**
  * `crash` ends the server with no warning to its clients; `start` brings it back on the same port and data.
  * Unless it is `durable` it does not sync, which only a crash of the whole machine would show.
+ * `configure` gives further flags. Its `file` writes one that the server can read, and gives the path.
  */
-export const startDatabaseServer = async (kind, { durable = false } = {}) => {
+export const startDatabaseServer = async (kind, { durable = false, configure = () => [] } = {}) => {
   const server = servers[kind]
   const [initialiser, program] = server.programs.map(find)
   const folder = mkdtempSync(join(tmpdir(), `a2a-ledger-${kind}-`))
@@ -82,13 +83,20 @@ export const startDatabaseServer = async (kind, { durable = false } = {}) => {
   const options = { ...account, cwd: folder, env: { ...process.env, LC_ALL: "C" } }
   await promisify(execFile)(initialiser, server.initialise(data), options)
   const port = String(await freePort())
+  const file = (name, text) => {
+    const path = join(folder, name)
+    writeFileSync(path, text, { mode: 0o600 })
+    if (account) chownSync(path, account.uid, account.gid)
+    return path
+  }
+  const configured = configure({ file, folder })
 
   let child
   let exited
   const start = () =>
     new Promise((resolve, reject) => {
       let log = ""
-      const flags = [...server.serve(data, port), ...(durable ? [] : server.withoutSync)]
+      const flags = [...server.serve(data, port), ...(durable ? [] : server.withoutSync), ...configured]
       child = spawn(program, flags, { ...options, stdio: ["ignore", "ignore", "pipe"] })
       child.stderr.on("data", (text) => {
         log = log.slice(-4_000) + text
@@ -109,7 +117,7 @@ export const startDatabaseServer = async (kind, { durable = false } = {}) => {
     rmSync(folder, { recursive: true, force: true })
   }
   await start()
-  return { url: server.url(port), start, crash, remove }
+  return { url: server.url(port), folder, file, start, crash, remove }
 }
 
 export default async function setup(project) {

@@ -31,7 +31,7 @@ export const createTable = (
 export const createIndexes = ({ name, indexes = {} }: Table) =>
   Object.entries(indexes).map(
     ([index, { columns, onlyWith = columns[0] }]) =>
-      `CREATE INDEX IF NOT EXISTS ${name}_${index} ON ${name} (${columns.join(", ")}) WHERE ${onlyWith} IS NOT NULL`
+      `CREATE INDEX IF NOT EXISTS ${name.split(".").at(-1)}_${index} ON ${name} (${columns.join(", ")}) WHERE ${onlyWith} IS NOT NULL`
   )
 
 export const onConflictUpdate = ({ primaryKey }: Table, columns: ReadonlyArray<string>) =>

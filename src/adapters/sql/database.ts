@@ -23,7 +23,12 @@ const limitsWithin = (leaseMillis: number): TimeLimits => ({
   lockMillis: Math.ceil(leaseMillis * 0.75)
 })
 
-export const makeDatabase = (client: SqlClient, dialect: Dialect, prefix: string, timeoutMillis: number) => {
+export const makeDatabase = (
+  client: SqlClient,
+  dialect: Dialect,
+  tablePrefix: string,
+  timeoutMillis: number
+) => {
   const sql = client.withoutTransforms()
   const withoutAppTransaction = Context.omit(sql.transactionService)
   // A longer lease gains nothing from longer limits.
@@ -111,7 +116,9 @@ export const makeDatabase = (client: SqlClient, dialect: Dialect, prefix: string
   return {
     sql,
     dialect,
-    prefix,
+    tablePrefix,
+    /** What every table's name begins with in a statement. */
+    prefix: (dialect.qualifier ?? "") + tablePrefix,
     from: (table: Table): Fragment => sql.literal(table.name),
     among: (column: string, values: ReadonlyArray<string>) => dialect.among(sql, column, values),
     // As text, since MySQL's driver sends every number as a double, which LIMIT refuses.

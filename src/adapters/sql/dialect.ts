@@ -61,6 +61,14 @@ export interface Dialect {
   readonly create: (table: Table) => ReadonlyArray<string>
   /** A statement that makes transactions take turns at creating tables, where they must. */
   readonly schemaLock?: string
+  /** Put before the tables' names where a schema was named, such as `"app".`. */
+  readonly qualifier?: string
+  /** The statements that take back what the database has granted to strangers on these tables, if anything. */
+  readonly closing?: (
+    sql: SqlClient,
+    tables: ReadonlyArray<Table>
+  ) => Effect.Effect<ReadonlyArray<string>, SqlError>
+  /** Every table that a statement can name, with the qualifier. */
   readonly tableNames: (sql: SqlClient) => Effect.Effect<ReadonlyArray<string>, SqlError>
   /** Each statement of `body` sees all that was committed before it. */
   readonly transaction: <A, E>(

@@ -42,12 +42,24 @@ export const inspect = Effect.fnUntraced(function* (db: Database) {
   return lost ? yield* refusal(`its table ${lost.name} is missing: restore it from a backup`) : "current"
 })
 
+const execute = ({ sql }: Database, statements: ReadonlyArray<string>) =>
+  Effect.forEach(statements, (text) => sql.unsafe(text).unprepared, { discard: true })
+
+/** Takes back what strangers have been granted. A restore, or a grant on a whole schema, can open the tables again. */
+export const closeTables = Effect.fnUntraced(function* (db: Database) {
+  const { closing, schemaLock = "" } = db.dialect
+  const statements = closing
+    ? yield* db.run(closing(db.sql, [migrationsTable(db.prefix), ...allTables(db.prefix)]))
+    : []
+  if (statements.length > 0) yield* db.transaction(execute(db, [schemaLock, ...statements]), 3)
+})
+
 /**
  * MySQL commits each CREATE by itself. So the table that marks the others as ours comes first and its row last,
  * and every statement can be repeated: by a node that starts at the same time, or after a crash halfway.
  */
 export const migrate = (db: Database) => {
-  const { sql, dialect, prefix } = db
+  const { dialect, prefix } = db
   const migrations = migrationsTable(prefix)
   const statements = [
     ...(dialect.schemaLock ? [dialect.schemaLock] : []),
@@ -55,9 +67,6 @@ export const migrate = (db: Database) => {
     `INSERT INTO ${migrations.name} VALUES (${schemaVersion}) ${dialect.overwriting(migrations, migrations.primaryKey)}`
   ]
   return db
-    .transaction(
-      Effect.forEach(statements, (text) => sql.unsafe(text).unprepared, { discard: true }),
-      3
-    )
+    .transaction(Effect.andThen(execute(db, statements), closeTables(db)), 3)
     .pipe(Effect.mapError((error) => refusal(`its tables could not be created: ${error.message}`)))
 }

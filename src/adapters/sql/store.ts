@@ -8,7 +8,7 @@ import { StoreError } from "../../ports/store/task-store.ts"
 import { makeDatabase } from "./database.ts"
 import type { Dialect } from "./dialect.ts"
 import { describe, refusal } from "./failures.ts"
-import { inspect, migrate } from "./migrations.ts"
+import { closeTables, inspect, migrate } from "./migrations.ts"
 import { portsOf } from "./ports.ts"
 
 export interface SqlStoreOptions {
@@ -37,7 +37,7 @@ export const openDatabase = Effect.fnUntraced(function* (dialect: Dialect, optio
   if ((yield* inspect(db)) !== "current") {
     if ((options.access ?? "create") !== "create") return yield* refusal("it holds no a2a-ledger tables")
     yield* migrate(db)
-  }
+  } else if (options.access !== "read") yield* closeTables(db)
   return db
 })
 

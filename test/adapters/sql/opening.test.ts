@@ -124,11 +124,6 @@ test("a file that is no database, or another program's, is refused untouched", a
   }
 })
 
-test("a MySQL URL whose wish for TLS would go unheard is refused", async () => {
-  const url = `mysql://127.0.0.1:${await freePort()}/none?ssl-mode=REQUIRED`
-  expect(await refusalOf(storeFromUrl(url))).toContain("?ssl={}")
-})
-
 test("a missing driver is one line that says what to install", async () => {
   const hook = join(scratch(), "hide-driver.mjs")
   writeFileSync(

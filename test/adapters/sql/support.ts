@@ -2,11 +2,14 @@
 import { once } from "node:events"
 import { connect, createServer } from "node:net"
 import * as Effect from "effect/Effect"
-import { onTestFinished, vi } from "vitest"
+import { expect, onTestFinished, vi } from "vitest"
 import { Leases, TaskStore } from "../../../src/index.ts"
 import { storeFromUrl } from "../../../src/wiring/stores.ts"
 import { makeFixture } from "../../../src/testing/store/fixture.ts"
+import { query } from "../../support/databases.ts"
 import { runtimeOf } from "../../support/engine.ts"
+import { serve } from "../../support/process.ts"
+import { answerOf, message, result } from "../../support/rpc.ts"
 
 export const eventually = (check) => vi.waitFor(check, { timeout: 45_000, interval: 20 })
 
@@ -25,6 +28,20 @@ export const open = (url, options) => openLayer(storeFromUrl(url, options))
 
 export const refusalOf = async (layer) =>
   (await Effect.runPromise(Effect.flip(Effect.provide(Effect.void, layer)))).message
+
+/** Environment variables for the length of one test. */
+export const setEnv = (env) => {
+  for (const [name, value] of Object.entries(env)) vi.stubEnv(name, value)
+  onTestFinished(() => vi.unstubAllEnvs())
+}
+
+/** The real command on this store, with one task that holds the word "secret". */
+export const serveWithTask = async (url, options) => {
+  const server = await serve(["--demo", "--store", url], options)
+  const { task } = await result(server.url, "SendMessage", { message: message("secret") })
+  expect(answerOf(task)).toContain("secret")
+  return { ...server, task }
+}
 
 /** `onRequest` sees each write to the database first; it may `drop` it, or let it through and `cut` the answer. */
 export const startRelay = async (url) => {
@@ -53,4 +70,22 @@ export const startRelay = async (url) => {
   onTestFinished(close)
   const relayed = Object.assign(new URL(url), { host: `127.0.0.1:${server.address().port}` })
   return Object.assign(relay, { url: relayed.href, disconnect, close })
+}
+
+/** Roles belong to a whole server, so these may be there from another test. */
+export const grantAsSupabase = async (url) => {
+  for (const role of ["anon", "authenticated", "service_role"]) {
+    await query(
+      url,
+      `DO $$ BEGIN CREATE ROLE ${role}; EXCEPTION WHEN duplicate_object OR unique_violation THEN END $$;
+      ALTER DEFAULT PRIVILEGES IN SCHEMA public GRANT ALL ON TABLES TO ${role}`
+    )
+  }
+}
+
+export const openToWeb = async (url) => {
+  const text = `
+    SELECT DISTINCT tablename FROM pg_tables, unnest('{anon,authenticated,service_role}'::text[]) role
+    WHERE schemaname = 'public' AND has_table_privilege(role, 'public.' || tablename, 'SELECT, INSERT, UPDATE, DELETE')`
+  return (await query(url, text)).map(({ tablename }) => tablename)
 }

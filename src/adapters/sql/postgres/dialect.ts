@@ -6,6 +6,7 @@ import { columnsOf, createIndexes, createTable, onConflictUpdate } from "../clau
 import { between, onOneConnection } from "../connection.ts"
 import type { Dialect, Insert, Value } from "../dialect.ts"
 import { detailOf } from "../failures.ts"
+import { qualifierOf } from "./schema.ts"
 
 const types = { id: 'text COLLATE "C"', code: 'text COLLATE "C"', text: "text", int: "bigint" }
 
@@ -35,18 +36,38 @@ const asParts = (sql: SqlClient, inserts: ReadonlyArray<Insert>, where: string) 
     return [sql`${sql.literal(head)}${sql.csv(arrays)}${sql.literal(tail)}`]
   })
 
-export const postgres = (maxMessageSize: number): Dialect => ({
+/** The roles as which Supabase, Neon and PostgREST answer requests from the web. */
+const webRoles = ["anon", "anonymous", "authenticated", "service_role", "web_anon"]
+
+// Default privileges give them every new table. Only a table's owner can take that back.
+const closing: Dialect["closing"] = (sql, tables) =>
+  Effect.map(
+    sql<{ statement: string }>`
+      SELECT DISTINCT format('REVOKE ALL ON %s FROM %s CASCADE', name, COALESCE(rolname, 'PUBLIC')) AS statement
+      FROM unnest(${texts(tables.map(({ name }) => name))}) name
+        JOIN pg_class c ON c.oid = to_regclass(name)
+        CROSS JOIN aclexplode(relacl) LEFT JOIN pg_roles r ON r.oid = grantee
+      WHERE pg_has_role(relowner, 'USAGE') AND grantee <> relowner
+        AND (grantee = 0 OR rolname = ANY(${texts(webRoles)}))`,
+    (rows) => rows.map(({ statement }) => statement)
+  )
+
+export const postgres = (maxMessageSize: number, schema: string | undefined): Dialect => ({
   writers: 2,
   // A row's other columns share its message.
   longestText: maxMessageSize - 4096,
   create: (table) => [createTable(table, (type) => types[type]), ...createIndexes(table)],
   schemaLock: "SELECT 1 FROM pg_advisory_xact_lock(hashtext('a2a-ledger'))",
+  qualifier: qualifierOf(schema),
+  closing,
+  // Anywhere on the search path, whose first schema can change: `"$user"` comes to exist when someone creates it.
   tableNames: (sql) =>
     Effect.map(
       sql<{ name: string }>`
-        SELECT relname::text AS name FROM pg_class
-        WHERE relkind IN ('r', 'p', 'v') AND relnamespace = to_regnamespace(quote_ident(current_schema()))`,
-      (rows) => rows.map(({ name }) => name)
+        SELECT relname::text AS name FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+        WHERE relkind IN ('r', 'p', 'v')
+          AND ${schema === undefined ? sql`nspname = ANY(current_schemas(false))` : sql`nspname = ${schema}`}`,
+      (rows) => rows.map(({ name }) => qualifierOf(schema) + name)
     ),
   // The limits are the transaction's, not the session's, which an app or a pooler may hand to someone else.
   transaction: (sql, { idleMillis, lockMillis }, body) =>

@@ -36,7 +36,7 @@ const hintsIn = (payload: string): Array<Hint> =>
   }))
 
 export const makeWakeups = Effect.fnUntraced(function* (client: PgClient, db: Database) {
-  const channel = `${db.prefix}commits`
+  const channel = `${db.tablePrefix}commits`
   const sender = randomBytes(8).toString("hex")
   const unsent = new Map<string, Hint>()
   const hasUnsent = Latch.makeUnsafe()
