@@ -1,6 +1,7 @@
+import { getHeapStatistics } from "node:v8"
 import * as Duration from "effect/Duration"
 import type * as Schema from "effect/Schema"
-import { defaultLimits, type Limits } from "../domain/limits.ts"
+import { type Limits, limitsForHeap } from "../domain/limits.ts"
 import type { SendMessageRequest } from "../domain/protocol/index.ts"
 import type { HookResult } from "../ports/hook.ts"
 import type { Call } from "./operations/call.ts"
@@ -35,7 +36,7 @@ export const settingsOf = (options: NodeOptions): Settings => ({
   leaseMillis: Duration.toMillis(options.lease ?? "15 seconds"),
   drainMillis: Duration.toMillis(options.drain ?? "25 seconds"),
   limits: {
-    ...defaultLimits,
+    ...limitsForHeap(getHeapStatistics().heap_size_limit),
     ...Object.fromEntries(Object.entries(options.limits ?? {}).filter(([, value]) => value !== undefined))
   },
   keepServiceParameters: (options.keepServiceParameters ?? []).map((name) => name.toLowerCase()),

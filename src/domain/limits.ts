@@ -3,11 +3,17 @@ export interface Limits {
   readonly requestBytes: number
   /** Nesting of JSON in a request. */
   readonly jsonDepth: number
+  /** JSON values in a request: each object, array, string, number, boolean and null is one. */
+  readonly jsonValues: number
   /** Characters in an id or a tenant. */
   readonly idLength: number
   readonly partsPerMessage: number
-  /** Bytes in one task's log. The event that ends the task is exempt. */
+  /** Bytes in one task's log. A short event that ends the task is exempt. */
   readonly logBytes: number
+  /** JSON values in one task's log, with the same exemption. */
+  readonly logValues: number
+  /** Memory for the requests and replies that are under way on one node. One caller gets half of it. */
+  readonly transferBytes: number
   /** How long one attempt at a turn may run. */
   readonly turnMillis: number
   /** How often a turn is started, counting restarts after a crash. */
@@ -34,9 +40,12 @@ export interface Limits {
 export const defaultLimits: Limits = {
   requestBytes: 16 * 2 ** 20,
   jsonDepth: 64,
+  jsonValues: 1_000_000,
   idLength: 255,
   partsPerMessage: 10_000,
   logBytes: 256 * 2 ** 20,
+  logValues: 16_000_000,
+  transferBytes: 512 * 2 ** 20,
   turnMillis: 3_600_000,
   attempts: 5,
   runningTurns: 10_000,
@@ -48,4 +57,17 @@ export const defaultLimits: Limits = {
   pushConfigsPerTask: 16,
   requestsPerConnection: 1_000,
   bodyMillis: 30_000
+}
+
+/** The defaults, lowered where a heap of this size could not hold a task or a request that reaches them. */
+export const limitsForHeap = (heapBytes: number): Limits => {
+  const atMost = (name: keyof Limits, divisor: number) =>
+    Math.min(defaultLimits[name], Math.floor(heapBytes / divisor))
+  return {
+    ...defaultLimits,
+    jsonValues: atMost("jsonValues", 700),
+    logBytes: atMost("logBytes", 8),
+    logValues: atMost("logValues", 320),
+    transferBytes: atMost("transferBytes", 8)
+  }
 }

@@ -5,7 +5,8 @@ import { sameScope } from "../../domain/caller.ts"
 import { rowOf, type TaskRow } from "../../domain/task/row.ts"
 import type { Projections, StoredRow } from "../../ports/store/archive.ts"
 import type { Commit, Snapshot } from "../../ports/store/task-store.ts"
-import { isNewerSnapshot, readSnapshot, readSnapshotBody, snapshotOf } from "../ledger/codec.ts"
+import { isNewerSnapshot, isOutline, readSnapshot, readSnapshotBody, snapshotOf } from "../ledger/codec.ts"
+import { outlineOf } from "../ledger/snapshot-policy.ts"
 import { differences } from "./differences.ts"
 import type { Finding } from "./finding.ts"
 import { Replay } from "./replay.ts"
@@ -60,6 +61,14 @@ const compareSnapshots = (stored: Snapshot, expected: Snapshot) =>
     ? []
     : compare("snapshot", readSnapshotBody(stored.body) ?? parse(stored.body), parse(expected.body))
 
+/** What the writer makes of the log so far, in the form that `stored` has. */
+const expectedLike = (stored: Snapshot, { head, snapshot }: Replay): Snapshot => {
+  // The count of values depends on which snapshot the writer began with, so the log cannot check it.
+  if (isOutline(stored))
+    return outlineOf({ ...head, logValues: readSnapshot(stored)?.logValues ?? head.logValues })
+  return snapshot?.version === stored.version && !isOutline(snapshot) ? snapshot : snapshotOf(head)
+}
+
 export class Examination {
   readonly taskId: string
   readonly stored: Projections
@@ -84,8 +93,7 @@ export class Examination {
     replay.take(commit)
     if (commit.version === row?.version) this.#hashAtRow = commit.hash
     if (commit.version === snapshot?.version && replay.isFolding) {
-      const expected = replay.snapshot?.version === commit.version ? replay.snapshot : snapshotOf(replay.head)
-      this.#snapshotFindings = compareSnapshots(snapshot, expected)
+      this.#snapshotFindings = compareSnapshots(snapshot, expectedLike(snapshot, replay))
     }
   }
 

@@ -4,9 +4,17 @@ import { commitFormat, type LogEvent } from "../../domain/task/events.ts"
 import { foldEvents } from "../../domain/task/fold.ts"
 import type { Head } from "../../domain/task/row.ts"
 import type { Commit, Snapshot } from "../../ports/store/task-store.ts"
-import { chainLink, isNewerCommit, readCommitBody, snapshotOf } from "../ledger/codec.ts"
-import { emptyHead, noSnapshot } from "../ledger/read.ts"
-import { hasOutgrownSnapshots, wantsSnapshot } from "../ledger/snapshot-policy.ts"
+import { countValues } from "../../support/json-size.ts"
+import { extend, toArray } from "../../support/trail.ts"
+import { chainLink, isNewerCommit, readCommitBody } from "../ledger/codec.ts"
+import { emptyHead } from "../ledger/read.ts"
+import {
+  asLastSnapshot,
+  dueSnapshot,
+  hasOutgrownSnapshots,
+  noSnapshot,
+  outlinedMessages
+} from "../ledger/snapshot-policy.ts"
 import type { Finding, FindingKind } from "./finding.ts"
 
 const faultOf = (
@@ -26,11 +34,16 @@ const faultOf = (
 const ownerOf = ([first]: ReadonlyArray<LogEvent>) =>
   first?.type === "MessageAccepted" ? first.message.taskId : undefined
 
+/** Keeps only what an outline is made from. */
 const withoutContent = ({ fold, ...head }: Head): Head => ({
   ...head,
   fold: {
     ...fold,
-    view: { ...fold.view, history: undefined, artifacts: HashMap.empty(), metadata: undefined }
+    view: {
+      ...fold.view,
+      history: extend(undefined, toArray(fold.view.history, outlinedMessages + 1)),
+      artifacts: HashMap.empty()
+    }
   }
 })
 
@@ -78,7 +91,12 @@ export class Replay {
       this.fault = faultOf("altered", commit, "hash", commit.hash, hash)
     }
     const fold = foldEvents(before.fold, events)
-    this.head = { fold, hash: commit.hash, logBytes: before.logBytes + bytes }
+    this.head = {
+      fold,
+      hash: commit.hash,
+      logBytes: before.logBytes + bytes,
+      logValues: before.logValues + countValues(commit.body)
+    }
     const misplaced = this.#misplacement(commit, before, events)
     if (misplaced) return this.#stop(misplaced)
     this.#project()
@@ -99,10 +117,12 @@ export class Replay {
 
   #project(): void {
     const { head } = this
-    if (wantsSnapshot(this.#taken, head)) {
-      this.snapshot = snapshotOf(head)
-      this.#taken = { bytes: this.snapshot.body.length, logBytes: head.logBytes }
-    } else if (head.fold.version > this.#contentUntil && hasOutgrownSnapshots(this.#taken, head)) {
+    const due = dueSnapshot(this.#taken, head)
+    if (due) {
+      this.snapshot = due
+      this.#taken = asLastSnapshot(due, head)
+    }
+    if (head.fold.version > this.#contentUntil && hasOutgrownSnapshots(this.#taken, head)) {
       this.head = withoutContent(head)
     }
   }

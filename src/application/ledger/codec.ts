@@ -8,6 +8,7 @@ import { CommitBody, commitFormat } from "../../domain/task/events.ts"
 import { FoldJson, fromJson, toJson } from "../../domain/task/fold.ts"
 import type { Head } from "../../domain/task/row.ts"
 import type { Snapshot } from "../../ports/store/task-store.ts"
+import { countValues } from "../../support/json-size.ts"
 
 const scratch = Buffer.allocUnsafeSlow(64 * 1024)
 
@@ -57,11 +58,19 @@ export const readCommitBody = reader(CommitBody, { 1: fromFormat1 })
 
 const snapshotFormat = 2
 
+/** Marks a snapshot as an outline (see snapshot-policy.ts). `keeps` is the most that a list can show from it. */
+const Outline = Schema.Struct({
+  keeps: Schema.Literals(["history", "status", "nothing"]),
+  logValues: Schema.Int
+})
+export type Outline = typeof Outline.Type
+
 export const readSnapshotBody = reader(
   Schema.Struct({
     format: Schema.Literal(snapshotFormat),
     hash: Schema.String,
     logBytes: Schema.Int,
+    outline: Schema.optionalKey(Outline),
     fold: FoldJson
   }),
   { 1: fromFormat1 }
@@ -73,15 +82,29 @@ const isNewerThan = (format: number) => (body: string) => Number(formatOf(parse(
 export const isNewerCommit = isNewerThan(commitFormat)
 export const isNewerSnapshot = isNewerThan(snapshotFormat)
 
-export const snapshotOf = ({ fold, hash, logBytes }: Head): Snapshot => ({
+export const snapshotOf = ({ fold, hash, logBytes }: Head, outline?: Outline): Snapshot => ({
   version: fold.version,
-  body: JSON.stringify({ format: snapshotFormat, hash, logBytes, fold: toJson(fold) })
+  body: JSON.stringify({ format: snapshotFormat, hash, logBytes, outline, fold: toJson(fold) })
 })
 
 /** `undefined` for a snapshot that cannot be used. It is only a projection: the log can stand in for it. */
-export const readSnapshot = ({ version, body }: Snapshot): Head | undefined => {
+export const readSnapshot = ({
+  version,
+  body
+}: Snapshot): (Head & { readonly outline?: Outline | undefined }) | undefined => {
   const stored = readSnapshotBody(body)
-  return stored?.fold.version === version
-    ? { fold: fromJson(stored.fold), hash: stored.hash, logBytes: stored.logBytes }
-    : undefined
+  if (stored?.fold.version !== version) return undefined
+  const { hash, logBytes, outline } = stored
+  return {
+    fold: fromJson(stored.fold),
+    hash,
+    logBytes,
+    logValues: outline?.logValues ?? countValues(body),
+    outline
+  }
 }
+
+const outlineStart = /^\{"format":\d+,"hash":"\w*","logBytes":\d+,"outline":/
+
+/** Tells without parsing the body. */
+export const isOutline = ({ body }: Snapshot) => outlineStart.test(body)

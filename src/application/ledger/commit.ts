@@ -2,6 +2,7 @@ import { Frame, responseOf } from "../../domain/task/frames.ts"
 import type { LogEvent } from "../../domain/task/events.ts"
 import type { TaskView } from "../../domain/task/view.ts"
 import { type Commit, StoreError } from "../../ports/store/task-store.ts"
+import { countValues } from "../../support/json-size.ts"
 import { isNewerCommit, readCommitBody } from "./codec.ts"
 
 export const damagedLog = (taskId: string, version: number) =>
@@ -26,15 +27,22 @@ export class DecodedCommit {
   readonly generation: number
   readonly hash: string
   readonly bytes: number
+  readonly values: number
   readonly events: ReadonlyArray<LogEvent>
   #frames: ReadonlyArray<Frame> | undefined
 
-  constructor(commit: Commit, events: ReadonlyArray<LogEvent>, bytes = Buffer.byteLength(commit.body)) {
+  constructor(
+    commit: Commit,
+    events: ReadonlyArray<LogEvent>,
+    bytes = Buffer.byteLength(commit.body),
+    values = countValues(commit.body)
+  ) {
     this.after = commit.after
     this.version = commit.version
     this.generation = commit.generation
     this.hash = commit.hash
     this.bytes = bytes
+    this.values = values
     this.events = events
   }
 

@@ -10,7 +10,8 @@ import { type StoreError, TaskStore } from "../../ports/store/task-store.ts"
 import type { OpenTask } from "./open-task.ts"
 import { OpenTasks } from "./open-tasks.ts"
 import type { Submission, Verdict } from "./proposal.ts"
-import { makeTaskReader } from "./task-reader.ts"
+import { weightOfHead } from "./read.ts"
+import { makeTaskReader, reserveReply, type TaskVisitor } from "./task-reader.ts"
 import { watchOtherNodes } from "./watcher.ts"
 import { makeWriter } from "./writer.ts"
 import type { Settings } from "../settings.ts"
@@ -24,7 +25,7 @@ export const makeLedger = Effect.fnUntraced(function* (settings: Settings) {
   /** New at each start, so that a restarted node never takes itself for the holder of an old claim. */
   const nodeId = randomBytes(8).toString("hex")
   const tasks = new OpenTasks(store)
-  const writer = yield* makeWriter(tasks, nodeId, settings.limits.logBytes)
+  const writer = yield* makeWriter(tasks, nodeId, settings.limits)
   const reader = makeTaskReader(store)
   const workWaiting = Latch.makeUnsafe(true)
   yield* watchOtherNodes(tasks, writer.isWriting, () => workWaiting.openUnsafe())
@@ -37,7 +38,9 @@ export const makeLedger = Effect.fnUntraced(function* (settings: Settings) {
     )
 
   const open = (taskId: string): Effect.Effect<OpenTask, StoreError, Scope.Scope> =>
-    Effect.tap(hold(taskId), (task) => tasks.refresh(task))
+    Effect.tap(hold(taskId), (task) =>
+      Effect.andThen(tasks.refresh(task), () => reserveReply(weightOfHead(task.head)))
+    )
 
   const openIn = (scope: TaskScope, taskId: string): Effect.Effect<OpenTask, A2AError, Scope.Scope> =>
     Effect.filterOrFail(forCaller(open(taskId)), (task) => isVisibleIn(scope, task.fold), taskNotFound)
@@ -74,19 +77,35 @@ export const makeLedger = Effect.fnUntraced(function* (settings: Settings) {
 
     readIn: (scope: TaskScope, taskId: string): Effect.Effect<TaskFold, A2AError> =>
       Effect.suspend(() =>
-        tasks.find(taskId)
+        tasks.find(taskId)?.isShed === false
           ? Effect.scoped(Effect.map(openIn(scope, taskId), (task) => task.fold))
           : Effect.flatMap(forCaller(reader.one(taskId)), (fold) =>
               fold && isVisibleIn(scope, fold) ? Effect.succeed(fold) : Effect.fail(taskNotFound())
             )
       ),
 
-    /** What `pick` makes of those of the tasks that are the scope's, in order. The store has just said that they exist. */
+    /** Visits those of the tasks that are the scope's, in order. The store has just said that they exist. */
+    readEachIn: <E = never>(scope: TaskScope, taskIds: ReadonlyArray<string>, visitor: TaskVisitor<E>) =>
+      reader.each(taskIds, {
+        ...visitor,
+        visit: (fold, weight) => !isVisibleIn(scope, fold) || visitor.visit(fold, weight)
+      }),
+
+    /** What `pick` makes of each of those tasks. */
     readAllIn: <A>(
       scope: TaskScope,
       taskIds: ReadonlyArray<string>,
       pick: (fold: TaskFold) => A | undefined
-    ) => reader.existing(taskIds, (fold) => (isVisibleIn(scope, fold) ? pick(fold) : undefined)),
+    ) =>
+      Effect.suspend(() => {
+        const picked: Array<A> = []
+        const visit = (fold: TaskFold) => {
+          const one = isVisibleIn(scope, fold) ? pick(fold) : undefined
+          if (one !== undefined) picked.push(one)
+          return true
+        }
+        return Effect.as(reader.each(taskIds, { visit }), picked)
+      }),
 
     /** True once the node has stopped: whoever waits on a task here should go to another node. */
     isClosed: () => closed,

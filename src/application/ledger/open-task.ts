@@ -4,11 +4,14 @@ import type { TaskFold } from "../../domain/task/fold.ts"
 import type { Head } from "../../domain/task/row.ts"
 import { emptyView } from "../../domain/task/view.ts"
 import type { DecodedCommit } from "./commit.ts"
-import { emptyHead, noSnapshot } from "./read.ts"
+import { emptyHead, weightOfHead } from "./read.ts"
+import { noSnapshot } from "./snapshot-policy.ts"
 
 /** Pages that are kept for longer than their readers need them mostly add to the collector's work. */
 const recentPages = { atFirst: 2, onceMissed: 16 }
 const recentBytes = 2 ** 20
+/** A task that is no heavier than this is not worth shedding. */
+const lightBytes = 64 * 1024
 
 /** A task that something on this node is using. It holds committed state only, and is dropped when unused. */
 export class OpenTask {
@@ -18,6 +21,8 @@ export class OpenTask {
   holders = 0
   /** How many of the holders only read frames. */
   cursors = 0
+  /** The fold has lost its content, and is good for cursors only until the task is loaded again. */
+  isShed = false
   /** The latest commits, so that subscribers who keep up never read the store. */
   #recent: Array<DecodedCommit> = []
   #recentBytes = 0
@@ -43,18 +48,31 @@ export class OpenTask {
     }
     this.#recent.push(page)
     this.#recentBytes += page.bytes
+    this.#keepRecent(recentBytes, 1)
+  }
+
+  /** Forgets the messages and artifacts of a task that is not light. A cursor needs only the ids and the version. */
+  shed(): void {
+    if (weightOfHead(this.head) <= lightBytes) return
+    const { view, turn } = this.fold
+    const fold: TaskFold = {
+      ...this.fold,
+      view: { ...emptyView(view.id, view.contextId), status: { state: view.status.state } },
+      turn: turn && { ...turn, message: { messageId: "", role: "ROLE_USER", parts: [] }, request: {} },
+      reply: undefined
+    }
+    this.head = { ...this.head, fold }
+    this.isShed = true
+    this.#keepRecent(lightBytes, 0)
+  }
+
+  #keepRecent(bytes: number, fewestPages: number): void {
     while (
       this.#recent.length > this.#recentPages ||
-      (this.#recentBytes > recentBytes && this.#recent.length > 1)
+      (this.#recentBytes > bytes && this.#recent.length > fewestPages)
     ) {
       this.#recentBytes -= this.#recent.shift()?.bytes ?? 0
     }
-  }
-
-  /** Forgets the artifacts and the history, which a cursor does not need. */
-  shed(): void {
-    const { id, contextId, status } = this.fold.view
-    this.head = { ...this.head, fold: { ...this.fold, view: { ...emptyView(id, contextId), status } } }
   }
 
   /** The pages with the events after `version`, unless they have left memory. */

@@ -1,15 +1,13 @@
 /** The tasks in use on this node, each folded once however many turns, calls and streams share it. */
 import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
-import { hasEnded } from "../../domain/task/fold.ts"
 import type { Head } from "../../domain/task/row.ts"
 import type { StoredTask, StoreError, TaskStore } from "../../ports/store/task-store.ts"
 import { Roster } from "../../support/roster.ts"
 import { OpenTask } from "./open-task.ts"
-import type { DecodedCommit } from "./commit.ts"
-import { headAfter, pagesAfter, restore } from "./read.ts"
-
-const largeLogBytes = 2 ** 20
+import { damagedLog, type DecodedCommit } from "./commit.ts"
+import { headAfter, pagesAfter, readOn, restore, weightOfStored } from "./read.ts"
+import { readWithinBudget } from "./task-reader.ts"
 
 export class OpenTasks {
   readonly #store: TaskStore["Service"]
@@ -44,13 +42,11 @@ export class OpenTasks {
     this.tidy(task)
   }
 
-  /** Drops a task that nothing uses. A large one that has ended is left to its cursors, so that a stalled reader does not pin it. */
+  /** Drops a task that nothing uses, and the content of one that only cursors use. */
   tidy(task: OpenTask): void {
     if (task.holders > task.cursors || this.#tasks.get(task.id) !== task) return
-    if (task.holders === 0) return this.#tasks.delete(task.id)
-    if (!hasEnded(task.fold) || task.head.logBytes < largeLogBytes) return
-    this.#tasks.delete(task.id)
-    task.shed()
+    if (task.holders === 0) this.#tasks.delete(task.id)
+    else task.shed()
   }
 
   /** `observer` is called whenever an open task has moved on, by this node's commit or another's. */
@@ -69,23 +65,52 @@ export class OpenTasks {
 
   adopt(task: OpenTask, stored: StoredTask | undefined): Effect.Effect<void, StoreError> {
     if (stored === undefined) return Effect.void
-    return Effect.map(restore(this.#store, task.id, stored), ({ head, snapshot }) => {
+    return Effect.flatMap(restore(this.#store, task.id, stored), ({ head, snapshot }) => {
       task.snapshot = snapshot
-      this.advance(task, head)
+      return this.#adoptHead(task, head)
     })
+  }
+
+  #adoptHead(task: OpenTask, head: Head): Effect.Effect<void, StoreError> {
+    if (task.isShed) {
+      const { version } = head.fold
+      // Its cursors have moved on while it was being loaded.
+      if (version < task.fold.version) {
+        return Effect.flatMap(readOn(this.#store, head), (later) =>
+          later === head ? Effect.fail(damagedLog(task.id, version)) : this.#adoptHead(task, later)
+        )
+      }
+      if (version === task.fold.version) task.head = head
+      task.isShed = false
+    }
+    this.advance(task, head)
+    return Effect.void
   }
 
   /** Takes in all that has been committed, on any node, before this was called. */
   refresh(task: OpenTask): Effect.Effect<void, StoreError> {
+    return Effect.suspend(() => (task.isShed ? this.#load(task) : this.follow(task)))
+  }
+
+  /** The same for cursors: a task that has shed its content stays without it. */
+  follow(task: OpenTask): Effect.Effect<void, StoreError> {
     return Effect.suspend(() => {
-      if (task.fold.version === 0) {
-        return Effect.flatMap(this.#store.load([task.id]), (stored) => this.adopt(task, stored.get(task.id)))
-      }
+      if (task.fold.version === 0) return this.#load(task)
       return Stream.runForEach(pagesAfter(this.#store, task.id, task.fold.version), (page) =>
         Effect.sync(() => {
           if (page.after === task.fold.version) this.advance(task, headAfter(task.head, page), page)
         })
       )
     })
+  }
+
+  #load(task: OpenTask): Effect.Effect<void, StoreError> {
+    const load = Effect.map(this.#store.load([task.id]), (stored) => stored.get(task.id))
+    return Effect.flatMap(
+      readWithinBudget(load, (stored) => (stored ? weightOfStored(stored) : 0)),
+      // Another call may have loaded it while this one waited.
+      (stored) =>
+        stored && task.fold.version > 0 && !task.isShed ? this.follow(task) : this.adopt(task, stored)
+    )
   }
 }

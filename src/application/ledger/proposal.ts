@@ -2,6 +2,7 @@
 import * as Data from "effect/Data"
 import { identity } from "effect/Function"
 import * as Result from "effect/Result"
+import type { Limits } from "../../domain/limits.ts"
 import { UnsupportedOperation } from "../../domain/protocol/errors.ts"
 import { type Command, failureReport } from "../../domain/task/commands.ts"
 import { decide, type Refusal } from "../../domain/task/decide.ts"
@@ -10,10 +11,11 @@ import { foldEvents, hasEnded, type TaskFold } from "../../domain/task/fold.ts"
 import { type Head, rowOf } from "../../domain/task/row.ts"
 import type { PushRegistration } from "../../ports/store/push-store.ts"
 import { type Append, type IdempotencyKey, StoreError } from "../../ports/store/task-store.ts"
-import { chainLink, commitBody, snapshotOf } from "./codec.ts"
+import { countValues } from "../../support/json-size.ts"
+import { chainLink, commitBody } from "./codec.ts"
 import type { OpenTask } from "./open-task.ts"
 import { DecodedCommit } from "./commit.ts"
-import { wantsSnapshot } from "./snapshot-policy.ts"
+import { dueSnapshot } from "./snapshot-policy.ts"
 
 export class KeyTaken extends Data.TaggedError("KeyTaken") {}
 
@@ -57,11 +59,17 @@ interface Decided {
   readonly events: ReadonlyArray<LogEvent>
   readonly texts: ReadonlyArray<string>
   readonly bytes: number
+  readonly values: number
   readonly fold: TaskFold
 }
 
+export type LogLimits = Pick<Limits, "logBytes" | "logValues">
+
+/** An agent's ending that is no larger than this is taken even by a log that is full. */
+const endingBytes = 64 * 1024
+
 const decideWithin = (
-  room: number,
+  room: LogLimits,
   before: TaskFold,
   command: Command,
   now: string
@@ -70,7 +78,8 @@ const decideWithin = (
     const texts = events.map((event) => JSON.stringify(event))
     const bytes = texts.reduce((sum, text) => sum + Buffer.byteLength(text), 0)
     const fold = foldEvents(before, events)
-    if (bytes > room && !hasEnded(fold)) {
+    const values = texts.reduce((sum, text) => sum + countValues(text), 0)
+    if ((bytes > room.logBytes || values > room.logValues) && !(hasEnded(fold) && bytes <= endingBytes)) {
       const message = "The task's log has reached its size limit"
       if (command.type === "Accept") return Result.fail(new UnsupportedOperation({ message }))
       if (command.type === "Emit") {
@@ -82,7 +91,7 @@ const decideWithin = (
         )
       }
     }
-    return Result.succeed({ events, texts, bytes, fold })
+    return Result.succeed({ events, texts, bytes, values, fold })
   })
 
 const unstorable = (cause: unknown) =>
@@ -93,7 +102,7 @@ export const propose = (
   task: OpenTask,
   queue: Array<Submission>,
   stamp: Stamp,
-  maxLogBytes: number
+  limits: LogLimits
 ): Proposal => {
   const { head } = task
   const decided: Array<Proposal["decided"][number]> = []
@@ -101,13 +110,17 @@ export const propose = (
   const texts: Array<string> = []
   let fold = head.fold
   let bytes = 0
+  let values = 0
   let key: Append["key"]
   let push: Append["push"]
 
   for (const submission of queue) {
     if (bytes >= commitBytes && isOutput(submission.command)) break
     const before = fold
-    const room = maxLogBytes - head.logBytes - bytes
+    const room = {
+      logBytes: limits.logBytes - head.logBytes - bytes,
+      logValues: limits.logValues - head.logValues - values
+    }
     const decision = Result.flatMap(
       // What one command holds must not stop the writer, which serves every task.
       Result.try({
@@ -121,6 +134,7 @@ export const propose = (
     events.push(...decision.success.events)
     texts.push(...decision.success.texts)
     bytes += decision.success.bytes
+    values += decision.success.values
     fold = decision.success.fold
     if (submission.key)
       key = { ...submission.key, scope: fold.scope, taskId: task.id, createdAt: stamp.millis }
@@ -132,9 +146,9 @@ export const propose = (
   const body = commitBody(stamp.id, stamp.timestamp, texts)
   const { hash, bytes: bodyBytes } = chainLink(head.hash, body)
   const commit = { after: head.fold.version, version: fold.version, generation: fold.generation, body, hash }
-  const page = new DecodedCommit(commit, events, bodyBytes)
-  const next = { fold, hash, logBytes: head.logBytes + page.bytes }
-  const snapshot = wantsSnapshot(task.snapshot, next) ? snapshotOf(next) : undefined
+  const page = new DecodedCommit(commit, events, bodyBytes, values)
+  const next = { fold, hash, logBytes: head.logBytes + page.bytes, logValues: head.logValues + values }
+  const snapshot = dueSnapshot(task.snapshot, next)
   const isOutputOnly = events.every(({ type }) => type === "ArtifactUpdated" || type === "StepRecorded")
   const append = { commit, row: rowOf(next), isOutputOnly, snapshot, key, push }
   return { task, decided, write: { append, page, head: next } }

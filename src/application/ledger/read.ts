@@ -6,8 +6,10 @@ import * as Stream from "effect/Stream"
 import { evolve, foldEvents, initial, type TaskFold } from "../../domain/task/fold.ts"
 import type { Head } from "../../domain/task/row.ts"
 import type { Commit, StoredTask, StoreError, TaskStore } from "../../ports/store/task-store.ts"
-import { readSnapshot } from "./codec.ts"
+import { weighText, weightOf } from "../../support/json-size.ts"
+import { isOutline, readSnapshot } from "./codec.ts"
 import { damagedLog, DecodedCommit, unreadable } from "./commit.ts"
+import { type LastSnapshot, noSnapshot } from "./snapshot-policy.ts"
 
 type Store = Pick<TaskStore["Service"], "commits">
 
@@ -66,40 +68,61 @@ export const pagesAfter = (
     )
   })
 
-export const emptyHead = (taskId: string): Head => ({ fold: initial(taskId), hash: "", logBytes: 0 })
+export const emptyHead = (taskId: string): Head => ({
+  fold: initial(taskId),
+  hash: "",
+  logBytes: 0,
+  logValues: 0
+})
 
 export const headAfter = (head: Head, page: DecodedCommit): Head => ({
   fold: foldEvents(head.fold, page.events),
   hash: page.hash,
-  logBytes: head.logBytes + page.bytes
+  logBytes: head.logBytes + page.bytes,
+  logValues: head.logValues + page.values
 })
+
+/** The memory to allow for a task, or for a reply that holds all of it. */
+export const weightOfHead = ({ logBytes, logValues }: Head) => weightOf(logBytes, logValues)
+
+/** The same, told before the task is restored. */
+export const weightOfStored = ({ snapshot, tail }: StoredTask) => {
+  const outline = snapshot && isOutline(snapshot) ? readSnapshot(snapshot) : undefined
+  const base = outline ? weightOfHead(outline) : weighText(snapshot?.body ?? "")
+  return tail.reduce((weight, { body }) => weight + weighText(body), base)
+}
+
+/** `head` with all that the log holds after it. */
+export const readOn = (store: Store, head: Head): Effect.Effect<Head, StoreError> =>
+  Stream.runFold(pagesAfter(store, head.fold.view.id, head.fold.version), () => head, headAfter)
+
+export const withTail = (base: Head, tail: ReadonlyArray<Commit>): Effect.Effect<Head, StoreError> =>
+  Effect.fromResult(
+    Result.map(readPages(base.fold.view.id, base.fold.version, tail), (pages) =>
+      pages.reduce(headAfter, base)
+    )
+  )
 
 export interface Restored {
   readonly head: Head
-  /** The size of the last snapshot, and that of the log when it was taken. */
-  readonly snapshot: { readonly bytes: number; readonly logBytes: number }
+  readonly snapshot: LastSnapshot
 }
 
-export const noSnapshot: Restored["snapshot"] = { bytes: 0, logBytes: 0 }
-
-/** Snapshot plus tail; or the whole log, if the snapshot is unusable. */
+/** Snapshot plus tail; or the whole log, if the snapshot is unusable or only an outline. */
 export const restore = (
   store: Store,
   taskId: string,
   { snapshot, tail }: StoredTask
 ): Effect.Effect<Restored, StoreError> => {
-  const base = snapshot ? readSnapshot(snapshot) : emptyHead(taskId)
-  if (base === undefined) {
-    return Stream.runFold(pagesAfter(store, taskId, 0), () => emptyHead(taskId), headAfter).pipe(
-      Effect.map((head) => ({ head, snapshot: noSnapshot }))
-    )
+  const base = snapshot && readSnapshot(snapshot)
+  if (snapshot && (base === undefined || base.outline)) {
+    const last = base ? { bytes: Infinity, logBytes: base.logBytes } : noSnapshot
+    return Effect.map(readOn(store, emptyHead(taskId)), (head) => ({ head, snapshot: last }))
   }
-  return Effect.fromResult(
-    Result.map(readPages(taskId, base.fold.version, tail), (pages) => ({
-      head: pages.reduce(headAfter, base),
-      snapshot: { bytes: snapshot?.body.length ?? 0, logBytes: base.logBytes }
-    }))
-  )
+  return Effect.map(withTail(base ?? emptyHead(taskId), tail), (head) => ({
+    head,
+    snapshot: { bytes: snapshot?.body.length ?? 0, logBytes: base?.logBytes ?? 0 }
+  }))
 }
 
 /** The task as it was on reaching `generation`, or as it is now if it has not got so far. */

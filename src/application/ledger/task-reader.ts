@@ -1,81 +1,161 @@
-/** Reading tasks that nothing on this node is using. */
+/** Reading tasks that nothing on this node is using, within the memory budget of the call that asks. */
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Request from "effect/Request"
 import * as RequestResolver from "effect/RequestResolver"
+import * as Semaphore from "effect/Semaphore"
 import { hasEnded, type TaskFold } from "../../domain/task/fold.ts"
 import type { Head } from "../../domain/task/row.ts"
-import type { StoredTask, StoreError, TaskStore } from "../../ports/store/task-store.ts"
-import { restore } from "./read.ts"
+import type { Trim } from "../../domain/task/view.ts"
+import { type StoredTask, StoreError, type TaskStore } from "../../ports/store/task-store.ts"
+import { weighText } from "../../support/json-size.ts"
+import { CurrentReservation } from "../memory-budget.ts"
+import { isOutline, readSnapshot } from "./codec.ts"
+import { restore, weightOfHead, weightOfStored, withTail } from "./read.ts"
 
 class LoadTask extends Request.Class<{ readonly taskId: string }, StoredTask | undefined, StoreError> {}
 
 const tasksPerGroup = 48
 const bytesPerGroup = 4 * 2 ** 20
+/** Bounds what has been fetched and not yet weighed. */
+const groupsAtOnce = 4
 const keptTasks = 1024
-const keptLogBytes = 16 * 1024
+const keptWeight = 64 * 1024
 
-export const makeTaskReader = (store: TaskStore["Service"]) => {
-  const together = RequestResolver.make<LoadTask>((entries) =>
-    Effect.map(store.load([...new Set(entries.map(({ request }) => request.taskId))]), (stored) => {
-      for (const entry of entries) entry.completeUnsafe(Exit.succeed(stored.get(entry.request.taskId)))
+/** Reserves memory for the reply of the call that this fiber serves, if it serves one. */
+export const reserveReply = (bytes: number): Effect.Effect<void, StoreError> =>
+  Effect.withFiber((fiber) => {
+    const reservation = fiber.getRef(CurrentReservation)
+    if (reservation === undefined || reservation.tryHold("reply", bytes)) return Effect.void
+    return Effect.mapError(
+      reservation.hold("reply", bytes),
+      (cause) => new StoreError({ kind: "unavailable", message: cause.message, cause })
+    )
+  })
+
+/** A read whose weight is known only afterwards. A call that has to wait drops what it read, and reads again later. */
+export const readWithinBudget = <A>(
+  read: Effect.Effect<A, StoreError>,
+  weigh: (value: A) => number
+): Effect.Effect<A, StoreError> =>
+  Effect.withFiber((fiber) => {
+    const reservation = fiber.getRef(CurrentReservation)
+    if (reservation === undefined) return read
+    return Effect.flatMap(read, (value) => {
+      const weight = weigh(value)
+      return reservation.tryHold("reply", weight)
+        ? Effect.succeed(value)
+        : Effect.andThen(reserveReply(weight), read)
     })
+  })
+
+/** The outline of a large task, if it has all that `trim` asks for. */
+const outlineFor = ({ snapshot }: StoredTask, { historyLength, includeArtifacts = true }: Trim) => {
+  const head = !includeArtifacts && snapshot && isOutline(snapshot) ? readSnapshot(snapshot) : undefined
+  const keeps = head?.outline?.keeps
+  return keeps === "history" || (keeps === "status" && historyLength === 0) ? head : undefined
+}
+
+const fetchedWeight = (stored: Iterable<StoredTask>) => {
+  let weight = 0
+  for (const { snapshot, tail } of stored) {
+    weight += snapshot?.body.length ?? 0
+    for (const { body } of tail) weight += weighText(body)
+  }
+  return weight
+}
+
+export interface TaskVisitor<E> {
+  /** What it looks at. A fold may lack the rest. */
+  readonly trim?: Trim | undefined
+  /** How much memory it holds by now, which the call has to reserve beside each task. */
+  readonly held?: (() => number) | undefined
+  /** `weight` is at least that of the whole task. Gives `false` to stop. */
+  readonly visit: (fold: TaskFold, weight: number) => boolean | Effect.Effect<boolean, E>
+}
+
+export interface TaskReader {
+  /** Reads that come together share one query. */
+  readonly one: (taskId: string) => Effect.Effect<TaskFold | undefined, StoreError>
+  /**
+   * Shows the tasks to the visitor in order, restoring one at a time. The store must just have said that they exist,
+   * as memory does not hear of a purge. A damaged task is logged and left out, so that it hides no other.
+   */
+  readonly each: <E = never>(
+    taskIds: ReadonlyArray<string>,
+    visitor: TaskVisitor<E>
+  ) => Effect.Effect<void, StoreError | E>
+}
+
+export const makeTaskReader = (store: TaskStore["Service"]): TaskReader => {
+  const fetching = Semaphore.makeUnsafe(groupsAtOnce)
+  const together = RequestResolver.make<LoadTask>((entries) =>
+    fetching.withPermit(
+      Effect.map(store.load([...new Set(entries.map(({ request }) => request.taskId))]), (stored) => {
+        for (const entry of entries) entry.completeUnsafe(Exit.succeed(stored.get(entry.request.taskId)))
+      })
+    )
   ).pipe(RequestResolver.batchN(tasksPerGroup))
 
   /** A task that has ended never changes, and lists and conversations ask for the same ones again and again. */
   const ended = new Map<string, Head>()
 
   const keep = (head: Head) => {
-    if (!hasEnded(head.fold) || head.logBytes > keptLogBytes) return
+    if (!hasEnded(head.fold) || weightOfHead(head) > keptWeight) return
     ended.set(head.fold.view.id, head)
     const [oldest] = ended.keys()
     if (oldest !== undefined && ended.size > keptTasks) ended.delete(oldest)
   }
 
-  // A damaged task is logged and left out, so that it hides no other.
-  const loadGroup = Effect.fnUntraced(function* (taskIds: ReadonlyArray<string>) {
-    const heads = new Map<string, Head>()
-    for (const [taskId, stored] of taskIds.length > 0 ? yield* store.load(taskIds) : []) {
-      yield* restore(store, taskId, stored).pipe(
-        Effect.map(({ head }) => heads.set(taskId, head)),
-        Effect.catchIf(
-          ({ kind }) => kind === "rejected",
-          ({ message }) => Effect.logError(message)
-        )
-      )
-    }
-    return heads
-  })
+  const headOf = Effect.fnUntraced(
+    function* (taskId: string, stored: StoredTask, trim: Trim, held: number) {
+      const outline = outlineFor(stored, trim)
+      if (outline) return yield* withTail(outline, stored.tail)
+      yield* reserveReply(held + weightOfStored(stored))
+      const { head } = yield* restore(store, taskId, stored)
+      keep(head)
+      return head
+    },
+    Effect.catchIf(
+      ({ kind }) => kind === "rejected",
+      ({ message }) => Effect.as(Effect.logError(message), undefined)
+    )
+  )
 
   return {
-    /** Reads that come together share one query. */
-    one: (taskId: string): Effect.Effect<TaskFold | undefined, StoreError> =>
-      Effect.flatMap(Effect.request(new LoadTask({ taskId }), together), (stored) =>
-        stored ? Effect.map(restore(store, taskId, stored), ({ head }) => head.fold) : Effect.undefined
+    one: (taskId) =>
+      Effect.flatMap(
+        readWithinBudget(Effect.request(new LoadTask({ taskId }), together), (stored) =>
+          stored ? weightOfStored(stored) : 0
+        ),
+        (stored) =>
+          stored ? Effect.map(restore(store, taskId, stored), ({ head }) => head.fold) : Effect.undefined
       ),
 
-    /**
-     * What `pick` makes of each task, in order. The store must just have said that they exist, as memory does not
-     * hear of a purge. Each group is cut down to what is picked before the next is loaded.
-     */
-    existing: Effect.fnUntraced(function* <A>(
+    each: Effect.fnUntraced(function* <E>(
       taskIds: ReadonlyArray<string>,
-      pick: (fold: TaskFold) => A | undefined
+      { trim = {}, held = () => 0, visit }: TaskVisitor<E>
     ) {
-      const picked: Array<A> = []
       for (let start = 0, size = 4; start < taskIds.length;) {
         const group = taskIds.slice(start, (start += size))
         const known = group.map((taskId) => ended.get(taskId))
-        const loaded = yield* loadGroup(group.filter((_, index) => known[index] === undefined))
-        const heads = group.flatMap((taskId, index) => known[index] ?? loaded.get(taskId) ?? [])
-        loaded.forEach(keep)
-        picked.push(...heads.map(({ fold }) => pick(fold)).filter((one) => one !== undefined))
-        size = Math.min(
-          tasksPerGroup,
-          Math.ceil(bytesPerGroup / Math.max(1, ...heads.map(({ logBytes }) => logBytes)))
-        )
+        const missing = group.filter((_, index) => known[index] === undefined)
+        const loaded =
+          missing.length === 0
+            ? undefined
+            : yield* readWithinBudget(
+                store.load(missing),
+                (stored) => held() + fetchedWeight(stored.values())
+              )
+        const fetched = fetchedWeight(loaded?.values() ?? [])
+        for (const [index, taskId] of group.entries()) {
+          const stored = loaded?.get(taskId)
+          const head = known[index] ?? (stored && (yield* headOf(taskId, stored, trim, held() + fetched)))
+          const goesOn = head ? visit(head.fold, weightOfHead(head)) : true
+          if (!(typeof goesOn === "boolean" ? goesOn : yield* goesOn)) return
+        }
+        size = Math.min(tasksPerGroup, Math.ceil((bytesPerGroup * size) / Math.max(1, fetched)))
       }
-      return picked
     })
   }
 }

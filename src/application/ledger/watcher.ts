@@ -20,7 +20,7 @@ export const watchOtherNodes = Effect.fnUntraced(function* (
 
   // A failed read is left to the next poll.
   const read = (task: OpenTask, target: number): Effect.Effect<void> =>
-    Effect.flatMap(Effect.ignore(tasks.refresh(task)), () => {
+    Effect.flatMap(Effect.ignore(tasks.follow(task)), () => {
       const latest = targets.get(task) ?? target
       if (latest > target && latest > task.fold.version) return read(task, latest)
       targets.delete(task)

@@ -16,8 +16,9 @@ import { Wakeups } from "../../ports/store/wakeups.ts"
 import type { OpenTask } from "./open-task.ts"
 import type { OpenTasks } from "./open-tasks.ts"
 import { damagedLog } from "./commit.ts"
-import { KeyTaken, type Proposal, propose, type Submission } from "./proposal.ts"
+import { KeyTaken, type LogLimits, type Proposal, propose, type Submission } from "./proposal.ts"
 import { Queues } from "./queues.ts"
+import { asLastSnapshot } from "./snapshot-policy.ts"
 
 type Write = Proposal & { readonly write: NonNullable<Proposal["write"]> }
 
@@ -45,11 +46,7 @@ const isFromCaller = ({ command }: Submission) => command.type === "Accept" || c
 
 const died = (cause: unknown) => new StoreError({ kind: "rejected", message: String(cause), cause })
 
-export const makeWriter = Effect.fnUntraced(function* (
-  tasks: OpenTasks,
-  nodeId: string,
-  maxLogBytes: number
-) {
+export const makeWriter = Effect.fnUntraced(function* (tasks: OpenTasks, nodeId: string, limits: LogLimits) {
   const store = yield* TaskStore
   const wakeups = yield* Wakeups
   const telemetry = yield* Telemetry
@@ -64,13 +61,13 @@ export const makeWriter = Effect.fnUntraced(function* (
     const millis = clock.currentTimeMillisUnsafe()
     const timestamp = new Date(millis).toISOString()
     return (task: OpenTask) =>
-      propose(task, queues.of(task), { id: `${nodeId}.${++commits}`, millis, timestamp }, maxLogBytes)
+      propose(task, queues.of(task), { id: `${nodeId}.${++commits}`, millis, timestamp }, limits)
   }
 
   const land = ({ task, decided, write }: Proposal) => {
     if (write) {
       const { head, page, append } = write
-      if (append.snapshot) task.snapshot = { bytes: append.snapshot.body.length, logBytes: head.logBytes }
+      if (append.snapshot) task.snapshot = asLastSnapshot(append.snapshot, head)
       wakeups.announce({ taskId: task.id, version: head.fold.version, waiting: isWaiting(head.fold) })
       tasks.advance(task, head, page)
     }

@@ -8,6 +8,7 @@ import type { Applied, Verdict } from "../ledger/proposal.ts"
 export const failForCaller = (error: StoreError): Effect.Effect<never, Unavailable | InternalError> => {
   switch (error.kind) {
     case "unavailable":
+      if (error.cause instanceof Unavailable) return Effect.fail(error.cause)
       return Effect.fail(new Unavailable({ message: "The task store is unavailable. Nothing was changed." }))
     case "in-doubt":
       return Effect.fail(

@@ -6,10 +6,12 @@ import type * as Pull from "effect/Pull"
 import * as Stream from "effect/Stream"
 import { type A2AError, Unavailable } from "../../domain/protocol/errors.ts"
 import { Frame } from "../../domain/task/frames.ts"
+import { weightOf } from "../../support/json-size.ts"
 import type { Ledger } from "../ledger/ledger.ts"
 import type { OpenTask } from "../ledger/open-task.ts"
 import { damagedLog, type DecodedCommit } from "../ledger/commit.ts"
-import { pagesAfter } from "../ledger/read.ts"
+import { pagesAfter, weightOfHead } from "../ledger/read.ts"
+import { CurrentReservation, type Reservation } from "../memory-budget.ts"
 import { failForCaller, forCaller } from "./caller-errors.ts"
 
 export interface FeedStart {
@@ -22,22 +24,40 @@ export interface FeedStart {
 }
 
 /** Turns the scope's hold on `task` into a cursor, which must not use the task's content from here on. */
-export const feed = (ledger: Ledger, task: OpenTask, start: FeedStart) =>
+export const feed = Effect.fnUntraced(function* (ledger: Ledger, task: OpenTask, start: FeedStart) {
+  const frames = framesFrom(ledger, task, start, yield* CurrentReservation)
+  yield* holdAsCursor(ledger, task)
+  return frames
+})
+
+// Apart from `feed`, so that the finalizer, which lasts as long as the stream, cannot reach the first frame.
+const holdAsCursor = (ledger: Ledger, task: OpenTask) =>
   Effect.acquireRelease(
     Effect.sync(() => {
       task.cursors++
       ledger.tasks.tidy(task)
-      return framesFrom(ledger, task, start)
     }),
     () => Effect.sync(() => task.cursors--)
   )
 
-const framesFrom = (ledger: Ledger, task: OpenTask, start: FeedStart): Stream.Stream<Frame, A2AError> => {
+const weightOfPages = (pages: ReadonlyArray<DecodedCommit>) =>
+  pages.reduce((weight, { bytes, values }) => weight + weightOf(bytes, values), 0)
+
+/** Frames are reserved before they are read or written out, and until the binding comes back for the next ones. */
+const framesFrom = (
+  ledger: Ledger,
+  task: OpenTask,
+  start: FeedStart,
+  reservation: Reservation | undefined
+): Stream.Stream<Frame, A2AError> => {
   const { liveFrom } = start
   // Let go of the snapshot once it is sent: it may be large, and the stream long.
   let first: Frame | undefined = start.first
   let { version } = start
   let { generation, final: ended } = first
+  const openingWeight = weightOfHead(task.head)
+  /** At most the weight of the log up to `version`. */
+  let passed = 0
 
   const framesOf = (pages: ReadonlyArray<DecodedCommit>) => {
     const frames: Array<Frame> = []
@@ -64,20 +84,42 @@ const framesFrom = (ledger: Ledger, task: OpenTask, start: FeedStart): Stream.St
         pages._tag === "Some" ? Effect.succeed(pages.value) : failForCaller(damagedLog(task.id, version))
     )
 
-  const emit = (frames: ReadonlyArray<Frame>) =>
-    Arr.isReadonlyArrayNonEmpty(frames) ? Effect.succeed(frames) : pull
+  const emit = (frames: ReadonlyArray<Frame>, weight: number) => {
+    if (!Arr.isReadonlyArrayNonEmpty(frames)) return pull
+    reservation?.count("reply", weight)
+    reservation?.awaitPeer("reply")
+    return Effect.succeed(frames)
+  }
+
+  const emitPages = (pages: ReadonlyArray<DecodedCommit>) => {
+    const weight = weightOfPages(pages)
+    passed += weight
+    return emit(framesOf(pages), weight)
+  }
+
+  const catchUp = Effect.suspend(() => {
+    const recent = task.recentAfter(version)
+    return recent ? emitPages(recent) : Effect.flatMap(readStore(), emitPages)
+  })
 
   const pull: Pull.Pull<Arr.NonEmptyReadonlyArray<Frame>, A2AError> = Effect.suspend(() => {
     if (first) {
-      const opening = [first, ...framesOf(task.recentAfter(version) ?? [])]
+      const recent = task.recentAfter(version) ?? []
+      const weight = openingWeight + weightOfPages(recent)
+      const opening = [first, ...framesOf((reservation?.tryHold("reply", weight) ?? true) ? recent : [])]
       first = undefined
-      return emit(opening)
+      return emit(opening, opening.length > 1 ? weight : openingWeight)
     }
+    reservation?.release()
     if (ended) return Cause.done()
     if (task.fold.version > version) {
       const recent = task.recentAfter(version)
-      return recent ? emit(framesOf(recent)) : Effect.flatMap(readStore(), (pages) => emit(framesOf(pages)))
+      const weight = recent ? weightOfPages(recent) : weightOfHead(task.head) - passed
+      return reservation === undefined || reservation.tryHold("reply", weight)
+        ? catchUp
+        : Effect.andThen(reservation.holdEventually("reply", weight), catchUp)
     }
+    passed = weightOfHead(task.head)
     if (ledger.isClosed()) {
       return Effect.fail(
         new Unavailable({ message: "This server is stopping. Subscribe to the task again." })

@@ -1,9 +1,13 @@
 import * as Effect from "effect/Effect"
 import { invalidField } from "../../domain/protocol/errors.ts"
 import { ceilToMillis } from "../../domain/protocol/protojson.ts"
+import type { Task } from "../../domain/protocol/index.ts"
+import type { TaskFold } from "../../domain/task/fold.ts"
 import { toTask } from "../../domain/task/view.ts"
 import type { ListPosition } from "../../ports/store/task-store.ts"
+import { weigh } from "../../support/json-size.ts"
 import type { Ledger } from "../ledger/ledger.ts"
+import { reserveReply } from "../ledger/task-reader.ts"
 import type { UnaryUseCase } from "./call.ts"
 import { forCaller } from "./caller-errors.ts"
 
@@ -16,6 +20,11 @@ const positionOf = (token: string) => {
     ? Effect.fail(invalidField("pageToken", "Expected the nextPageToken of an earlier page"))
     : Effect.succeed<ListPosition>({ statusAt: Number(statusAt), id })
 }
+
+/** A page ends with the task that takes it past this weight, however many more were asked for. */
+const pageWeight = 4 * 2 ** 20
+/** Below this, the weight of a whole task stands in for that of what is sent of it. */
+const smallTask = 16 * 1024
 
 export const list = (ledger: Ledger): UnaryUseCase<"ListTasks"> =>
   Effect.fnUntraced(function* (request, { scope }) {
@@ -32,19 +41,22 @@ export const list = (ledger: Ledger): UnaryUseCase<"ListTasks"> =>
         limit: pageSize + 1
       })
     )
-    const page = entries.slice(0, pageSize)
-    const last = entries.length > pageSize ? page.at(-1) : undefined
-    const tasks = yield* forCaller(
-      ledger.readAllIn(
-        scope,
-        page.map(({ id }) => id),
-        ({ view }) =>
-          // A task may have moved on between the two reads.
-          (state ?? view.status.state) === view.status.state
-            ? toTask(view, { historyLength, includeArtifacts })
-            : undefined
-      )
-    )
+    const taskIds = entries.slice(0, pageSize).map(({ id }) => id)
+    const trim = { historyLength, includeArtifacts }
+    const tasks: Array<Task> = []
+    let weight = 0
+    const visit = ({ view }: TaskFold, wholeWeight: number) => {
+      // A task may have moved on between the two reads.
+      if ((state ?? view.status.state) !== view.status.state) return true
+      const task = toTask(view, trim)
+      tasks.push(task)
+      weight += wholeWeight < smallTask ? wholeWeight : weigh(task)
+      return weight < pageWeight
+    }
+    yield* forCaller(ledger.readEachIn(scope, taskIds, { trim, held: () => weight, visit }))
+    yield* forCaller(reserveReply(weight))
+    const taken = weight < pageWeight ? pageSize : taskIds.indexOf(tasks.at(-1)?.id ?? "") + 1
+    const last = entries.length > taken ? entries[taken - 1] : undefined
     return { tasks, nextPageToken: last ? tokenOf(last) : "", pageSize, totalSize: total }
   })
 

@@ -1,5 +1,5 @@
 import * as Effect from "effect/Effect"
-import { Unavailable } from "../../domain/protocol/errors.ts"
+import { taskNotFound, Unavailable } from "../../domain/protocol/errors.ts"
 import { Frame, snapshotFrame } from "../../domain/task/frames.ts"
 import { isUndecided, type TaskFold } from "../../domain/task/fold.ts"
 import { isAtRest, type SendMessageRequest } from "../../domain/protocol/index.ts"
@@ -7,6 +7,11 @@ import type { AcceptMessage } from "./accept.ts"
 import type { Call, StreamingUseCase, UnaryUseCase } from "./call.ts"
 import { feed } from "./feed.ts"
 import type { Ledger } from "../ledger/ledger.ts"
+import { StoreError } from "../../ports/store/task-store.ts"
+import type { OpenTask } from "../ledger/open-task.ts"
+import { weightOfHead } from "../ledger/read.ts"
+import { CurrentReservation, type Reservation } from "../memory-budget.ts"
+import { forCaller } from "./caller-errors.ts"
 import { positionOf, resumeAt } from "./subscribe.ts"
 import { WaitGroup } from "../../support/wait-group.ts"
 
@@ -28,11 +33,33 @@ export const makeSend = (ledger: Ledger, accept: AcceptMessage) => {
     (effect) => answering.during(effect)
   )
 
+  /** The message has taken effect, so this waits for memory however long it takes, and holds no task meanwhile. */
+  const answerLater = (taskId: string, weight: number, reservation: Reservation, historyLength?: number) =>
+    reservation.holdEventually("reply", weight).pipe(
+      Effect.andThen(Effect.provideService(ledger.open(taskId), CurrentReservation, undefined)),
+      Effect.mapError(({ message }) => new StoreError({ kind: "in-doubt", message })),
+      forCaller,
+      Effect.flatMap(({ fold }) =>
+        fold.version > 0 ? Effect.succeed(snapshotFrame(fold, historyLength).response) : taskNotFound()
+      ),
+      Effect.scoped
+    )
+
+  const answer = ({ id, head }: OpenTask, reservation: Reservation | undefined, historyLength?: number) => {
+    const weight = weightOfHead(head)
+    return reservation === undefined || reservation.tryHold("reply", weight)
+      ? Effect.succeed(snapshotFrame(head.fold, historyLength).response)
+      : answerLater(id, weight, reservation, historyLength)
+  }
+
   const send: UnaryUseCase<"SendMessage"> = (request, call) => {
     const { returnImmediately, historyLength } = request.configuration ?? {}
-    return acceptUntil(request, call, returnImmediately ? isDecided : hasComeToRest).pipe(
-      Effect.map(({ task }) => snapshotFrame(task.fold, historyLength).response),
-      Effect.scoped
+    return Effect.withFiber((fiber) =>
+      acceptUntil(request, call, returnImmediately ? isDecided : hasComeToRest).pipe(
+        Effect.map(({ task }) => answer(task, fiber.getRef(CurrentReservation), historyLength)),
+        Effect.scoped,
+        Effect.flatten
+      )
     )
   }
 

@@ -6,7 +6,8 @@ import type { Call, StreamingUseCase } from "./call.ts"
 import { feed } from "./feed.ts"
 import type { Ledger } from "../ledger/ledger.ts"
 import type { OpenTask } from "../ledger/open-task.ts"
-import { foldAt } from "../ledger/read.ts"
+import { foldAt, weightOfHead } from "../ledger/read.ts"
+import { reserveReply } from "../ledger/task-reader.ts"
 import { forCaller } from "./caller-errors.ts"
 
 /** The generation that the caller has seen. A `Last-Event-ID` that is no position of this task is ignored. */
@@ -18,8 +19,11 @@ export const positionOf = (task: OpenTask, { serviceParameters }: Call): number 
 /** The task as it was at `generation`, then everything after. */
 export const resumeAt = Effect.fnUntraced(function* (ledger: Ledger, task: OpenTask, generation: number) {
   const now = task.fold
-  const from =
-    generation === now.generation ? now : yield* forCaller(foldAt(ledger.store, task.id, generation))
+  const earlier = Effect.andThen(
+    reserveReply(2 * weightOfHead(task.head)),
+    foldAt(ledger.store, task.id, generation)
+  )
+  const from = generation === now.generation ? now : yield* forCaller(earlier)
   return yield* feed(ledger, task, {
     first: snapshotFrame(from),
     version: from.version,

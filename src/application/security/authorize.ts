@@ -4,11 +4,14 @@ import { type Caller, isStranger } from "../../domain/caller.ts"
 import { Forbidden } from "../../domain/protocol/errors.ts"
 import type { OperationName } from "../../domain/protocol/operations.ts"
 import type { Task } from "../../domain/protocol/index.ts"
+import type { TaskFold } from "../../domain/task/fold.ts"
 import { toTask } from "../../domain/task/view.ts"
 import { type HookResult, runHook } from "../../ports/hook.ts"
+import { weigh } from "../../support/json-size.ts"
 import type { Interceptor, Invocation } from "../operations/interceptors.ts"
 import type { Ledger } from "../ledger/ledger.ts"
-import { forCaller } from "../operations/caller-errors.ts"
+import { reserveReply } from "../ledger/task-reader.ts"
+import { failForCaller } from "../operations/caller-errors.ts"
 
 export interface Access {
   readonly caller: Caller
@@ -45,11 +48,18 @@ export const authorizing = (authorize: Authorize, ledger: Ledger): Interceptor =
       ),
     ListTasks: Effect.fnUntraced(function* (request, call, next) {
       const page = yield* next(request, call)
-      // The page's tasks are trimmed as the caller asked, and the caller must not choose what the hook sees.
-      const ids = page.tasks.map(({ id }) => id)
-      const whole = yield* forCaller(ledger.readAllIn(call.scope, ids, ({ view }) => view))
+      const held = weigh(page)
       const refused = new Set<string>()
-      for (const view of whole) if (!(yield* allows(call, toTask(view)))) refused.add(view.id)
+      // The page's tasks are trimmed as the caller asked, and the caller must not choose what the hook sees.
+      const visit = ({ view }: TaskFold) =>
+        Effect.map(allows(call, toTask(view)), (allowed) => {
+          if (!allowed) refused.add(view.id)
+          return true
+        })
+      const ids = page.tasks.map(({ id }) => id)
+      yield* ledger
+        .readEachIn(call.scope, ids, { held: () => held, visit })
+        .pipe(Effect.andThen(reserveReply(held)), Effect.catchTag("StoreError", failForCaller))
       const tasks = page.tasks.filter(({ id }) => !refused.has(id))
       return { ...page, tasks, totalSize: page.totalSize - refused.size }
     })

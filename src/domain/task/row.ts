@@ -9,6 +9,8 @@ export interface Head {
   readonly hash: string
   /** The size of all commits' bodies. */
   readonly logBytes: number
+  /** The JSON values in the snapshot that the fold began with, and in the commits since. */
+  readonly logValues: number
 }
 
 /** The small projection that is written with every commit: what lists, claims and appends look at. */

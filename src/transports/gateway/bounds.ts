@@ -1,16 +1,33 @@
 /** The limits on a request's size and shape, and their refusals on every binding. */
+import * as Result from "effect/Result"
 import {
   invalidField,
   type InvalidParams,
   InvalidRequest,
   RequestTooLarge
 } from "../../domain/protocol/errors.ts"
-import { isDeeperThan } from "../../support/json.ts"
+import { countValues, excessOf, weightOf } from "../../support/json-size.ts"
 import type { Limits } from "../../domain/limits.ts"
 import type { Message } from "../../domain/protocol/index.ts"
 
 export const tooLarge = ({ requestBytes }: Pick<Limits, "requestBytes">) =>
   new RequestTooLarge({ message: `The request is larger than ${requestBytes} bytes` })
+
+export const tooManyValues = ({ jsonValues }: Pick<Limits, "jsonValues">) =>
+  new RequestTooLarge({
+    message: `The request holds more than ${jsonValues} JSON values: send such data as a file part`
+  })
+
+/** The memory that a request's JSON will take, told before it is parsed. */
+export const weighRequest = (
+  text: string,
+  limits: Pick<Limits, "jsonValues">
+): Result.Result<number, RequestTooLarge> => {
+  const values = countValues(text)
+  return values > limits.jsonValues
+    ? Result.fail(tooManyValues(limits))
+    : Result.succeed(weightOf(text.length, values))
+}
 
 export const tooLate = ({ bodyMillis }: Pick<Limits, "bodyMillis">) =>
   new InvalidRequest({ message: `The request's body did not arrive within ${bodyMillis} ms` })
@@ -27,8 +44,8 @@ const countedLists = ["parts", "referenceTaskIds", "reference_task_ids"]
 /** Looked at before decoding, whose time and stack would grow with these. */
 export const oversized = (
   params: unknown,
-  { jsonDepth, partsPerMessage }: Limits
-): InvalidParams | undefined => {
+  { jsonDepth, jsonValues, partsPerMessage }: Limits
+): InvalidParams | RequestTooLarge | undefined => {
   const message = field(params, "message")
   for (const name of countedLists) {
     const list = field(message, name)
@@ -39,7 +56,8 @@ export const oversized = (
       )
     }
   }
-  return isDeeperThan(params, jsonDepth) ? tooDeep(jsonDepth) : undefined
+  const excess = excessOf(params, jsonDepth, jsonValues)
+  return excess && (excess === "depth" ? tooDeep(jsonDepth) : tooManyValues({ jsonValues }))
 }
 
 interface WithIds {
@@ -75,3 +93,6 @@ export const overlongId = (
       .find(Boolean)
   )
 }
+
+/** A longer text goes out in pieces of this length: it is not copied whole, and a slow reader is seen to make progress. */
+export const pieceLength = 64 * 1024

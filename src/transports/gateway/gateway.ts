@@ -3,6 +3,7 @@ import * as Context from "effect/Context"
 import type * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
 import type * as Stream from "effect/Stream"
+import type { Link, Reservation } from "../../application/memory-budget.ts"
 import type { Caller, ProtocolVersion, ServiceParameters } from "../../domain/caller.ts"
 import type { A2AError } from "../../domain/protocol/errors.ts"
 import type { Frame } from "../../domain/task/frames.ts"
@@ -22,6 +23,8 @@ export interface Incoming {
   readonly caller?: Caller | undefined
   /** Says who the caller is by now, while its stream is open. Unless given, the service parameters are asked again. */
   readonly reauthenticate?: Effect.Effect<Caller, A2AError> | undefined
+  /** The call's part of the node's memory budget. Without one, nothing that it reads is counted. */
+  readonly reservation?: Reservation | undefined
   /** The remote address, which tells anonymous callers apart for their limits. */
   readonly peer?: string | undefined
   /** The interfaces as this caller reaches them, for the extended card. */
@@ -54,6 +57,8 @@ export class Gateway extends Context.Service<
       serviceParameters: ServiceParameters,
       peer: string | undefined
     ) => Effect.Effect<Caller, A2AError>
+    /** Opens a call's reservation. The binding releases it once the reply has left, or the peer has gone. */
+    readonly reserve: (subject: string | undefined, peer: string | undefined, link: Link) => Reservation
     /**
      * The public 1.0 card of a tenant's agent, listing these interfaces. If it comes with `signatures`, it was
      * signed elsewhere, lists its own interfaces, and has to be served untouched.

@@ -1,8 +1,9 @@
 /** Taking a port, for each server that the engine runs itself. */
 import type { Server as HttpServer } from "node:http"
-import type { Server } from "node:net"
+import type { Server, Socket } from "node:net"
 import * as Data from "effect/Data"
 import * as Effect from "effect/Effect"
+import type { Link } from "../../application/memory-budget.ts"
 import type { Gateway } from "./gateway.ts"
 
 /** The engine cannot be served as asked: an option is wrong or unsafe, or the port cannot be had. */
@@ -55,3 +56,8 @@ export const listenAside = (server: HttpServer, host: string, port: number) =>
   Effect.acquireRelease(listenOn(server, host, port), () =>
     Effect.sync(() => server.close().closeAllConnections())
   ).pipe(Effect.map((taken) => `http://${authorityOf(host, taken)}`))
+
+export const linkOf = (socket: Socket): Link => ({
+  moved: (part) => (part === "request" ? socket.bytesRead : socket.bytesWritten),
+  cut: () => void socket.destroy()
+})

@@ -4,6 +4,7 @@ import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
 import { cardOf } from "../../application/card/card.ts"
 import { makeHandlers } from "../../application/operations/handlers.ts"
+import { CurrentReservation, MemoryBudget, Reservation } from "../../application/memory-budget.ts"
 import type { Node } from "../../application/node.ts"
 import { quotaKey, RateLimit } from "../../application/security/quotas.ts"
 import { throttleFailures } from "../../application/security/sign-in-throttle.ts"
@@ -32,6 +33,8 @@ export const openGateway = Effect.fnUntraced(function* (node: Node, hosted: Host
   const admit = makeAdmission(hosted, limits)
   const rateLimit = new RateLimit(limits.requestsPerSecond)
   const authenticate = throttleFailures(signIn, limits.failedSignInsPerSecond, clock)
+  const budget = new MemoryBudget(limits)
+  yield* Effect.forkScoped(budget.cutStalledPeers)
 
   const isStranger = ({ subject }: Caller, { binding }: Incoming) =>
     subject === "" && binding !== "in-process" && !security.shareAnonymousTasks
@@ -42,14 +45,22 @@ export const openGateway = Effect.fnUntraced(function* (node: Node, hosted: Host
       : rateLimit.take(quotaKey(subject, peer), clock.currentTimeMillisUnsafe())
 
   const serve = <Name extends OperationName>(operation: Name, params: unknown, incoming: Incoming) => {
-    const { binding, version, serviceParameters } = incoming
+    const { binding, version, serviceParameters, reservation } = incoming
     const handle = (known: Caller, trace: TraceContext | undefined) => {
       const caller = isStranger(known, incoming) ? stranger : known
       const admitted = throttled(caller, incoming) ?? admit(operation, params, incoming, caller, trace)
       if ("_tag" in admitted) return Effect.fail(admitted)
       const { request, call } = admitted
       const { extensions } = call
-      return Effect.map(handlers[operation](request, call), (value) => ({ value, extensions, call }))
+      const handled = Effect.provideService(
+        handlers[operation](request, call),
+        CurrentReservation,
+        reservation
+      )
+      return Effect.map(handled, (value) => {
+        reservation?.awaitPeer("reply")
+        return { value, extensions, call }
+      })
     }
     const parent = traceContextOf(serviceParameters)
     const answer = Effect.flatMap(
@@ -70,6 +81,7 @@ export const openGateway = Effect.fnUntraced(function* (node: Node, hosted: Host
     isReady: node.isReady,
     authenticate: (serviceParameters, peer) =>
       Effect.catchDefect(authenticate(serviceParameters, peer), hideDefect),
+    reserve: (subject = "", peer, link) => new Reservation(budget, quotaKey(subject, peer), link),
     card: (tenant, interfaces) => {
       const agent = hosted.tenants.get(tenant) ?? hosted.agent
       return agent.signedCard ?? cardOf(agent, interfaces, signIn.schemes)

@@ -39,14 +39,17 @@ export const a2aRoutes = (
     if (asked !== version) {
       return yield* new VersionNotSupported({ message: `This service is A2A ${version}, not ${asked}` })
     }
+    const reservation = call.reservation(caller?.subject)
     const request = yield* call.request(codec)
+    const tenant = typeof request.tenant === "string" ? request.tenant : ""
     const incoming: Incoming = {
       binding: "grpc",
       version,
       serviceParameters,
       caller,
+      reservation,
       peer: call.peer,
-      interfaces: () => interfaces(call.hostname, typeof request.tenant === "string" ? request.tenant : "")
+      interfaces: () => interfaces(call.hostname, tenant)
     }
     return { params: dialect.readRequest(operation, request), incoming }
   })
@@ -69,8 +72,9 @@ export const a2aRoutes = (
 
   const streaming = (operation: StreamingName, { request, response }: Rpc) =>
     Effect.fnUntraced(function* (call: ServerCall) {
-      const { params, incoming } = yield* receive(call, operation, request)
-      const answer = yield* gateway.stream(operation, params, incoming)
+      const answer = yield* Effect.flatMap(receive(call, operation, request), ({ params, incoming }) =>
+        gateway.stream(operation, params, incoming)
+      )
       echo(call, answer)
       const withPosition = positionWriter(answer.extensions)
       const encode = (frame: Frame) => response.encode(dialect.writeFrame(withPosition(frame)))

@@ -2,6 +2,7 @@
  * One call on the server, as effects. It is driven below grpc-js's handlers, whose Node streams wait for each
  * message to reach the socket before they take the next message or the status.
  */
+import type { Socket } from "node:net"
 import {
   Metadata,
   type ServerInterceptingCallInterface,
@@ -11,14 +12,27 @@ import {
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import { constVoid } from "effect/Function"
+import { freeBytes, type Reservation, tooBusy } from "../../application/memory-budget.ts"
 import type { ServiceParameters } from "../../domain/caller.ts"
 import { type A2AError, InvalidRequest, ParseError } from "../../domain/protocol/errors.ts"
 import type { Limits } from "../../domain/limits.ts"
-import { timerMillis } from "../../support/time.ts"
+import { weigh, weightOf } from "../../support/json-size.ts"
 import { errorMessage } from "../../support/text.ts"
-import { tooDeep, tooLarge, tooLate } from "../gateway/bounds.ts"
+import { tooDeep, tooLarge, tooLate, tooManyValues } from "../gateway/bounds.ts"
+import type { Gateway } from "../gateway/gateway.ts"
+import { linkOf } from "../gateway/listen.ts"
 import { statusOf } from "./status.ts"
 import { type Codec, TooDeep } from "./wire/codec.ts"
+import { TooManyValues } from "./wire/scalars.ts"
+
+export interface Connection {
+  readonly socket: Socket
+  /** How many of its calls have been waiting a while for their request. */
+  readers: number
+}
+
+/** How often a request that has not all come is charged for what has. */
+const chargeMillis = 10
 
 type SendStatus = ServerInterceptingCallInterface["sendStatus"]
 
@@ -36,22 +50,28 @@ const withLimitExplained =
  */
 export class ServerCall {
   readonly #call: ServerInterceptingCallInterface
-  readonly #limits: Limits
+  readonly #gateway: Gateway["Service"]
+  readonly #connection: Connection
+  #reservation: Reservation | undefined
   #metadata: Metadata | undefined
   #onRead: (message: Buffer | undefined) => void = constVoid
   #onClose: () => void = constVoid
 
-  constructor(call: ServerInterceptingCallInterface, limits: Limits) {
+  constructor(call: ServerInterceptingCallInterface, gateway: Gateway["Service"], connection: Connection) {
     this.#call = call
-    this.#limits = limits
-    call.sendStatus = withLimitExplained(call.sendStatus.bind(call), limits)
+    this.#gateway = gateway
+    this.#connection = connection
+    call.sendStatus = withLimitExplained(call.sendStatus.bind(call), gateway.limits)
     call.start({
       onReceiveMetadata: (metadata) => {
         this.#metadata = metadata
       },
       onReceiveMessage: (message: Buffer) => this.#onRead(message),
       onReceiveHalfClose: () => this.#onRead(undefined),
-      onCancel: () => this.#onClose()
+      onCancel: () => {
+        this.#onClose()
+        this.#reservation?.release()
+      }
     })
   }
 
@@ -77,20 +97,69 @@ export class ServerCall {
     return this.#call.getConnectionInfo().remoteAddress
   }
 
-  /** The next request, or `undefined` once the caller has sent its last. Nothing is read before it is asked for. */
-  next(codec: Codec) {
-    const limits = this.#limits
-    return Effect.callback<Record<string, unknown> | undefined, A2AError>((resume) => {
-      const timer = setTimeout(() => resume(Effect.fail(tooLate(limits))), timerMillis(limits.bodyMillis))
-      const onRead = (bytes: Buffer | undefined) => {
-        clearTimeout(timer)
+  /** The call's part of the memory budget, which is this subject's if it is opened here. It ends with the call. */
+  reservation(subject?: string): Reservation {
+    return (this.#reservation ??= this.#gateway.reserve(subject, this.peer, linkOf(this.#connection.socket)))
+  }
+
+  /**
+   * grpc-js tells neither a message's length nor how much of it has come, and cannot pause it. So the calls that are
+   * reading share the charge for what their connection takes in, and one that finds the budget spent is refused.
+   */
+  #nextBytes(reservation: Reservation) {
+    const { limits } = this.#gateway
+    const connection = this.#connection
+    return Effect.callback<Buffer | undefined, A2AError>((resume) => {
+      const startedAt = performance.now()
+      let seen: number | undefined
+      let charged = 0
+      const stop = () => {
+        clearInterval(timer)
+        if (seen !== undefined) connection.readers--
+        seen = undefined
         this.#onRead = constVoid
+      }
+      const refuse = (error: A2AError) => (stop(), resume(Effect.fail(error)))
+      const charge = () => {
+        const { bytesRead } = connection.socket
+        if (seen === undefined) connection.readers++
+        else
+          charged = Math.min(
+            charged + Math.ceil((bytesRead - seen) / connection.readers),
+            limits.requestBytes
+          )
+        const hasMoved = bytesRead !== seen
+        seen = bytesRead
+        if (performance.now() - startedAt > limits.bodyMillis) refuse(tooLate(limits))
+        else if (hasMoved && !reservation.tryHold("request", charged)) refuse(tooBusy())
+        else reservation.awaitPeer("request")
+      }
+      const timer = setInterval(charge, chargeMillis)
+      const onRead = (bytes: Buffer | undefined) => {
+        stop()
         // As over HTTP, the requests that have come in are worked on together, once the sockets have been read.
-        setImmediate(() => resume(bytes ? decode(codec, bytes, limits.jsonDepth) : Exit.succeed(undefined)))
+        setImmediate(() => resume(Effect.succeed(bytes)))
       }
       this.#onRead = onRead
       this.#call.startRead()
-      return Effect.sync(() => clearTimeout(timer))
+      return Effect.sync(stop)
+    })
+  }
+
+  /** The next request, or `undefined` once the caller has sent its last. Nothing is read before it is asked for. */
+  next(codec: Codec): Effect.Effect<Record<string, unknown> | undefined, A2AError> {
+    const { limits } = this.#gateway
+    const reservation = this.reservation()
+    return Effect.flatMap(this.#nextBytes(reservation), (bytes) => {
+      if (bytes === undefined) return Effect.undefined
+      // A value takes at least two bytes.
+      const heaviest = weightOf(bytes.length, Math.min(bytes.length >> 1, limits.jsonValues))
+      reservation.count("request", bytes.length)
+      if (heaviest <= freeBytes) return decode(codec, bytes, limits)
+      return reservation.hold("request", heaviest).pipe(
+        Effect.andThen(() => decode(codec, bytes, limits)),
+        Effect.tap((request) => Effect.sync(() => reservation.count("request", weigh(request))))
+      )
     })
   }
 
@@ -128,13 +197,18 @@ export class ServerCall {
   }
 }
 
-const decode = (codec: Codec, bytes: Buffer, jsonDepth: number) => {
+const decode = (
+  codec: Codec,
+  bytes: Buffer,
+  limits: Limits
+): Effect.Effect<Record<string, unknown>, A2AError> => {
   try {
-    return Exit.succeed(codec.decode(bytes, jsonDepth))
+    return Exit.succeed(codec.decode(bytes, limits.jsonDepth, limits.jsonValues))
   } catch (cause) {
+    if (cause instanceof TooManyValues) return Exit.fail(tooManyValues(limits))
     return Exit.fail(
       cause instanceof TooDeep
-        ? tooDeep(jsonDepth)
+        ? tooDeep(limits.jsonDepth)
         : new ParseError({
             message: `The request is not a valid protobuf message: ${errorMessage(cause)}`
           })

@@ -1,5 +1,5 @@
 /** The gRPC port: A2A in both versions, health and reflection. */
-import { createServer, type Socket } from "node:net"
+import { createServer, Socket } from "node:net"
 import {
   Server,
   ServerCredentials,
@@ -13,13 +13,12 @@ import * as Exit from "effect/Exit"
 import { constVoid, identity } from "effect/Function"
 import * as Latch from "effect/Latch"
 import * as Option from "effect/Option"
-import type { Limits } from "../../domain/limits.ts"
 import { Gateway } from "../gateway/gateway.ts"
 import { listenOn } from "../gateway/listen.ts"
 import { hideDefect, internalError } from "../gateway/pipeline.ts"
 import type { TlsOptions } from "../gateway/tls.ts"
 import { a2aRoutes, type ServiceOptions } from "./a2a-service.ts"
-import { type Route, ServerCall } from "./call.ts"
+import { type Connection, type Route, ServerCall } from "./call.ts"
 import { healthRoutes } from "./health.ts"
 import { reflectionRoutes } from "./reflection.ts"
 import { protocols } from "./rpcs.ts"
@@ -45,13 +44,26 @@ const credentialsOf = (tls: TlsOptions | undefined) =>
 const ok = { code: Code.OK, details: "" }
 const v03Paths = `/${protocols["0.3"].file.proto.package}.`
 
+const addressOf = (from: { remoteAddress?: string | undefined; remotePort?: number | undefined }) =>
+  `${from.remoteAddress} ${from.remotePort}`
+
 /** Each call is taken over by an interceptor, the one place where grpc-js hands it out bare. */
-const serverFor = Effect.fnUntraced(function* (routes: ReadonlyArray<Route>, limits: Limits) {
+const serverFor = Effect.fnUntraced(function* (
+  routes: ReadonlyArray<Route>,
+  connections: ReadonlyMap<string, Connection>
+) {
+  const gateway = yield* Gateway
+  const { limits } = gateway
   const runFork = Effect.runForkWith(yield* Effect.context())
   const answers = new Map(routes)
 
   const takeOver: ServerInterceptor = ({ path }, bare) => {
-    const call = new ServerCall(bare, limits)
+    // A connection that is not known has closed already.
+    const connection = connections.get(addressOf(bare.getConnectionInfo())) ?? {
+      socket: new Socket(),
+      readers: 0
+    }
+    const call = new ServerCall(bare, gateway, connection)
     const fiber = runFork(Effect.catchDefect(found(answers.get(path), path)(call), hideDefect))
     call.onClose(() => fiber.interruptUnsafe())
     fiber.addObserver((exit) => {
@@ -85,6 +97,7 @@ export const serveGrpc = Effect.fnUntraced(function* (options: GrpcOptions) {
     options.v03 || version === "1.0" ? [file] : []
   )
   const services = files.flatMap((file) => file.services.map(({ typeName }) => typeName))
+  const connections = new Map<string, Connection>()
   const server = yield* serverFor(
     [
       // Where 0.3 is off, its service still answers, to say so.
@@ -92,12 +105,12 @@ export const serveGrpc = Effect.fnUntraced(function* (options: GrpcOptions) {
       ...healthRoutes(services, gateway.isReady, stopping),
       ...reflectionRoutes([...files, health])
     ],
-    gateway.limits
+    connections
   )
   const injector = server.createConnectionInjector(credentialsOf(options.tls))
-  const sockets = new Set<Socket>()
   const listener = createServer({ noDelay: true }, (socket) => {
-    sockets.add(socket.once("close", () => sockets.delete(socket)))
+    const address = addressOf(socket)
+    connections.set(address, { socket: socket.once("close", () => connections.delete(address)), readers: 0 })
     injector.injectConnection(socket)
   })
   const drain = Effect.callback<void>((resume) => {
@@ -107,7 +120,7 @@ export const serveGrpc = Effect.fnUntraced(function* (options: GrpcOptions) {
   })
   yield* Effect.addFinalizer(() =>
     Effect.map(Effect.timeoutOption(drain, grace), () => {
-      for (const socket of sockets) socket.destroy()
+      for (const { socket } of connections.values()) socket.destroy()
     })
   )
   return { port: yield* listenOn(listener, options.host, options.port) }

@@ -1,6 +1,7 @@
 /** The JSON-RPC binding over HTTP (A2A 1.0 §9), in both versions. */
 import * as Effect from "effect/Effect"
 import * as Result from "effect/Result"
+import type { Reservation } from "../../application/memory-budget.ts"
 import type { Caller, ProtocolVersion } from "../../domain/caller.ts"
 import { MethodNotFound } from "../../domain/protocol/errors.ts"
 import type { OperationName } from "../../domain/protocol/operations.ts"
@@ -36,6 +37,8 @@ for (const operation of operationNames) {
 }
 
 export const jsonRpcEndpoint = (calls: Calls, servesV03: boolean): Endpoint => {
+  const strangerLimits = { ...calls.limits, requestBytes: strangerBytes }
+
   const failed = (id: RpcId, failure: Failure) => {
     const status = statusOf(failure)
     const keepsStatus = failure._tag === "Refusal" || transportStatuses.has(status)
@@ -46,7 +49,8 @@ export const jsonRpcEndpoint = (calls: Calls, servesV03: boolean): Endpoint => {
   const dispatch = (
     { id, method, params }: RpcRequest,
     request: HttpRequest,
-    caller: Caller | undefined
+    caller: Caller | undefined,
+    reservation: Reservation
   ): Answering => {
     const known = methods.get(method)
     const version = negotiateVersion(askedVersion(request), servesV03, known?.spelledAs ?? "1.0")
@@ -59,6 +63,7 @@ export const jsonRpcEndpoint = (calls: Calls, servesV03: boolean): Endpoint => {
     const answer = calls.perform({
       request,
       caller,
+      reservation,
       binding: "jsonrpc",
       version,
       dialect: version === "1.0" ? V03.untranslated : V03.jsonRpc,
@@ -77,21 +82,26 @@ export const jsonRpcEndpoint = (calls: Calls, servesV03: boolean): Endpoint => {
   }
 
   const answerCaller = (request: HttpRequest, caller: Caller | undefined) =>
-    Effect.matchEffect(readText(request, calls.limits), {
-      onFailure: (failure) => Effect.succeed(failed(null, failure)),
-      onSuccess: (text) => {
-        const rpc = readRequest(text)
-        return Result.isSuccess(rpc)
-          ? dispatch(rpc.success, request, caller)
-          : Effect.succeed(failed(rpc.failure.id, rpc.failure.error))
-      }
-    })
+    Effect.flatMap(calls.reserve(request, caller), (reservation) =>
+      Effect.matchEffect(readText(request, calls.limits, reservation), {
+        onFailure: (failure) => Effect.succeed(failed(null, failure)),
+        onSuccess: (text) => {
+          const rpc = readRequest(text)
+          return Result.isSuccess(rpc)
+            ? dispatch(rpc.success, request, caller, reservation)
+            : Effect.succeed(failed(rpc.failure.id, rpc.failure.error))
+        }
+      })
+    )
 
   const answerStranger = (request: HttpRequest, failure: Failure) =>
-    Effect.match(readText(request, { ...calls.limits, requestBytes: strangerBytes }), {
-      onFailure: () => failed(null, failure),
-      onSuccess: (text) => failed(Result.merge(readRequest(text)).id, failure)
-    })
+    Effect.match(
+      Effect.flatMap(calls.reserve(request), (reservation) => readText(request, strangerLimits, reservation)),
+      {
+        onFailure: () => failed(null, failure),
+        onSuccess: (text) => failed(Result.merge(readRequest(text)).id, failure)
+      }
+    )
 
   return {
     methods: ["POST"],

@@ -2,6 +2,7 @@
 import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
+import type { Reservation } from "../../application/memory-budget.ts"
 import { invalidField, InvalidRequest } from "../../domain/protocol/errors.ts"
 import { readText } from "../http/server/body.ts"
 import type { BodyLimits, Failure, HttpRequest } from "../http/server/exchange.ts"
@@ -48,10 +49,11 @@ const withPath = (fields: Fields, path: Readonly<Record<string, string>>): Resul
 export const readParams = (
   request: HttpRequest,
   path: Readonly<Record<string, string>>,
-  limits: BodyLimits
+  limits: BodyLimits,
+  reservation: Reservation
 ): Effect.Effect<Fields, Failure> =>
   request.method === "POST"
-    ? Effect.flatMap(readText(request, limits), (text) =>
+    ? Effect.flatMap(readText(request, limits, reservation), (text) =>
         Effect.fromResult(Result.flatMap(fromBody(text), (fields) => withPath(fields, path)))
       )
     : Effect.fromResult(withPath(fromQuery(request.query), path))

@@ -56,14 +56,16 @@ export const restEndpoints = (calls: Calls, servesV03: boolean) => {
           message: `A2A ${version} has no such path: it is one of ${spelledAs}`
         })
       }
+      const reservation = yield* calls.reserve(request, caller)
       return yield* calls.perform({
         request,
         caller,
+        reservation,
         binding: "rest",
         version,
         dialect: version === "1.0" ? V03.untranslated : V03.rest,
         operation,
-        params: yield* readParams(request, resource.fields, calls.limits),
+        params: yield* readParams(request, resource.fields, calls.limits, reservation),
         contentType: contentTypeFor(request),
         writeResult: identity,
         writeError

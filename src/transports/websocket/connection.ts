@@ -1,11 +1,12 @@
 /** The calls on one connection: each is a fiber, found by its request's id. */
-import type { Duplex } from "node:stream"
+import type { Socket } from "node:net"
 import type { WebSocket } from "@effect/platform-node/NodeWS"
 import * as Effect from "effect/Effect"
 import type * as Fiber from "effect/Fiber"
 import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
 import * as Stream from "effect/Stream"
+import type { Reservation } from "../../application/memory-budget.ts"
 import {
   type A2AError,
   InvalidRequest,
@@ -16,10 +17,12 @@ import {
 import { isStreaming, type OperationName } from "../../domain/protocol/operations.ts"
 import type { Arrival, Gateway, Incoming } from "../gateway/gateway.ts"
 import { readRequest, resultWriter, type RpcId, type RpcRequest } from "../jsonrpc/envelope.ts"
+import { linkOf } from "../gateway/listen.ts"
 import { isOperationName } from "../gateway/operations.ts"
 import { hideDefect } from "../gateway/pipeline.ts"
 import { positionWriter } from "../gateway/position.ts"
 import type { Identity } from "./identity.ts"
+import { openInbox } from "./inbox.ts"
 import { makeOutbox } from "./outbox.ts"
 import { requestParameters } from "./parameters.ts"
 import { closeCodes, control, notification, type Reason, writeError } from "./protocol.ts"
@@ -30,7 +33,7 @@ const maxMalformedInARow = 100
 export interface ConnectionOptions {
   readonly gateway: Gateway["Service"]
   readonly ws: WebSocket
-  readonly socket: Duplex
+  readonly socket: Socket
   readonly identity: Identity
   readonly arrival: Arrival
   readonly fork: (effect: Effect.Effect<void>) => Fiber.Fiber<void>
@@ -43,7 +46,8 @@ interface Call {
 }
 
 export const makeConnection = ({ gateway, ws, socket, identity, arrival, fork }: ConnectionOptions) => {
-  const { room, send, sendEach } = makeOutbox(ws, socket)
+  const { isFull, room, send, sendEach, afterSent, flush } = makeOutbox(ws, socket)
+  const link = linkOf(socket)
   const calls = new Map<unknown, Call>()
   let failedSignIns = 0
   let malformed = 0
@@ -64,6 +68,7 @@ export const makeConnection = ({ gateway, ws, socket, identity, arrival, fork }:
       stop(call)
     }
     isClosed = true
+    flush()
     ws.resume()
     ws.close(code, error._tag)
   }
@@ -80,7 +85,8 @@ export const makeConnection = ({ gateway, ws, socket, identity, arrival, fork }:
   /** Gives the message that ends the call. */
   const operate = Effect.fnUntraced(function* (
     operation: OperationName,
-    { id, params, envelope }: RpcRequest
+    { id, params, envelope }: RpcRequest,
+    reservation: Reservation
   ) {
     // The caller comes from the connection's credentials alone, never from a request's parameters.
     const caller = gateway.authenticates ? yield* verify : undefined
@@ -92,6 +98,7 @@ export const makeConnection = ({ gateway, ws, socket, identity, arrival, fork }:
       version: "1.0",
       serviceParameters,
       caller,
+      reservation,
       reauthenticate: verify,
       ...arrival
     }
@@ -138,6 +145,7 @@ export const makeConnection = ({ gateway, ws, socket, identity, arrival, fork }:
         onFailure: (error) => finish(writeError(id, error, identity.schemes))
       })
     )
+    return call.fiber
   }
 
   const cancelStream = (params: unknown) => {
@@ -151,7 +159,8 @@ export const makeConnection = ({ gateway, ws, socket, identity, arrival, fork }:
     send(notification(control.streamEnd, call.id))
   }
 
-  const dispatch = (request: RpcRequest) => {
+  /** Gives the fiber of the operation that it starts, if it starts one. */
+  const dispatch = (request: RpcRequest, reservation: Reservation): Fiber.Fiber<void> | void => {
     const { id, method, params } = request
     if (id === null) {
       if (method === control.cancelStream) cancelStream(params)
@@ -175,32 +184,39 @@ export const makeConnection = ({ gateway, ws, socket, identity, arrival, fork }:
       return refuse(id, new RateLimited({ message }), "WS_TOO_MANY_IN_FLIGHT")
     }
     return isOperationName(method)
-      ? start(id, isStreaming(method), operate(method, request))
+      ? start(id, isStreaming(method), operate(method, request, reservation))
       : refuse(id, new MethodNotFound({ message: `There is no method ${method.slice(0, 100)}` }))
   }
 
-  const receive = (data: Buffer, isBinary: boolean) => {
-    if (isClosed) return
-    if (isBinary)
-      return close(closeCodes.binaryMessage, new InvalidRequest({ message: "Expected text messages" }))
-    // A client that does not read its answers gets no more until it does.
-    if (socket.writableNeedDrain) ws.pause()
-    const request = readRequest(data.toString())
+  const handle = (text: string, reservation: Reservation) => {
+    const request = readRequest(text)
     if (Result.isSuccess(request)) {
       malformed = 0
-      return dispatch(request.success)
+      return dispatch(request.success, reservation)
     }
     const { id, error } = request.failure
     refuse(calls.has(id) ? null : id, error)
     if (++malformed >= maxMalformedInARow) close(closeCodes.protocol, error)
   }
 
-  // As over HTTP, the requests that have come in are worked on together, once the sockets have been read. A
-  // sign-in cannot wait, since the bytes behind it count against a stranger's limit until it is done.
-  ws.on("message", (data: Buffer, isBinary) => {
-    if (ws.readyState !== ws.OPEN) return
-    if (identity.isSignedIn) setImmediate(receive, data, isBinary)
-    else receive(data, isBinary)
+  const releaseAfter = (fiber: Fiber.Fiber<void> | void, reservation: Reservation) =>
+    fiber ? fiber.addObserver(() => afterSent(() => reservation.release())) : reservation.release()
+
+  const receive = (text: string, reservation: Reservation) =>
+    void releaseAfter(isClosed ? undefined : handle(text, reservation), reservation)
+
+  openInbox({
+    ws,
+    socket,
+    limits: gateway.limits,
+    fork,
+    reserve: () => gateway.reserve(identity.subject, arrival.peer, link),
+    isBackedUp: isFull,
+    // As over HTTP, the requests that have come in are worked on together, once the sockets have been read. A
+    // sign-in cannot wait, since the bytes behind it count against a stranger's limit until it is done.
+    receive: (text, reservation) =>
+      identity.isSignedIn ? void setImmediate(receive, text, reservation) : receive(text, reservation),
+    close
   })
   // Behind the messages that are still waiting, whose calls would otherwise start and never be stopped.
   ws.on("close", () => setImmediate(() => calls.forEach(stop)))

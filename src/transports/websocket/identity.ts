@@ -33,6 +33,10 @@ export class Identity {
     this.#subject = caller?.subject
   }
 
+  get subject() {
+    return this.#subject
+  }
+
   get isSignedIn() {
     return this.#subject !== undefined
   }

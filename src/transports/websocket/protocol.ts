@@ -18,6 +18,7 @@ export const closeCodes = {
   binaryMessage: 1003,
   policy: 1008,
   tooLarge: 1009,
+  tryAgainLater: 1013,
   protocol: 4000,
   authentication: 4001,
   version: 4002

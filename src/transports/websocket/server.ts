@@ -1,5 +1,6 @@
 /** The WebSocket binding's server: from an HTTP upgrade to a connection. */
 import type { IncomingMessage } from "node:http"
+import type { Socket } from "node:net"
 import type { Duplex } from "node:stream"
 import { type WebSocket, WebSocketServer } from "@effect/platform-node/NodeWS"
 import * as Effect from "effect/Effect"
@@ -54,7 +55,7 @@ export const webSocketUpgrade = Effect.fnUntraced(function* (
     })
   )
 
-  const serve = (ws: WebSocket, socket: Duplex, identity: Identity, arrival: Arrival) => {
+  const serve = (ws: WebSocket, socket: Socket, identity: Identity, arrival: Arrival) => {
     const parts = { gateway, ws, socket, identity, arrival, fork }
     const connection = makeConnection(parts)
     const watcher = fork(upkeep(connection, parts, timing))
@@ -89,7 +90,7 @@ export const webSocketUpgrade = Effect.fnUntraced(function* (
       (error) => (presented ? Effect.fail(error) : Effect.undefined)
     )
     accept((ws) =>
-      serve(ws, socket, new Identity(gateway, carriers, parameters, caller, arrival.peer), arrival)
+      serve(ws, request.socket, new Identity(gateway, carriers, parameters, caller, arrival.peer), arrival)
     )
   })
 

@@ -38,7 +38,7 @@ export const upkeep = (
 
   const beat = Effect.suspend(() => {
     // A ping would queue behind what a slow reader has yet to take; there TCP finds out whether it is gone.
-    if (socket.writableNeedDrain) silent = 0
+    if (socket.writableNeedDrain || ws.isPaused) silent = 0
     else if (++silent > 2) ws.terminate()
     else ws.ping()
     if (isBusy()) unused = 0

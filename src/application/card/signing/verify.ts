@@ -7,7 +7,7 @@ import * as Jws from "effect/jose/Jws"
 import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
-import { isDeeperThan } from "../../../support/json.ts"
+import { excessOf } from "../../../support/json-size.ts"
 import { AgentCardSignature } from "../../../domain/protocol/index.ts"
 import { webCrypto } from "../../../support/web-crypto.ts"
 import { CardNotVerified } from "../../client/failures.ts"
@@ -46,7 +46,7 @@ const keySetOf = Effect.fnUntraced(function* (keys: TrustedKeys) {
  */
 export const verifyCard = Effect.fnUntraced(function* (received: unknown, keys: TrustedKeys) {
   if (!Predicate.isObject(received)) return yield* refuse("The card is not a JSON object")
-  if (isDeeperThan(received, deepest)) return yield* refuse(`The card is nested over ${deepest} deep`)
+  if (excessOf(received, deepest, Infinity)) return yield* refuse(`The card is nested over ${deepest} deep`)
   const { signatures } = yield* Effect.mapError(decodeSignatures(received), () =>
     refuse("The card is not signed")
   )

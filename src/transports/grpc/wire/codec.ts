@@ -3,18 +3,18 @@
  * message objects and reflection, at over twice the cost. Whether a value makes sense is for the Schemas to say.
  */
 import type { DescField, DescMessage } from "@bufbuild/protobuf"
-import { BinaryReader, BinaryWriter, WireType } from "@bufbuild/protobuf/wire"
+import { BinaryWriter, WireType } from "@bufbuild/protobuf/wire"
 import { FeatureSet_FieldPresence as Presence } from "@bufbuild/protobuf/wkt"
 import * as Predicate from "effect/Predicate"
 import { assignProperty } from "effect/Record"
-import { enumCodec, scalarCodec, text, type ValueCodec } from "./scalars.ts"
+import { enumCodec, Reader, scalarCodec, text, type ValueCodec } from "./scalars.ts"
 import { type Fields, wellKnown } from "./well-known.ts"
 
 interface FieldCodec {
   readonly name: string
   readonly tag: number
   readonly write: (writer: BinaryWriter, value: unknown) => void
-  readonly read: (reader: BinaryReader, into: Fields, depth: number) => void
+  readonly read: (reader: Reader, into: Fields, depth: number) => void
 }
 
 export class TooDeep extends Error {}
@@ -54,6 +54,7 @@ const repeated = (name: string, number: number, codec: ValueCodec): FieldCodec =
       if (Array.isArray(items)) for (const item of items) codec.write(writer.uint32(tag), item)
     },
     read: (reader, into, depth) => {
+      reader.countValue()
       const items = (into[name] ??= [])
       if (Array.isArray(items)) items.push(codec.read(reader, depth))
     }
@@ -72,6 +73,7 @@ const keyed = (name: string, number: number, codec: ValueCodec): FieldCodec => {
         if (map[key] !== undefined) entry.write(writer.uint32(tag), { key, value: map[key] })
     },
     read: (reader, into, depth) => {
+      reader.countValue()
       const { key, value = codec.zero ?? null } = entry.read(reader, depth)
       const map = (into[name] ??= {})
       if (Predicate.isObject(map)) assignProperty(map, Predicate.isString(key) ? key : "", value)
@@ -106,7 +108,7 @@ const messageOf = (fields: ReadonlyArray<FieldCodec>) => {
       if (value !== undefined) field.write(writer, value)
     }
   }
-  const readFields = (reader: BinaryReader, end: number, depth: number, into: Fields) => {
+  const readFields = (reader: Reader, end: number, depth: number, into: Fields) => {
     if (depth < 0) throw new TooDeep("Nested too deep")
     while (reader.pos < end) {
       const tag = reader.uint32()
@@ -127,7 +129,7 @@ const messageOf = (fields: ReadonlyArray<FieldCodec>) => {
       writer.join()
     },
     // A message that occurs twice is merged.
-    read: (reader: BinaryReader, depth: number, earlier?: unknown) =>
+    read: (reader: Reader, depth: number, earlier?: unknown) =>
       readFields(reader, reader.uint32() + reader.pos, depth - 1, Predicate.isObject(earlier) ? earlier : {})
   }
 }
@@ -158,8 +160,8 @@ const nestedCodec = (desc: DescMessage): ValueCodec => {
 
 export interface Codec {
   readonly encode: (message: unknown) => Buffer
-  /** Throws on bytes that are not this message, and `TooDeep` only on JSON that nests past `jsonDepth`. */
-  readonly decode: (bytes: Uint8Array, jsonDepth?: number) => Fields
+  /** Throws on bytes that are not this message, and `TooDeep` or `TooManyValues` only on JSON past these limits. */
+  readonly decode: (bytes: Uint8Array, jsonDepth?: number, jsonValues?: number) => Fields
 }
 
 /** Growing a new writer costs more than filling it, so one is kept, unless it has grown large. */
@@ -180,7 +182,10 @@ export const codecOf = (desc: DescMessage): Codec => {
       if (bytes.length < spareBytes) spare = writer
       return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length)
     },
-    decode: (bytes, jsonDepth = 500) =>
-      readFields(new BinaryReader(bytes), bytes.length, jsonDepth * messagesPerLevel, {})
+    decode: (bytes, jsonDepth = 500, jsonValues = Infinity) => {
+      const reader = new Reader(bytes)
+      reader.valuesLeft = jsonValues
+      return readFields(reader, bytes.length, jsonDepth * messagesPerLevel, {})
+    }
   }
 }

@@ -1,7 +1,18 @@
 /** Scalars and enums, between the wire and their ProtoJSON form. */
 import { type DescEnum, ScalarType } from "@bufbuild/protobuf"
-import { type BinaryReader, type BinaryWriter, WireType } from "@bufbuild/protobuf/wire"
+import { BinaryReader, type BinaryWriter, WireType } from "@bufbuild/protobuf/wire"
 import { found } from "./declare.ts"
+
+export class TooManyValues extends Error {}
+
+/** Counts the JSON values that are built from it: one for each item of a list and each entry of a map. */
+export class Reader extends BinaryReader {
+  valuesLeft = Infinity
+
+  countValue(): void {
+    if (--this.valuesLeft < 0) throw new TooManyValues("Too many values")
+  }
+}
 
 export interface ValueCodec {
   readonly wireType: WireType
@@ -9,7 +20,7 @@ export interface ValueCodec {
   readonly zero?: unknown
   readonly write: (writer: BinaryWriter, value: unknown) => void
   /** `depth` is how many more messages may nest; `earlier` is what the field held before. */
-  readonly read: (reader: BinaryReader, depth: number, earlier?: unknown) => unknown
+  readonly read: (reader: Reader, depth: number, earlier?: unknown) => unknown
 }
 
 export const text: ValueCodec = {

@@ -2,9 +2,9 @@
 import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
 import type * as Scope from "effect/Scope"
+import type { Reservation } from "../../../application/memory-budget.ts"
 import type { Caller, ProtocolVersion } from "../../../domain/caller.ts"
 import type { A2AError } from "../../../domain/protocol/errors.ts"
-import type { Frame } from "../../../domain/task/frames.ts"
 import {
   isStreaming,
   type OperationName,
@@ -14,13 +14,14 @@ import {
 import { type Arrival, type Gateway, type Incoming, translatedCardSigner } from "../../gateway/gateway.ts"
 import { type Dialect, extensionsHeader } from "../../v03/index.ts"
 import { type HttpReply, type HttpRequest, jsonReply } from "./exchange.ts"
-import { sseReply } from "./sse.ts"
+import { type EventFormat, sseReply } from "./sse.ts"
 
 export type Reach = (request: HttpRequest) => Arrival
 
 export interface HttpCall {
   readonly request: HttpRequest
   readonly caller: Caller | undefined
+  readonly reservation: Reservation
   readonly binding: "jsonrpc" | "rest"
   readonly version: ProtocolVersion
   readonly dialect: Dialect
@@ -50,11 +51,16 @@ const withHeaders = ({ request, version }: HttpCall, extensions: ReadonlyArray<s
   return reply
 }
 
+/** It lasts as long as the stream, and so keeps nothing of the request. */
+const eventFormat = ({ writeResult, writeError, dialect }: HttpCall): EventFormat => ({
+  frame: (frame) => writeResult(dialect.frameJson(frame)),
+  error: writeError
+})
+
 export const makeCalls = (gateway: Gateway["Service"], reach: Reach) => {
   const stream = (call: HttpCall, operation: StreamingName, params: unknown, incoming: Incoming) =>
     Effect.map(gateway.stream(operation, params, incoming), ({ value, extensions }) => {
-      const frame = (one: Frame) => call.writeResult(call.dialect.frameJson(one))
-      return withHeaders(call, extensions, sseReply(value, { frame, error: call.writeError }))
+      return withHeaders(call, extensions, sseReply(value, eventFormat(call)))
     })
 
   const unary = (call: HttpCall, operation: UnaryName, params: unknown, incoming: Incoming) =>
@@ -73,9 +79,16 @@ export const makeCalls = (gateway: Gateway["Service"], reach: Reach) => {
     })
 
   const perform = (call: HttpCall): Effect.Effect<HttpReply, A2AError, Scope.Scope> => {
-    const { request, operation, binding, version, caller, dialect } = call
+    const { request, operation, binding, version, caller, reservation, dialect } = call
     const params = dialect.readRequest(operation, call.params)
-    const incoming = { binding, version, serviceParameters: request.headers, caller, ...reach(request) }
+    const incoming = {
+      binding,
+      version,
+      serviceParameters: request.headers,
+      caller,
+      reservation,
+      ...reach(request)
+    }
     return Effect.mapError(
       isStreaming(operation)
         ? stream(call, operation, params, incoming)
@@ -90,6 +103,12 @@ export const makeCalls = (gateway: Gateway["Service"], reach: Reach) => {
     /** Comes before the body is read, so that a stranger cannot make the server hold one. */
     signIn: (request: HttpRequest): Effect.Effect<Caller | undefined, A2AError> =>
       gateway.authenticates ? gateway.authenticate(request.headers, request.peer) : Effect.undefined,
+    /** Lasts until the reply has been sent. */
+    reserve: (request: HttpRequest, caller?: Caller): Effect.Effect<Reservation, never, Scope.Scope> =>
+      Effect.acquireRelease(
+        Effect.sync(() => gateway.reserve(caller?.subject, request.peer, request.link)),
+        (reservation) => Effect.sync(() => reservation.release())
+      ),
     perform
   }
 }

@@ -3,6 +3,7 @@ import * as Data from "effect/Data"
 import type * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
 import type * as Stream from "effect/Stream"
+import type { Link } from "../../../application/memory-budget.ts"
 import type { ServiceParameters } from "../../../domain/caller.ts"
 import type { A2AError } from "../../../domain/protocol/errors.ts"
 import type { Limits } from "../../../domain/limits.ts"
@@ -21,7 +22,10 @@ export const errorOf = (failure: Failure) => (failure._tag === "Refusal" ? failu
 export const statusOf = (failure: Failure) =>
   failure._tag === "Refusal" ? failure.status : errorCodes[failure._tag].http
 
-export type BodyLimits = Pick<Limits, "requestBytes" | "bodyMillis">
+export type BodyLimits = Pick<Limits, "requestBytes" | "jsonValues" | "bodyMillis">
+
+/** Gives a body's next chunk, and `undefined` at its end. */
+export type NextChunk = Effect.Effect<Uint8Array | undefined, Failure>
 
 export interface HttpRequest {
   readonly method: string
@@ -36,7 +40,9 @@ export interface HttpRequest {
   readonly secure: boolean
   /** The remote address, where the server tells it. */
   readonly peer: string | undefined
-  readonly readBody: (limits: BodyLimits) => Effect.Effect<Uint8Array, Failure>
+  readonly link: Link
+  /** The body if all of it has come, or else the way to read it. */
+  readonly openBody: (limits: BodyLimits) => Uint8Array | NextChunk
 }
 
 export interface HttpReply {

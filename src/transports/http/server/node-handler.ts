@@ -2,11 +2,14 @@
 import type { IncomingHttpHeaders, IncomingMessage, ServerResponse } from "node:http"
 import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
+import { freeBytes } from "../../../application/memory-budget.ts"
 import type { ServiceParameters } from "../../../domain/caller.ts"
+import { endOfPiece } from "../../../support/text.ts"
 import { timerMillis } from "../../../support/time.ts"
-import { tooLarge } from "../../gateway/bounds.ts"
-import { cutShort, tooSlow } from "./body.ts"
-import { type BodyLimits, type Failure, type HttpReply, type HttpRequest, splitTarget } from "./exchange.ts"
+import { pieceLength } from "../../gateway/bounds.ts"
+import { linkOf } from "../../gateway/listen.ts"
+import { cutShort } from "./body.ts"
+import { type HttpReply, type HttpRequest, type NextChunk, splitTarget } from "./exchange.ts"
 import type { Mount } from "./mount.ts"
 import { keepAliveComment } from "./sse.ts"
 
@@ -32,31 +35,24 @@ const bytesOf = (data: unknown, encoding: BufferEncoding | null) =>
     : Buffer.from(typeof data === "string" ? data : JSON.stringify(data), encoding ?? "utf8")
 
 /** A body that is all here: as the app's parser left it, or still in the stream. */
-const arrivedBody = (request: NodeRequest, limits: BodyLimits) => {
+const arrivedBody = (request: NodeRequest) => {
   const { body = "", readableEnded, readableEncoding } = request
-  const bytes = readableEnded ? bytesOf(body, null) : bytesOf(request.read() ?? "", readableEncoding)
-  return bytes.length > limits.requestBytes ? Effect.fail(tooLarge(limits)) : Effect.succeed(bytes)
+  return readableEnded ? bytesOf(body, null) : bytesOf(request.read() ?? "", readableEncoding)
 }
 
-const arrivingBody = (request: IncomingMessage, limits: BodyLimits) =>
-  Effect.callback<Uint8Array, Failure>((resume) => {
-    const chunks: Array<Uint8Array> = []
-    let length = 0
-    const finish = (outcome: Effect.Effect<Uint8Array, Failure>) => {
-      clearTimeout(timer)
-      request.off("data", onData).off("end", onEnd).off("close", onClose)
-      resume(outcome)
+const nextChunk = (request: IncomingMessage): NextChunk =>
+  Effect.callback((resume) => {
+    const stop = () => void request.off("readable", look).off("end", look).off("close", look)
+    const finish = (outcome: NextChunk) => (stop(), resume(outcome))
+    const look = () => {
+      const data: unknown = request.read()
+      if (data !== null) finish(Effect.succeed(bytesOf(data, request.readableEncoding)))
+      else if (request.complete || request.readableEnded) finish(Effect.undefined)
+      else if (request.destroyed) finish(Effect.fail(cutShort()))
     }
-    const onData = (data: unknown) => {
-      const chunk = bytesOf(data, request.readableEncoding)
-      length += chunk.length
-      if (length > limits.requestBytes) finish(Effect.fail(tooLarge(limits)))
-      else chunks.push(chunk)
-    }
-    const onEnd = () => finish(Effect.succeed(Buffer.concat(chunks, length)))
-    const onClose = () => finish(Effect.fail(cutShort()))
-    const timer = setTimeout(() => finish(Effect.fail(tooSlow(limits))), timerMillis(limits.bodyMillis))
-    request.on("data", onData).on("end", onEnd).on("close", onClose)
+    request.on("readable", look).on("end", look).on("close", look)
+    look()
+    return Effect.sync(stop)
   })
 
 /** Some proxies pass a whole URL on as the target, which a server has to take (RFC 9112 §3.2.2). */
@@ -74,8 +70,8 @@ export const fromNode = (request: NodeRequest): HttpRequest => {
     host: headers.host ?? headers[":authority"] ?? "",
     secure: "encrypted" in request.socket,
     peer: request.socket.remoteAddress,
-    readBody: (limits) =>
-      request.readableEnded || request.complete ? arrivedBody(request, limits) : arrivingBody(request, limits)
+    link: linkOf(request.socket),
+    openBody: () => (request.readableEnded || request.complete ? arrivedBody(request) : nextChunk(request))
   }
 }
 
@@ -86,18 +82,35 @@ const limitUnreadBody = (request: IncomingMessage) => {
   request.once("end", () => clearTimeout(timer)).resume()
 }
 
+/** Ends once the socket has taken the text, so that the call's reservation lasts as long as the text does. */
+const write = (response: ServerResponse, text: string) =>
+  Effect.callback<void>((resume) => {
+    let start = 0
+    const writeOn = () => {
+      while (start < text.length) {
+        const piece = text.slice(start, (start = endOfPiece(text, start, pieceLength)))
+        if (!response.write(piece)) return void response.once("drain", writeOn)
+      }
+      resume(Effect.void)
+    }
+    writeOn()
+  })
+
 const sendEvents = (response: ServerResponse, events: Stream.Stream<string>, keepAliveMillis: number) => {
+  let isWriting = false
   const silence = setInterval(
-    () => response.writableNeedDrain || response.write(keepAliveComment),
+    () => isWriting || response.writableNeedDrain || response.write(keepAliveComment),
     timerMillis(keepAliveMillis)
   )
-  const write = (text: string) =>
-    Effect.callback<void>((resume) => {
-      silence.refresh()
-      if (response.write(text)) resume(Effect.void)
-      else response.once("drain", () => resume(Effect.void))
-    })
-  return Stream.runForEach(events, write).pipe(
+  const written = () => {
+    isWriting = false
+    silence.refresh()
+  }
+  const writeEvents = (text: string) => {
+    isWriting = true
+    return Effect.map(write(response, text), written)
+  }
+  return Stream.runForEach(events, writeEvents).pipe(
     Effect.ensuring(Effect.sync(() => clearInterval(silence))),
     Effect.map(() => void response.end())
   )
@@ -107,7 +120,9 @@ const send = (response: ServerResponse, { status, headers, body }: HttpReply, ke
   limitUnreadBody(response.req)
   if (typeof body !== "string") return sendEvents(response.writeHead(status, headers), body, keepAliveMillis)
   if (body) headers["content-length"] = String(Buffer.byteLength(body))
-  response.writeHead(status, headers).end(body)
+  response.writeHead(status, headers)
+  if (body.length > freeBytes) return Effect.map(write(response, body), () => void response.end())
+  response.end(body)
   return Effect.void
 }
 

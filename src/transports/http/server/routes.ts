@@ -1,42 +1,114 @@
 /** A mount on Effect's HTTP modules: as routes for any `HttpRouter`, and as a fetch handler. */
 import * as ByteSize from "effect/ByteSize"
+import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 import * as HttpEffect from "effect/http/HttpEffect"
 import * as HttpIncomingMessage from "effect/http/HttpIncomingMessage"
 import * as HttpRouter from "effect/http/HttpRouter"
+import type { HttpServerError } from "effect/http/HttpServerError"
 import { HttpServerRequest } from "effect/http/HttpServerRequest"
 import * as HttpServerResponse from "effect/http/HttpServerResponse"
 import * as Option from "effect/Option"
+import * as Pull from "effect/Pull"
 import * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
-import { tooLarge } from "../../gateway/bounds.ts"
-import { cutShort, tooSlow } from "./body.ts"
-import { type BodyLimits, type HttpReply, type HttpRequest, splitTarget } from "./exchange.ts"
+import { freeBytes, type Link } from "../../../application/memory-budget.ts"
+import { endOfPiece } from "../../../support/text.ts"
+import { pieceLength, tooLarge } from "../../gateway/bounds.ts"
+import { cutShort } from "./body.ts"
+import { type BodyLimits, type HttpReply, type HttpRequest, type NextChunk, splitTarget } from "./exchange.ts"
 import { makeMount, type Mount } from "./mount.ts"
 import type { RouteOptions } from "./options.ts"
 import { keepAliveComment } from "./sse.ts"
 
-// The read outlives its time limit, since interrupting it would drop the connection before the refusal is sent.
-const readBody = (request: HttpServerRequest, limits: BodyLimits, scope: Scope.Scope) =>
-  request.arrayBuffer.pipe(
-    Effect.provideService(
-      HttpIncomingMessage.MaxBodySize,
-      ByteSize.bytes(Math.min(limits.requestBytes, Number.MAX_SAFE_INTEGER))
-    ),
-    Effect.mapBoth({
-      onSuccess: (buffer) => new Uint8Array(buffer),
-      onFailure: ({ reason }) =>
-        reason._tag === "RequestParseError" && reason.reason === "BodyTooLarge"
-          ? tooLarge(limits)
-          : cutShort()
-    }),
-    Effect.forkIn(scope, { startImmediately: true }),
-    Effect.flatMap(Fiber.join),
-    Effect.timeoutOrElse({ duration: limits.bodyMillis, orElse: () => Effect.fail(tooSlow(limits)) })
-  )
+const bodyFailure = ({ reason }: HttpServerError, limits: BodyLimits) =>
+  reason._tag === "RequestParseError" && reason.reason === "BodyTooLarge" ? tooLarge(limits) : cutShort()
 
-const fromEffect = (request: HttpServerRequest, scope: Scope.Scope): HttpRequest => {
+/**
+ * A body of known length is read whole, which also works if a middleware has read it before. The reading belongs to
+ * `scope`, since interrupting it at its time limit would drop the connection before the refusal is sent.
+ */
+const nextChunk = (request: HttpServerRequest, limits: BodyLimits, scope: Scope.Scope): NextChunk => {
+  const whole = Effect.provideService(
+    Effect.map(request.arrayBuffer, (buffer) => new Uint8Array(buffer)),
+    HttpIncomingMessage.MaxBodySize,
+    ByteSize.bytes(Math.min(limits.requestBytes, Number.MAX_SAFE_INTEGER))
+  )
+  const chunks = request.headers["content-length"] ? Stream.fromEffect(whole) : request.stream
+  let pull: Pull.Pull<ReadonlyArray<Uint8Array>, HttpServerError> | undefined
+  return Effect.gen(function* () {
+    pull ??= yield* Scope.provide(Stream.toPull(chunks), scope)
+    const arrived = yield* Fiber.join(
+      yield* Effect.forkIn(
+        Pull.catchDone(pull, () => Effect.undefined),
+        scope,
+        { startImmediately: true }
+      )
+    )
+    return arrived && Buffer.concat(arrived)
+  }).pipe(Effect.mapError((error) => bodyFailure(error, limits)))
+}
+
+/**
+ * A reply's text, handed to the app's server a piece at a time. The connection is the app's, so cutting the link
+ * drops the text, and fails the reply if the client ever reads on.
+ */
+class Outflow implements Link {
+  #text = ""
+  #start = 0
+  /** `undefined` while the request is coming in, whose progress only the app's server sees. */
+  #pieces: number | undefined
+  #isCut = false
+
+  readonly moved = () => this.#pieces
+
+  readonly cut = () => {
+    this.#isCut = true
+    this.#text = ""
+  }
+
+  ofText(text: string): Stream.Stream<Uint8Array> {
+    this.#text = text
+    this.#pieces = 0
+    return Stream.fromPull(Effect.succeed(this.#next(Cause.done())))
+  }
+
+  /** Nothing is pulled ahead of the client. A pull that takes long stays under way while keep-alives are sent. */
+  ofEvents(events: Stream.Stream<string>, keepAliveMillis: number): Stream.Stream<Uint8Array> {
+    this.#pieces = 0
+    return Stream.transformPull(events, (pull, scope) => {
+      let pulling: Fiber.Fiber<ReadonlyArray<string>, Cause.Done> | undefined
+      const orKeepAlive = Effect.gen(function* () {
+        pulling ??= yield* Effect.forkIn(pull, scope, { startImmediately: true })
+        const texts = yield* Effect.timeoutOption(Fiber.join(pulling), keepAliveMillis)
+        if (Option.isNone(texts)) return [keepAliveComment]
+        pulling = undefined
+        return texts.value
+      })
+      return Effect.succeed(this.#next(orKeepAlive))
+    })
+  }
+
+  #next(more: Pull.Pull<ReadonlyArray<string>>): Pull.Pull<readonly [Uint8Array]> {
+    return Effect.suspend(() => {
+      if (this.#isCut) return Effect.die(new Error("The client stopped reading, and its reply was dropped"))
+      if (this.#start < this.#text.length) {
+        this.#pieces = (this.#pieces ?? 0) + 1
+        const end = endOfPiece(this.#text, this.#start, pieceLength)
+        return Effect.succeed([Buffer.from(this.#text.slice(this.#start, (this.#start = end)))] as const)
+      }
+      this.#text = ""
+      this.#start = 0
+      return Effect.flatMap(more, (texts) => {
+        this.#text = texts.join("")
+        return this.#next(more)
+      })
+    })
+  }
+}
+
+const fromEffect = (request: HttpServerRequest, scope: Scope.Scope, link: Link): HttpRequest => {
   const [path, query] = splitTarget(request.url)
   const original = URL.parse(request.originalUrl)
   const whole = original?.pathname ?? path
@@ -50,22 +122,26 @@ const fromEffect = (request: HttpServerRequest, scope: Scope.Scope): HttpRequest
     host: original?.host ?? "",
     secure: original?.protocol === "https:",
     peer: Option.getOrUndefined(request.peerAddress),
-    readBody: (limits) => readBody(request, limits, scope)
+    link,
+    openBody: (limits) => nextChunk(request, limits, scope)
   }
 }
 
-const toResponse = ({ status, headers, body }: HttpReply, keepAliveMillis: number) => {
+const toResponse = ({ status, headers, body }: HttpReply, outflow: Outflow, keepAliveMillis: number) => {
   if (body === "") return HttpServerResponse.empty({ status, headers })
-  if (typeof body === "string") return HttpServerResponse.text(body, { status, headers })
-  const keepAlives = Stream.fromEffectRepeat(Effect.as(Effect.sleep(keepAliveMillis), keepAliveComment))
-  const events = Stream.merge(body, keepAlives, { haltStrategy: "left" })
-  return HttpServerResponse.stream(Stream.encodeText(events), { status, headers })
+  if (typeof body !== "string") {
+    return HttpServerResponse.stream(outflow.ofEvents(body, keepAliveMillis), { status, headers })
+  }
+  if (body.length <= freeBytes) return HttpServerResponse.text(body, { status, headers })
+  const contentLength = Buffer.byteLength(body)
+  return HttpServerResponse.stream(outflow.ofText(body), { status, headers, contentLength })
 }
 
 const httpApp = (mount: Mount) =>
   Effect.gen(function* () {
-    const request = fromEffect(yield* HttpServerRequest, yield* Scope.Scope)
-    return toResponse(yield* mount.answer(request), mount.keepAliveMillis)
+    const outflow = new Outflow()
+    const request = fromEffect(yield* HttpServerRequest, yield* Scope.Scope, outflow)
+    return toResponse(yield* mount.answer(request), outflow, mount.keepAliveMillis)
   })
 
 export const routes = (options: RouteOptions) =>
