@@ -2,65 +2,46 @@
 import * as Arr from "effect/Array"
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
+import * as Sse from "effect/encoding/Sse"
 import type * as Pull from "effect/Pull"
 import * as Result from "effect/Result"
 import type { StreamResponse } from "../../../domain/protocol/index.ts"
 import type { CallError, StreamItem } from "../../../ports/client-transport.ts"
-import { chunkLike, type ChunkTemplate, templateOf } from "./chunks.ts"
 import { type HttpResponse, tooLarge } from "./sender.ts"
-import { SseParser } from "./sse.ts"
 
 type Items = Pull.Pull<Arr.NonEmptyReadonlyArray<StreamItem>, CallError>
 
-type Read = (data: string) => Result.Result<StreamResponse, CallError>
-
-/** A class, since V8 would optimise closures anew for each stream. */
-class EventReader {
-  failure: CallError | undefined
-  readonly #parser = new SseParser()
-  readonly #limit: number
-  readonly #read: Read
-  #template: ChunkTemplate | undefined
-
-  constructor(limit: number, read: Read) {
-    this.#limit = limit
-    this.#read = read
-  }
-
-  /** The items that this piece ends, up to the first faulty one. */
-  feed(piece: string) {
-    const items: Array<StreamItem> = []
-    for (const { name, id, data } of this.#parser.feed(piece)) {
-      if (name === "ping") continue
-      const template = data.length <= this.#limit && this.#template
-      const response = (template && chunkLike(template, data)) || this.#parse(data)
-      if (response === undefined) return items
-      items.push({ response, position: id })
-    }
-    if (this.#parser.held > this.#limit) this.failure = tooLarge("An event", this.#limit)
-    return items
-  }
-
-  #parse(data: string) {
-    const result =
-      data.length > this.#limit ? Result.fail(tooLarge("An event", this.#limit)) : this.#read(data)
-    if (Result.isFailure(result)) this.failure = result.failure
-    else this.#template = templateOf(data, result.success) ?? this.#template
-    return Result.getOrUndefined(result)
-  }
-}
-
 /** The events before a faulty one are delivered first. */
-export const pullEvents = (response: HttpResponse, limit: number, read: Read): Items => {
-  const reader = new EventReader(limit, read)
-  const pull: Items = Effect.suspend(() =>
-    reader.failure
-      ? Effect.fail(reader.failure)
-      : Effect.flatMap(response.read, (piece) => {
-          if (piece === undefined) return Cause.done()
-          const items = reader.feed(piece)
-          return Arr.isArrayNonEmpty(items) ? Effect.succeed(items) : pull
-        })
-  )
+export const pullEvents = (
+  response: HttpResponse,
+  limit: number,
+  read: (data: string) => Result.Result<StreamResponse, CallError>
+): Items => {
+  const items: Array<StreamItem> = []
+  let failure: CallError | undefined
+  let lastId: string | undefined
+
+  const onEvent = (event: Sse.AnyEvent) => {
+    if (failure || event._tag === "Retry") return
+    // An event without an id is given the last one, which is not its position.
+    const position = event.id === lastId ? undefined : event.id || undefined
+    lastId = event.id
+    if (event.event === "ping" || event.data === "") return
+    const result = event.data.length > limit ? Result.fail(tooLarge("An event", limit)) : read(event.data)
+    if (Result.isFailure(result)) failure = result.failure
+    else items.push({ response: result.success, position })
+  }
+  const parser = Sse.makeParser(onEvent, { maxEventSize: limit })
+
+  const pull: Items = Effect.suspend(() => {
+    const ready = items.splice(0)
+    if (Arr.isArrayNonEmpty(ready)) return Effect.succeed(ready)
+    if (failure) return Effect.fail(failure)
+    return Effect.flatMap(response.read, (piece) => {
+      if (piece === undefined) return Cause.done()
+      if (parser.feed(piece)) failure ??= tooLarge("An event", limit)
+      return pull
+    })
+  })
   return pull
 }
