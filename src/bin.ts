@@ -7,10 +7,5 @@ if (major < 22 || (major === 22 && minor < 21)) {
 }
 const { enableCompileCache } = await import("node:module")
 enableCompileCache()
-// A served module and a database's driver have to share their Effect with the engine. Everything else runs from a
-// build that has Effect inside, which loads in half the time. A false match only costs that time.
-const sharesEffect = /\bserve\b|--wizard|postgres|mysql|mariadb/.test(
-  [...process.argv.slice(2), process.env.A2A_STORE].join(" ")
-)
-const { main } = await (sharesEffect ? import("./cli/main.ts") : import("#standalone-command"))
+const { main } = await import("./cli/main.ts")
 main()

@@ -1,7 +1,7 @@
-// cpu.mjs CLIENT URL CALLS CHUNKS: prints the CPU that a client library spends on a call and on an event.
+// cpu.mjs CLIENT URL CALLS: prints the CPU that a client library spends on a call.
 import assert from "node:assert/strict"
 
-const [name, url, calls, chunks] = process.argv.slice(2)
+const [name, url, calls] = process.argv.slice(2)
 
 const clients = {
   async official() {
@@ -11,15 +11,13 @@ const clients = {
       message: Message.fromJSON({ messageId: crypto.randomUUID(), role: "ROLE_USER", parts: [{ text }] })
     })
     return {
-      send: async (text) => (await client.sendMessage(request(text))).artifacts[0].parts[0].content.value,
-      stream: (text) => client.sendMessageStream(request(text))
+      send: async (text) => (await client.sendMessage(request(text))).artifacts[0].parts[0].content.value
     }
   },
   async promise() {
     const client = await (await import("a2a-ledger/client")).connect(url)
     return {
-      send: async (text) => (await client.send(text)).task.artifacts[0].parts[0].text,
-      stream: client.stream
+      send: async (text) => (await client.send(text)).task.artifacts[0].parts[0].text
     }
   }
 }
@@ -37,20 +35,8 @@ const sendAll = async () => {
   await Promise.all(Array.from({ length: 16 }, sendOn))
 }
 
-const readStream = async () => {
-  let events = 0
-  for await (const _ of client.stream(`chunks ${chunks}`)) events++
-  assert.equal(events, Number(chunks) + 4)
-}
-
-const cpuOf = async (work, count) => {
-  await work()
-  const before = process.cpuUsage()
-  await work()
-  const { user, system } = process.cpuUsage(before)
-  return (user + system) / count
-}
-
-if (chunks === undefined) await sendAll()
-else
-  console.log(JSON.stringify({ call: await cpuOf(sendAll, calls), event: await cpuOf(readStream, chunks) }))
+await sendAll()
+const before = process.cpuUsage()
+await sendAll()
+const { user, system } = process.cpuUsage(before)
+console.log((user + system) / calls)

@@ -9,7 +9,6 @@ import { Engine } from "../../wiring/engine.ts"
 import { Server } from "../../node.ts"
 import { storeFromUrl } from "../../wiring/stores.ts"
 import { CommandFailure } from "../shared/failure.ts"
-import { expectShortLives } from "../shared/heap.ts"
 import { loadAgent } from "./load-agent.ts"
 import type { ServeInput } from "./flags.ts"
 import { engineOptions, serverOptions } from "./options.ts"
@@ -45,8 +44,6 @@ export const runServer = Effect.fnUntraced(
       const grpc = grpcAddress ? `gRPC is at ${grpcAddress}\n` : ""
       yield* Console.log(`${agent.name} is listening on ${url}\n${grpc}\n  ${curlLine(url)}\n`)
     }
-    // Not sooner: a changed flag makes V8 distrust its cache of compiled modules.
-    expectShortLives()
     return yield* Effect.never
   },
   Effect.scoped,

@@ -1,3 +1,4 @@
+import { readFileSync } from "node:fs"
 import { join, relative } from "node:path"
 import { pathToFileURL } from "node:url"
 import { rolldown } from "rolldown"
@@ -65,10 +66,14 @@ it("bundles for a browser without Node's modules, and that bundle works on each 
 it.runIf(process.env.LEDGER_TEST_BUILT)(
   "is still apart from the server once the modules are joined",
   async () => {
-    const ofServer = (id) => id.startsWith("dist/server-only")
-    expect((await bundle("node", "dist/promise.js")).atOnce.filter(ofServer)).toHaveLength(1)
-    expect((await bundle("node", "dist/client.js")).ever.filter(ofServer)).toEqual([])
+    const sourcesOf = (ids) =>
+      ids
+        .filter((id) => id.startsWith("dist/"))
+        .flatMap((id) => readFileSync(join(root, id), "utf8").match(/(?<=^\/\/#region ).*/gm) ?? [])
+    const ofServer = (ids) => sourcesOf(ids).filter((id) => serverCode.test(id))
+    expect(ofServer((await bundle("node", "dist/promise.js")).atOnce)).not.toEqual([])
+    expect(ofServer((await bundle("node", "dist/client.js")).ever)).toEqual([])
     const { ever } = await bundle("browser", "dist/client.js")
-    expect(ever.filter((id) => ofServer(id) || /^node:|grpc/.test(id))).toEqual([])
+    expect([...ofServer(ever), ...ever.filter((id) => /^node:|grpc/.test(id))]).toEqual([])
   }
 )

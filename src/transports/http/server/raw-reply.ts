@@ -1,6 +1,6 @@
+import { STATUS_CODES } from "node:http"
 import type { Duplex } from "node:stream"
 import type { TextReply } from "./exchange.ts"
-import { STATUS_CODES } from "./node-http.ts"
 
 /** Answers and closes a connection that Node has handed over for an upgrade. */
 export const endWith = (socket: Duplex, { status, headers, body }: TextReply) => {

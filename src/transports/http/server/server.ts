@@ -1,5 +1,6 @@
 /** The engine's own HTTP server. */
-import type { IncomingMessage, Server } from "node:http"
+import { createServer, type IncomingMessage, type Server } from "node:http"
+import * as https from "node:https"
 import type { Socket } from "node:net"
 import * as Effect from "effect/Effect"
 import * as Schedule from "effect/Schedule"
@@ -9,7 +10,6 @@ import { listenOn, ServeError } from "../../gateway/listen.ts"
 import type { TlsOptions } from "../../gateway/tls.ts"
 import type { Mount } from "./mount.ts"
 import { nodeHandler } from "./node-handler.ts"
-import { createServer } from "./node-http.ts"
 import type { RouteOptions } from "./options.ts"
 import { upgradeListener } from "./upgrade.ts"
 
@@ -30,9 +30,8 @@ const serverOptions = {
 }
 
 const createSecureServer = (tls: TlsOptions) =>
-  Effect.tryPromise({
-    try: async () =>
-      (await import("node:https")).createServer({
+  Effect.try({
+    try: () => https.createServer({
         ...serverOptions,
         ...tls,
         requestCert: tls.ca !== undefined
