@@ -16,7 +16,7 @@ export {
 } from "./application/push/status.ts"
 export { purge, type RetentionPolicy } from "./application/operator/retention.ts"
 export type { SecurityOptions } from "./application/security/security.ts"
-export { signCard } from "./application/card/signing/sign-card.ts"
+export { signCard } from "./application/card/signing/sign.ts"
 export {
   anonymous,
   type Caller,
@@ -49,6 +49,6 @@ export * from "./ports/store/wakeups.ts"
 export type { PushOptions } from "./wiring/push.ts"
 export { type Answer, Gateway, type Incoming } from "./transports/gateway/gateway.ts"
 export type { RouteOptions } from "./transports/http/server/options.ts"
-export { routes } from "./transports/http/server/lazy-routes.ts"
+export { routes } from "./transports/http/server/routes.ts"
 export type { InProcessOptions, PositionedResponse } from "./transports/gateway/in-process.ts"
 export { ServeError } from "./transports/gateway/listen.ts"

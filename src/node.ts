@@ -7,11 +7,10 @@ import type { Agent } from "./ports/agent/agent.ts"
 import { type RuntimeOptions, startEngine } from "./wiring/runtime.ts"
 import { Gateway } from "./transports/gateway/gateway.ts"
 import { interfacesAt, type OtherBindings } from "./transports/http/server/interfaces.ts"
-import { loadRoutes } from "./transports/http/server/lazy-routes.ts"
 import { makeMount } from "./transports/http/server/mount.ts"
 import { type NodeHandler, nodeHandler } from "./transports/http/server/node-handler.ts"
 import type { RouteOptions } from "./transports/http/server/options.ts"
-import type { FetchHandler } from "./transports/http/server/routes.ts"
+import { type FetchHandler, fetchHandler } from "./transports/http/server/routes.ts"
 import { serveHttp } from "./transports/http/server/server.ts"
 import { authorityOf, isExposed, type ServeError } from "./transports/gateway/listen.ts"
 import { checkTls, type TlsOptions } from "./transports/gateway/tls.ts"
@@ -90,7 +89,6 @@ export const handlers = Effect.fnUntraced(function* (
   options: RouteOptions = {}
 ): Effect.fn.Return<Handlers, ServeError, Gateway> {
   const mount = yield* makeMount(options)
-  const { fetchHandler } = yield* loadRoutes
   return { fetch: yield* fetchHandler(mount), node: yield* nodeHandler(mount) }
 })
 

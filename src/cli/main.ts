@@ -1,4 +1,4 @@
-/** The `a2a-ledger` command. Only the commands' definitions load here; each loads its own work when it runs. */
+/** The `a2a-ledger` command. */
 import * as NodeRuntime from "@effect/platform-node/NodeRuntime"
 import * as NodeServices from "@effect/platform-node/NodeServices"
 import * as Cause from "effect/Cause"
@@ -12,23 +12,25 @@ import * as References from "effect/References"
 import manifest from "a2a-ledger/package.json" with { type: "json" }
 import * as audit from "./audit/commands.ts"
 import * as client from "./client/commands.ts"
-import { CommandFailure } from "./shared/failure.ts"
-import * as inspect from "./inspect/commands.ts"
-import * as mcp from "./mcp/commands.ts"
-import * as purge from "./operator/purge.ts"
-import * as push from "./operator/push.ts"
-import * as serve from "./serve/commands.ts"
+import { CommandFailure } from "./shared/output.ts"
+import { inspectCommand } from "./inspect/command.ts"
+import { mcpCommand } from "./mcp/command.ts"
+import { consumersCommand } from "./operator/consumers.ts"
+import { purgeCommand } from "./operator/purge.ts"
+import { pushCommand } from "./operator/push.ts"
+import { serveCommand } from "./serve/command.ts"
 
 const root = Command.make("a2a-ledger").pipe(
   Command.withDescription("Serve, call and audit durable A2A agents"),
   Command.withSubcommands([
-    ...serve.commands,
+    serveCommand,
     ...client.commands,
-    ...mcp.commands,
+    mcpCommand,
     ...audit.commands,
-    ...inspect.commands,
-    ...purge.commands,
-    ...push.commands
+    consumersCommand,
+    inspectCommand,
+    purgeCommand,
+    pushCommand
   ])
 )
 

@@ -1,15 +1,15 @@
 /** Who may call and what they are told, checked before the node touches its store. */
 import * as Effect from "effect/Effect"
 import * as Equal from "effect/Equal"
+import type * as Scope from "effect/Scope"
 import type { AgentDescription } from "../../ports/agent/agent.ts"
 import type { MakeAuthenticator } from "../../ports/authenticator.ts"
 import { InvalidSettings } from "../../ports/invalid-settings.ts"
 import type { Authorize } from "./authorize.ts"
 import type { Interceptor } from "../operations/interceptors.ts"
 import type { NodeOptions } from "../settings.ts"
-import { credentialParameters, makeSignIn } from "./sign-in.ts"
-import { loadCardSigner } from "../card/signing/sign-card.ts"
-import type { CardSigning } from "../card/signing/sign.ts"
+import { credentialParameters, makeSignIn, type SignIn } from "./sign-in.ts"
+import { type CardSigner, type CardSigning, makeCardSigner } from "../card/signing/sign.ts"
 import { unservableSignedCard } from "../card/signing/signed-elsewhere.ts"
 
 export interface SecurityOptions {
@@ -27,10 +27,19 @@ export interface SecurityOptions {
   readonly cardSigning?: CardSigning | undefined
 }
 
+/** The options, checked and made ready. */
+export interface Security {
+  readonly signIn: SignIn
+  readonly shareAnonymousTasks: boolean
+  readonly authorize: Authorize | undefined
+  readonly interceptors: ReadonlyArray<Interceptor>
+  readonly signer: CardSigner | undefined
+}
+
 export const makeSecurity = Effect.fnUntraced(function* (
   agents: ReadonlyArray<AgentDescription>,
   options: SecurityOptions & Pick<NodeOptions, "keepServiceParameters">
-) {
+): Effect.fn.Return<Security, InvalidSettings, Scope.Scope> {
   const { auth = [], authorize, interceptors = [], cardSigning, keepServiceParameters = [] } = options
   const authenticators = yield* Effect.all([auth].flat())
   const signIn = makeSignIn(authenticators)
@@ -56,7 +65,7 @@ export const makeSecurity = Effect.fnUntraced(function* (
     const unservable = unservableSignedCard(agent, signIn.schemes)
     if (unservable) return yield* unservable
   }
-  const signer = cardSigning && (yield* loadCardSigner(cardSigning))
+  const signer = cardSigning && (yield* makeCardSigner(cardSigning))
 
   return {
     signIn,
@@ -66,5 +75,3 @@ export const makeSecurity = Effect.fnUntraced(function* (
     shareAnonymousTasks: options.shareAnonymousTasks ?? false
   }
 })
-
-export type Security = Effect.Success<ReturnType<typeof makeSecurity>>

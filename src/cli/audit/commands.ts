@@ -1,14 +1,22 @@
 /** The commands that check, mend and move a store's logs. */
+import { setFlagsFromString } from "node:v8"
 import * as Argument from "effect/cli/Argument"
 import * as Command from "effect/cli/Command"
-import { integer, json, lazily, maybe, storeFlags, text, toggle } from "../shared/flags.ts"
+import * as Effect from "effect/Effect"
+import { integer, json, maybe, storeFlags, text, toggle } from "../shared/flags.ts"
 import { filterFlags, reportFlags, taskArgument } from "./flags.ts"
 import { historyCommands } from "./history-commands.ts"
+import { runAudit, runRebuild } from "./run-audit.ts"
+import { runKeygen, runReceipt, runVerify } from "./run-receipts.ts"
+import { runExport, runImport } from "./run-transfer.ts"
 
-const onSmallHeap = () => import("../shared/heap.ts").then(({ keepHeapSmall }) => keepHeapSmall())
-const checks = () => onSmallHeap().then(() => import("./run-audit.ts"))
-const transfer = () => onSmallHeap().then(() => import("./run-transfer.ts"))
-const receipts = () => import("./run-receipts.ts")
+/**
+ * For the commands that read a whole store. V8 takes their batches for long-lived data and grows its heap to match.
+ * Without these flags an audit takes a sixth more CPU, and over twice the memory.
+ */
+const keepHeapSmall = Effect.sync(() =>
+  setFlagsFromString("--no-allocation-site-pretenuring --semi-space-growth-factor=1 --min-semi-space-size=8")
+)
 
 const file = (description: string) => Argument.String("file").pipe(Argument.withDescription(description))
 
@@ -19,8 +27,11 @@ const audit = Command.make(
     threads: maybe(integer("threads", "How many threads share the work (2 for a large store)", 1, 64)),
     ...reportFlags
   },
-  lazily(checks, ({ runAudit }) => runAudit)
-).pipe(Command.withDescription("Replay every log against its hash chain, row and snapshot"))
+  runAudit
+).pipe(
+  Command.provideEffectDiscard(keepHeapSmall),
+  Command.withDescription("Replay every log against its hash chain, row and snapshot")
+)
 
 const rebuild = Command.make(
   "rebuild",
@@ -29,8 +40,11 @@ const rebuild = Command.make(
     acceptLoss: toggle("accept-loss", "Take a truncated, rewritten or missing log as it is"),
     ...reportFlags
   },
-  lazily(checks, ({ runRebuild }) => runRebuild)
-).pipe(Command.withDescription("Mend rows and snapshots from the logs"))
+  runRebuild
+).pipe(
+  Command.provideEffectDiscard(keepHeapSmall),
+  Command.withDescription("Mend rows and snapshots from the logs")
+)
 
 const exporting = Command.make(
   "export",
@@ -43,8 +57,11 @@ const exporting = Command.make(
     ),
     ...storeFlags
   },
-  lazily(transfer, ({ runExport }) => runExport)
-).pipe(Command.withDescription("Write logs and idempotency keys as NDJSON"))
+  runExport
+).pipe(
+  Command.provideEffectDiscard(keepHeapSmall),
+  Command.withDescription("Write logs and idempotency keys as NDJSON")
+)
 
 const importing = Command.make(
   "import",
@@ -53,19 +70,22 @@ const importing = Command.make(
     keepGoing: toggle("keep-going", "Leave out a damaged or conflicting task instead of stopping at it"),
     ...reportFlags
   },
-  lazily(transfer, ({ runImport }) => runImport)
-).pipe(Command.withDescription("Verify an export and store what is new in it"))
+  runImport
+).pipe(
+  Command.provideEffectDiscard(keepHeapSmall),
+  Command.withDescription("Verify an export and store what is new in it")
+)
 
 const keygen = Command.make(
   "keygen",
   { file: file("Where the private key goes; the public key goes in FILE.pub") },
-  lazily(receipts, ({ runKeygen }) => runKeygen)
+  runKeygen
 ).pipe(Command.withDescription("Make an Ed25519 key pair"))
 
 const receipt = Command.make(
   "receipt",
   { task: taskArgument, signingKey: text("signing-key", "A file with the private key"), ...storeFlags },
-  lazily(receipts, ({ runReceipt }) => runReceipt)
+  runReceipt
 ).pipe(Command.withDescription("Sign a finished task's outcome and head hash"))
 
 const verify = Command.make(
@@ -76,17 +96,8 @@ const verify = Command.make(
     publicKey: text("public-key", "A file with the public key"),
     json
   },
-  lazily(receipts, ({ runVerify }) => runVerify)
+  runVerify
 ).pipe(Command.withDescription("Check an exported log against a receipt, offline"))
-
-const consumers = Command.make(
-  "consumers",
-  { remove: maybe(text("remove", "Forget this consumer and its progress")), ...reportFlags },
-  lazily(
-    () => import("./run-consumers.ts"),
-    ({ runConsumers }) => runConsumers
-  )
-).pipe(Command.withDescription("List a store's consumers, or remove one"))
 
 export const commands = [
   ...historyCommands,
@@ -96,6 +107,5 @@ export const commands = [
   importing,
   keygen,
   receipt,
-  verify,
-  consumers
+  verify
 ] as const

@@ -2,10 +2,9 @@
 import * as Command from "effect/cli/Command"
 import * as Flag from "effect/cli/Flag"
 import { states } from "../client/flags.ts"
-import { choice, integer, lazily, maybe, text } from "../shared/flags.ts"
+import { choice, integer, maybe, text } from "../shared/flags.ts"
 import { moment, reportFlags, taskArgument, tenant } from "./flags.ts"
-
-const history = () => import("./run-history.ts")
+import { runDiff, runLog, runReplay, runTasks } from "./run-history.ts"
 
 const tasks = Command.make(
   "tasks",
@@ -19,19 +18,17 @@ const tasks = Command.make(
     limit: Flag.withDefault(integer("limit", "How many to list (50)", 1, 10_000), 50),
     ...reportFlags
   },
-  lazily(history, ({ tasks }) => tasks)
+  (input) => runTasks(input)
 ).pipe(Command.withDescription("List a store's tasks, newest first"))
 
-const log = Command.make(
-  "log",
-  { task: taskArgument, ...reportFlags },
-  lazily(history, ({ log }) => log)
-).pipe(Command.withDescription("Print a task's events"))
+const log = Command.make("log", { task: taskArgument, ...reportFlags }, runLog).pipe(
+  Command.withDescription("Print a task's events")
+)
 
 const replay = Command.make(
   "replay",
   { task: taskArgument, at: maybe(moment("at", "A generation or a time (now)")), ...reportFlags },
-  lazily(history, ({ replay }) => replay)
+  runReplay
 ).pipe(Command.withDescription("Print a task as it was"))
 
 const diff = Command.make(
@@ -42,7 +39,7 @@ const diff = Command.make(
     to: maybe(moment("to", "The later generation or time (now)")),
     ...reportFlags
   },
-  lazily(history, ({ diff }) => diff)
+  runDiff
 ).pipe(Command.withDescription("Print what changed in a task"))
 
 export const historyCommands = [tasks, log, replay, diff] as const

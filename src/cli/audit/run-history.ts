@@ -14,20 +14,20 @@ interface TaskInput extends ReportInput {
 
 const toJson = (value: unknown) => JSON.stringify(value)
 
-export const log = (input: TaskInput) =>
+export const runLog = (input: TaskInput) =>
   Effect.gen(function* () {
     yield* firstEntry(input.task)
     if (!input.json) yield* print([logHeading])
     yield* printAll(Stream.map(readLog(input.task), input.json ? toJson : entryLine))
   }).pipe(withStore(input, "read"))
 
-export const replay = (input: TaskInput & { readonly at: Moment | undefined }) =>
+export const runReplay = (input: TaskInput & { readonly at: Moment | undefined }) =>
   taskAt(input.task, input.at).pipe(
     Effect.flatMap((past) => print(input.json ? [toJson(past.task)] : taskLines(past))),
     withStore(input, "read")
   )
 
-export const diff = (input: TaskInput & { readonly from: Moment; readonly to: Moment | undefined }) =>
+export const runDiff = (input: TaskInput & { readonly from: Moment; readonly to: Moment | undefined }) =>
   diffTask(input.task, input.from, input.to).pipe(
     Effect.flatMap((changes) => print(changes.map(input.json ? toJson : differenceLine))),
     withStore(input, "read")
@@ -36,7 +36,7 @@ export const diff = (input: TaskInput & { readonly from: Moment; readonly to: Mo
 const rowLine = ({ id, state, statusAt, scope: { agent, tenant } }: StoredRow) =>
   `${id}  ${state.padEnd(25)}  ${new Date(statusAt).toJSON()}  ${agent}${tenant && ` in ${tenant}`}`
 
-export const tasks = (input: ReportInput & BrowseQuery) =>
+export const runTasks = (input: ReportInput & BrowseQuery) =>
   Archive.use((archive) => archive.browse({ ...input, state: stateNamed(input.state) })).pipe(
     Effect.flatMap((rows) => print(rows.map(input.json ? toJson : rowLine))),
     withStore(input, "read")

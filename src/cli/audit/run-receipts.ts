@@ -4,10 +4,9 @@ import { existsSync } from "node:fs"
 import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
 import { issueReceipt, verifyReceipt } from "../../application/audit/receipts.ts"
-import { CommandFailure } from "../shared/failure.ts"
 import { readSigningKeys, readText } from "../shared/key-files.ts"
 import { readLines, writeNew } from "./files.ts"
-import { print } from "../shared/output.ts"
+import { CommandFailure, print } from "../shared/output.ts"
 import { type StoreInput, withStore } from "../shared/store.ts"
 
 export const runKeygen = Effect.fnUntraced(function* ({ file }: { readonly file: string }) {

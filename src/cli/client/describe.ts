@@ -4,7 +4,7 @@ import { contentOf } from "../../application/audit/describe.ts"
 import { failureClassOf } from "../../domain/protocol/extensions.ts"
 import { type AgentCard, isInterrupted, type Task, type TaskState } from "../../domain/protocol/index.ts"
 import { stateName } from "../../domain/protocol/content.ts"
-import { CommandFailure } from "../shared/failure.ts"
+import { CommandFailure } from "../shared/output.ts"
 
 const section = (title: string, lines: ReadonlyArray<string>) =>
   lines.length === 0 ? [] : ["", title, ...lines.map((line) => `  ${line}`)]

@@ -3,6 +3,7 @@ import { readFile } from "node:fs/promises"
 import { basename } from "node:path"
 import { buffer } from "node:stream/consumers"
 import * as Effect from "effect/Effect"
+import { getType } from "effect/http/Mime"
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 import { userMessage } from "../../application/client/message.ts"
@@ -10,7 +11,7 @@ import { dataPart, filePart } from "../../domain/protocol/content.ts"
 import type { Part } from "../../domain/protocol/index.ts"
 import { errorMessage } from "../../support/text.ts"
 import type { ClientOptions } from "../../transports/client/connect.ts"
-import { CommandFailure } from "../shared/failure.ts"
+import { CommandFailure } from "../shared/output.ts"
 import type { AgentInput, MessageInput } from "./flags.ts"
 
 const misuse = (message: string) => new CommandFailure({ message, exitCode: 2 })
@@ -72,7 +73,6 @@ export const optionsOf = Effect.fnUntraced(function* (input: AgentInput) {
 })
 
 const attached = Effect.fnUntraced(function* (place: string) {
-  const { getType } = yield* Effect.promise(() => import("effect/http/Mime"))
   const url = isHttp(place) ? yield* attempt(place, () => new URL(place)) : undefined
   const filename = basename(url?.pathname ?? place)
   const mediaType = Option.getOrElse(getType(filename), () => (url ? undefined : "application/octet-stream"))

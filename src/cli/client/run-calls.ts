@@ -8,6 +8,7 @@ import { taskDetails } from "../shared/task-text.ts"
 import { cardLines, outcomeOf, taskLine } from "./describe.ts"
 import type { AgentInput, ListInput, MessageInput, TaskInput } from "./flags.ts"
 import { messageOf, optionsOf, urlOf } from "./inputs.ts"
+import { saveAll } from "./save.ts"
 import { printing, writeJson, writeLines } from "./terminal.ts"
 import { Transcript } from "./transcript.ts"
 
@@ -19,12 +20,7 @@ export const clientFor = (input: AgentInput) =>
   Effect.flatMap(optionsOf(input), (options) => Client.make(urlOf(input), options))
 
 export const saveIfAsked = ({ save }: Saving, response: SendMessageResponse) =>
-  save === undefined
-    ? Effect.void
-    : Effect.flatMap(
-        Effect.promise(() => import("./save.ts")),
-        ({ saveAll }) => saveAll(save, response)
-      )
+  save === undefined ? Effect.void : saveAll(save, response)
 
 const conclude = (input: Saving, response: SendMessageResponse) =>
   Effect.andThen(saveIfAsked(input, response), outcomeOf(response.task))

@@ -7,7 +7,7 @@ import * as Option from "effect/Option"
 import * as Predicate from "effect/Predicate"
 import type { Part, SendMessageResponse } from "../../domain/protocol/index.ts"
 import { errorMessage } from "../../support/text.ts"
-import { CommandFailure } from "../shared/failure.ts"
+import { CommandFailure } from "../shared/output.ts"
 import { remark } from "./terminal.ts"
 
 /** Neither hidden, nor like a flag, nor one of Windows' devices, and short enough for any file system. */

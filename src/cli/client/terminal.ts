@@ -1,7 +1,6 @@
 /** An agent's output goes to standard output, and remarks about it to standard error. Neither can steer a terminal. */
 import * as Effect from "effect/Effect"
-import { asText } from "../shared/output.ts"
-import { CommandFailure } from "../shared/failure.ts"
+import { asText, CommandFailure } from "../shared/output.ts"
 
 const printable = (text: string) => text.replace(/\r(?=\n|$)/g, "").replace(/[^\n\t]+/g, asText)
 

@@ -1,5 +1,11 @@
+/** The `purge` command. */
 import * as Command from "effect/cli/Command"
-import { duration, json, lazily, maybe, storeFlags, text, toggle } from "../shared/flags.ts"
+import * as Effect from "effect/Effect"
+import { purge } from "../../application/operator/retention.ts"
+import type { Purged } from "../../ports/store/retention.ts"
+import { duration, json, maybe, storeFlags, text, toggle } from "../shared/flags.ts"
+import { counted, print } from "../shared/output.ts"
+import { withStore } from "../shared/store.ts"
 
 const flags = {
   olderThan: duration("older-than", "Remove the tasks that ended longer ago than this"),
@@ -12,13 +18,27 @@ const flags = {
   json
 }
 
-export const commands = [
-  Command.make(
-    "purge",
-    flags,
-    lazily(
-      () => import("./run-purge.ts"),
-      ({ runPurge }) => runPurge
-    )
-  ).pipe(Command.withDescription("Remove tasks that ended long ago"))
-] as const
+const summaryOf = ({ tasks, held, keys }: Purged, dryRun: boolean) =>
+  `${dryRun ? "Would remove" : "Removed"} ${counted(tasks, "task")} and ${counted(keys, "idempotency key")}.` +
+  (held > 0 ? ` Kept ${counted(held, "task")} that a webhook or a consumer still waits for.` : "")
+
+const runPurge = ({
+  olderThan,
+  keysOlderThan,
+  agent,
+  dryRun,
+  ...input
+}: Command.Command.Config.Infer<typeof flags>) =>
+  purge(
+    { tasks: olderThan, keys: keysOlderThan },
+    { agents: agent === undefined ? undefined : [agent], dryRun }
+  ).pipe(
+    Effect.flatMap((purged) =>
+      print([input.json ? JSON.stringify({ ...purged, dryRun }) : summaryOf(purged, dryRun)])
+    ),
+    withStore(input, dryRun ? "read" : "write")
+  )
+
+export const purgeCommand = Command.make("purge", flags, runPurge).pipe(
+  Command.withDescription("Remove tasks that ended long ago")
+)

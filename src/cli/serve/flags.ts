@@ -1,9 +1,9 @@
 import type * as Command from "effect/cli/Command"
+import { inspectorFlags } from "../inspect/command.ts"
 import { choice, duration, integer, maybe, parsed, storeFlags, text, toggle } from "../shared/flags.ts"
-import { inspectorFlags } from "../inspect/commands.ts"
-import { pushFlags } from "./push-flags.ts"
-import { securityFlags } from "./security-flags.ts"
-import { telemetryFlags } from "./telemetry-flags.ts"
+import { pushFlags } from "./push.ts"
+import { securityFlags } from "./security.ts"
+import { telemetryFlags } from "./telemetry.ts"
 
 const httpUrl = (given: string) => (/^https?:\/\//.test(given) && URL.canParse(given) ? given : undefined)
 

@@ -3,7 +3,7 @@ import { pathToFileURL } from "node:url"
 import * as Effect from "effect/Effect"
 import type { EngineOptions } from "../../wiring/engine.ts"
 import { type Agent, isAgent } from "../../ports/agent/agent.ts"
-import { CommandFailure } from "../shared/failure.ts"
+import { CommandFailure } from "../shared/output.ts"
 
 export interface ServedModule {
   readonly agent: Agent

@@ -2,10 +2,10 @@
 import * as Effect from "effect/Effect"
 import type { EngineOptions } from "../../wiring/engine.ts"
 import type { ServerOptions } from "../../node.ts"
-import { CommandFailure } from "../shared/failure.ts"
+import { CommandFailure } from "../shared/output.ts"
 import { readText } from "../shared/key-files.ts"
-import { pushOptionsOf } from "./push-flags.ts"
-import { securityOptions } from "./security-options.ts"
+import { pushOptionsOf } from "./push.ts"
+import { securityOptions } from "./security.ts"
 import type { ServeInput } from "./flags.ts"
 
 const withoutUnset = <Options extends object>(options: Options): Partial<Options> => {

@@ -1,4 +1,4 @@
-/** What `serve` does. Loaded only when it runs, so that other commands start without the server's code. */
+/** What `serve` does. */
 import * as Console from "effect/Console"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
@@ -8,11 +8,12 @@ import demoAgent from "./demo.ts"
 import { Engine } from "../../wiring/engine.ts"
 import { Server } from "../../node.ts"
 import { storeFromUrl } from "../../wiring/stores.ts"
-import { CommandFailure } from "../shared/failure.ts"
+import { startInspector } from "../inspect/command.ts"
+import { CommandFailure } from "../shared/output.ts"
 import { loadAgent } from "./load-agent.ts"
 import type { ServeInput } from "./flags.ts"
 import { engineOptions, serverOptions } from "./options.ts"
-import { withTelemetry } from "./with-telemetry.ts"
+import { withTelemetry } from "./telemetry.ts"
 
 const curlLine = (url: string) => {
   const message = { messageId: "1", role: "ROLE_USER", parts: [{ text: "hello" }] }
@@ -32,7 +33,6 @@ export const runServer = Effect.fnUntraced(
     const store = yield* Layer.build(storeFromUrl(input.store, input))
     const engine = Layer.provide(Engine.layer(agent, options), Layer.succeedContext(store))
     if (input.inspector || input.inspectorPort !== undefined) {
-      const { startInspector } = yield* Effect.promise(() => import("../inspect/run-inspect.ts"))
       yield* Effect.provide(startInspector(input.inspectorPort), store)
     }
     if (options.role === "worker") {

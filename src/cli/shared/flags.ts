@@ -2,7 +2,6 @@
 import * as Flag from "effect/cli/Flag"
 import * as Config from "effect/Config"
 import * as Duration from "effect/Duration"
-import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import { defaultStore } from "../../wiring/stores.ts"
 
@@ -90,12 +89,3 @@ export const storeFlags = {
   tablePrefix: maybe(text("table-prefix", "Put before the name of each table (a2a_)")),
   queryTimeout: maybe(duration("query-timeout", "How long the database may take to answer (10s)", 100))
 }
-
-/** A handler that loads its work only when it runs. */
-export const lazily =
-  <Module, Input, E, R>(
-    load: () => Promise<Module>,
-    pick: (module: Module) => (input: Input) => Effect.Effect<void, E, R>
-  ) =>
-  (input: Input) =>
-    Effect.flatMap(Effect.promise(load), (module) => pick(module)(input))

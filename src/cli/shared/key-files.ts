@@ -4,7 +4,7 @@ import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
 import type { SigningKey } from "../../application/card/signing/keys.ts"
 import { errorMessage } from "../../support/text.ts"
-import { CommandFailure } from "./failure.ts"
+import { CommandFailure } from "./output.ts"
 
 export const readText = (path: string) =>
   Effect.tryPromise({

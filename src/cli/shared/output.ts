@@ -1,9 +1,16 @@
-/** What these commands print. Much of it is callers' and agents' text, which gets no way to steer a terminal. */
+/** What the commands print, and how they fail. Much of it is callers' and agents' text, so control characters are escaped. */
 import * as NodeSink from "@effect/platform-node/NodeSink"
+import * as Data from "effect/Data"
 import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
 import { escapeUnit } from "../../support/text.ts"
-import { CommandFailure } from "./failure.ts"
+
+/** Ends a command with an exit code and, unless the command has said enough, one line on standard error. */
+export class CommandFailure extends Data.TaggedError("CommandFailure")<{
+  readonly message: string
+  /** 1 unless given. */
+  readonly exitCode?: number
+}> {}
 
 /** Control and direction characters as JSON would spell them, so a line of JSON keeps its meaning. */
 export const asText = (line: string) => line.replace(/[\p{Cc}\u2028-\u202e\u2066-\u2069]/gu, escapeUnit)

@@ -2,7 +2,7 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import type { SqlStoreOptions } from "../../adapters/sql/store.ts"
 import { storeFromUrl } from "../../wiring/stores.ts"
-import { CommandFailure } from "./failure.ts"
+import { CommandFailure } from "./output.ts"
 
 export interface StoreInput extends Pick<SqlStoreOptions, "tablePrefix" | "queryTimeout"> {
   readonly store: string

@@ -69,7 +69,7 @@ it.runIf(process.env.LEDGER_TEST_BUILT)(
     const sourcesOf = (ids) =>
       ids
         .filter((id) => id.startsWith("dist/"))
-        .flatMap((id) => readFileSync(join(root, id), "utf8").match(/(?<=^\/\/#region ).*/gm) ?? [])
+        .flatMap((id) => readFileSync(join(root, id), "utf8").match(/(?<=^\/\/ )src\/\S+$/gm) ?? [])
     const ofServer = (ids) => sourcesOf(ids).filter((id) => serverCode.test(id))
     expect(ofServer((await bundle("node", "dist/promise.js")).atOnce)).not.toEqual([])
     expect(ofServer((await bundle("node", "dist/client.js")).ever)).toEqual([])

@@ -59,3 +59,7 @@ export const makeCardSigner = Effect.fnUntraced(function* ({
       ).pipe(Effect.map((signatures) => ({ ...card, signatures: signatures.flat() })))
   }
 })
+
+/** Signs a card away from the server, for an agent's `signedCard`. */
+export const signCard = <Card extends object>(card: Card, signing: CardSigning) =>
+  Effect.flatMap(makeCardSigner(signing), ({ sign }) => sign(card))

@@ -9,6 +9,7 @@ import * as HttpRouter from "effect/http/HttpRouter"
 import type { HttpServerError } from "effect/http/HttpServerError"
 import { HttpServerRequest } from "effect/http/HttpServerRequest"
 import * as HttpServerResponse from "effect/http/HttpServerResponse"
+import type * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
 import * as Pull from "effect/Pull"
 import * as Scope from "effect/Scope"
@@ -16,6 +17,8 @@ import * as Stream from "effect/Stream"
 import { freeBytes, type Link } from "../../../application/memory-budget.ts"
 import { endOfPiece } from "../../../support/text.ts"
 import { pieceLength, tooLarge } from "../../gateway/bounds.ts"
+import type { Gateway } from "../../gateway/gateway.ts"
+import type { ServeError } from "../../gateway/listen.ts"
 import { cutShort } from "./body.ts"
 import { type BodyLimits, type HttpReply, type HttpRequest, type NextChunk, splitTarget } from "./exchange.ts"
 import { makeMount, type Mount } from "./mount.ts"
@@ -144,7 +147,10 @@ const httpApp = (mount: Mount) =>
     return toResponse(yield* mount.answer(request), outflow, mount.keepAliveMillis)
   })
 
-export const routes = (options: RouteOptions) =>
+/** Adds the engine to the app's router. The app's own routes win over it, under its prefix too. */
+export const routes = (
+  options: RouteOptions = {}
+): Layer.Layer<never, ServeError, Gateway | HttpRouter.HttpRouter> =>
   HttpRouter.use(
     Effect.fnUntraced(function* (router) {
       const mount = yield* makeMount(options)

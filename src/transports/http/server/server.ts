@@ -31,7 +31,8 @@ const serverOptions = {
 
 const createSecureServer = (tls: TlsOptions) =>
   Effect.try({
-    try: () => https.createServer({
+    try: () =>
+      https.createServer({
         ...serverOptions,
         ...tls,
         requestCert: tls.ca !== undefined

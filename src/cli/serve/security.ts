@@ -1,6 +1,13 @@
+/** The flags of `serve` about callers, card keys and limits, and the options that they stand for. */
 import type * as Command from "effect/cli/Command"
+import * as Effect from "effect/Effect"
+import { apiKeysFrom } from "../../adapters/auth/api-keys.ts"
+import { jwt } from "../../adapters/auth/jwt.ts"
 import { defaultLimits, type Limits } from "../../domain/limits.ts"
+import type { MakeAuthenticator } from "../../ports/authenticator.ts"
+import { CommandFailure } from "../shared/output.ts"
 import { integer, maybe, parsed, text, toggle } from "../shared/flags.ts"
+import { jwksIn, readJson, readSigningKeys } from "../shared/key-files.ts"
 
 const limitNames = Object.keys(defaultLimits).join(", ")
 
@@ -42,4 +49,28 @@ export const securityFlags = {
   )
 }
 
-export type SecurityInput = Command.Command.Config.Infer<typeof securityFlags>
+type SecurityInput = Command.Command.Config.Infer<typeof securityFlags>
+
+const jwtOf = Effect.fnUntraced(function* (input: SecurityInput) {
+  const { jwtJwks, jwtIssuer: issuer, jwtAudience: audience, jwtTenantsClaim: tenantsClaim } = input
+  if ((jwtJwks ?? issuer ?? audience ?? tenantsClaim) === undefined) return []
+  if (jwtJwks === undefined || issuer === undefined || audience === undefined) {
+    return yield* new CommandFailure({
+      message: "JWTs need all of --jwt-jwks, --jwt-issuer and --jwt-audience",
+      exitCode: 2
+    })
+  }
+  const jwks = /^https?:/i.test(jwtJwks) ? jwtJwks : { keys: jwksIn(yield* readJson(jwtJwks)) }
+  return [jwt({ jwks, issuer, audience, tenantsClaim })]
+})
+
+export const securityOptions = Effect.fnUntraced(function* (input: SecurityInput) {
+  const { apiKeys, cardKeys, rateLimit, limits } = input
+  const auth: Array<MakeAuthenticator> = yield* jwtOf(input)
+  if (apiKeys !== undefined) auth.unshift(apiKeysFrom(apiKeys, yield* readJson(apiKeys)))
+  return {
+    auth,
+    cardSigning: cardKeys && { keys: (yield* Effect.forEach(cardKeys, readSigningKeys)).flat() },
+    limits: { requestsPerSecond: rateLimit, ...limits }
+  }
+})

@@ -1,9 +1,18 @@
-/** Telemetry for `serve`. Unless something asks for it, none of its code is loaded. */
+/** The flags of `serve` about telemetry, and what they turn on. */
+import type * as Command from "effect/cli/Command"
 import * as Console from "effect/Console"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Logger from "effect/Logger"
-import type { TelemetryInput } from "./telemetry-flags.ts"
+import { choice, integer, maybe, text } from "../shared/flags.ts"
+
+export const telemetryFlags = {
+  metricsPort: maybe(integer("metrics-port", "Serve Prometheus metrics at /metrics on this port", 0, 65535)),
+  metricsHost: maybe(text("metrics-host", "The address to serve metrics on (127.0.0.1)")),
+  logFormat: maybe(choice("log-format", "How logs are written to standard error", ["text", "json", "logfmt"]))
+}
+
+type TelemetryInput = Command.Command.Config.Infer<typeof telemetryFlags>
 
 const formats = { json: Logger.formatJson, logfmt: Logger.formatLogFmt }
 

@@ -4,7 +4,7 @@ import * as Flag from "effect/cli/Flag"
 import * as Effect from "effect/Effect"
 import { shortestKey } from "../../application/push/settings.ts"
 import type { PushOptions } from "../../wiring/push.ts"
-import { CommandFailure } from "../shared/failure.ts"
+import { CommandFailure } from "../shared/output.ts"
 import { duration, maybe, text, toggle } from "../shared/flags.ts"
 
 export const pushFlags = {

@@ -3,7 +3,7 @@ import * as Command from "effect/cli/Command"
 import * as Effect from "effect/Effect"
 import { serveFlags } from "./flags.ts"
 
-const serve = Command.make(
+export const serveCommand = Command.make(
   "serve",
   {
     module: Argument.String("module").pipe(
@@ -14,9 +14,8 @@ const serve = Command.make(
   },
   (input) =>
     Effect.flatMap(
+      // Loaded here, since the server would add a third to the time that every other command takes.
       Effect.promise(() => import("./run-server.ts")),
       ({ runServer }) => runServer(input.module, input)
     )
 ).pipe(Command.withDescription("Serve an agent"))
-
-export const commands = [serve] as const
