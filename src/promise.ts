@@ -4,7 +4,13 @@ import type { Agent } from "./ports/agent/agent.ts"
 import { type RuntimeOptions, startEngine } from "./wiring/runtime.ts"
 
 export { asyncAgent as agent } from "./adapters/agents/async/agent.ts"
-export type { AsyncAgent, AsyncDelegation, AsyncTurn } from "./adapters/agents/async/types.ts"
+export type {
+  AsyncAgent,
+  AsyncDelegation,
+  AsyncStepOptions,
+  AsyncTurn
+} from "./adapters/agents/async/types.ts"
+export { InvalidSignal, TimedOut } from "./ports/agent/steps.ts"
 export { createHandlers } from "./node.ts"
 
 export interface ServeOptions extends ServerOptions, RuntimeOptions {}

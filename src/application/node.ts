@@ -1,8 +1,14 @@
 /** One node of the engine: its ledger, its worker and the use cases over them. One node and many run this. */
+import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
+import * as Option from "effect/Option"
+import type * as Scope from "effect/Scope"
 import type { StreamingName, UnaryName } from "../domain/protocol/operations.ts"
 import type { Agent } from "../ports/agent/agent.ts"
+import type { InvalidSettings } from "../ports/invalid-settings.ts"
 import { Leases } from "../ports/store/leases.ts"
+import type { Storage } from "../ports/store/storage.ts"
+import type { StoreError } from "../ports/store/task-store.ts"
 import { Telemetry } from "../ports/telemetry.ts"
 import { makeAccept } from "./operations/accept.ts"
 import type { StreamingUseCase, UnaryUseCase } from "./operations/call.ts"
@@ -10,13 +16,16 @@ import { cancel } from "./operations/cancel.ts"
 import { findWork } from "./worker/claim.ts"
 import { get, list } from "./operations/read.ts"
 import { holdLease } from "./worker/lease.ts"
-import { makeLedger } from "./ledger/ledger.ts"
+import { type Ledger, makeLedger } from "./ledger/ledger.ts"
 import type { PushSetup } from "./push/settings.ts"
 import { startPush } from "./push/start.ts"
 import { keepPurging } from "./operator/retention.ts"
 import { makeSend } from "./operations/send.ts"
-import { type NodeOptions, settingsOf } from "./settings.ts"
+import { type NodeOptions, type Settings, settingsOf } from "./settings.ts"
 import { subscribe } from "./operations/subscribe.ts"
+import { makeSignal, type SendSignal } from "./operations/signal.ts"
+import { hostAgent, versionsOf } from "./worker/agents.ts"
+import { Backlog } from "./worker/backlog.ts"
 import { makeWorker } from "./worker/worker.ts"
 import { waitAtMost } from "../support/interruption.ts"
 
@@ -28,17 +37,45 @@ export type StreamingUseCases = { readonly [Name in StreamingName]: StreamingUse
 /** How long the last commits get when a node stops. Past it, its lease runs out as after a crash. */
 const handOverMillis = 3_000
 
+/** How long a turn that wants a callback URL waits for a server to say where it listens. */
+const listenMillis = 10_000
+
+export interface Node {
+  readonly settings: Settings
+  readonly ledger: Ledger
+  readonly unary: UnaryUseCases
+  readonly streaming: StreamingUseCases
+  readonly signal: SendSignal
+  /** Says where the agent is served, for callback URLs. The first to say so counts, and `publicUrl` before any. */
+  readonly reachedAt: (url: string) => void
+  readonly isReady: () => boolean
+  /** Stops taking messages, drains, hands over and ends the streams. Closing the scope does this too. */
+  readonly shutdown: Effect.Effect<void>
+}
+
 export const makeNode = Effect.fnUntraced(function* <R>(
   hosted: ReadonlyArray<Agent<R>>,
   options: NodeOptions,
   pushSetup: PushSetup
-) {
+): Effect.fn.Return<Node, StoreError | InvalidSettings, Storage | R | Scope.Scope> {
   const settings = settingsOf(options)
-  const agents = new Map(hosted.map((agent) => [agent.name, agent]))
-  const ledger = yield* makeLedger(settings)
-  const lease = yield* holdLease(ledger.nodeId, settings.leaseMillis)
-  const worker = yield* makeWorker(ledger, agents, settings)
-  if (settings.runsTurns) yield* findWork(ledger, worker, lease, agents)
+  const { limits } = settings
+  const agents = new Map(hosted.map((agent) => [agent.name, hostAgent(agent, limits.attempts)]))
+  const versions = settings.runsTurns ? [...agents.values()].flatMap(versionsOf) : []
+  const address = yield* Deferred.make<string>()
+  const reachedAt = (url: string) =>
+    void Deferred.doneUnsafe(address, Effect.succeed(url.replace(/\/?$/, "/")))
+  if (options.publicUrl !== undefined) reachedAt(options.publicUrl)
+  const callbackBase = Effect.map(
+    Effect.timeoutOption(Deferred.await(address), listenMillis),
+    Option.getOrUndefined
+  )
+
+  const ledger = yield* makeLedger(limits)
+  const lease = yield* holdLease(ledger.nodeId, settings.leaseMillis, versions)
+  const backlog = new Backlog()
+  const worker = yield* makeWorker({ ledger, agents, backlog, settings, callbackBase })
+  if (settings.runsTurns) yield* findWork({ ledger, worker, backlog, lease, versions, settings })
   yield* keepPurging([...agents.keys()], options.retention)
   const push = yield* startPush(ledger, hosted, settings, pushSetup)
   const sends = makeSend(ledger, yield* makeAccept(ledger, worker, push, settings))
@@ -90,9 +127,8 @@ export const makeNode = Effect.fnUntraced(function* <R>(
     unary,
     streaming,
     isReady: () => lease.isConnected() && !worker.isStopping(),
-    /** Stops taking messages, drains, hands over and ends the streams. Closing the scope does this too. */
+    signal: makeSignal(ledger, limits, (task) => worker.claimAtOnce(task, task.fold.scope)),
+    reachedAt,
     shutdown
   }
 })
-
-export type Node = Effect.Success<ReturnType<typeof makeNode>>

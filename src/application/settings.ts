@@ -14,6 +14,8 @@ export interface NodeOptions {
   readonly lease?: Duration.Input
   /** How long running turns get to finish when the node stops. 25 seconds unless given. */
   readonly drain?: Duration.Input
+  /** Where this agent is reached from outside. Callback URLs begin with it. The address listened on, unless given. */
+  readonly publicUrl?: string | undefined
   readonly limits?: Partial<Limits>
   /** When this node's agents' tasks are purged. They are kept for ever unless given. */
   readonly retention?: RetentionPolicy

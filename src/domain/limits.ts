@@ -14,10 +14,18 @@ export interface Limits {
   readonly logValues: number
   /** Memory for the requests and replies that are under way on one node. One caller gets half of it. */
   readonly transferBytes: number
-  /** How long one attempt at a turn may run. */
+  /** How long a turn may run at a stretch. Time for which it is suspended does not count. */
   readonly turnMillis: number
-  /** How often a turn is started, counting restarts after a crash. */
+  /** How many crashes in a row fail a turn. */
   readonly attempts: number
+  /** How long the steps that are running when a task ends get to finish, before its clean-up begins. */
+  readonly settleMillis: number
+  /** How long a due turn waits for a worker of its `resumeVersion` before it fails. */
+  readonly strandedMillis: number
+  /** Bytes in a signal's value. */
+  readonly signalBytes: number
+  /** Signals that one task has yet to take. */
+  readonly pendingSignals: number
   /** Turns that run on one node at once. */
   readonly runningTurns: number
   /** Tasks that wait for a worker, in the whole store. */
@@ -48,6 +56,10 @@ export const defaultLimits: Limits = {
   transferBytes: 512 * 2 ** 20,
   turnMillis: 3_600_000,
   attempts: 5,
+  settleMillis: 10_000,
+  strandedMillis: 3 * 86_400_000,
+  signalBytes: 256 * 1024,
+  pendingSignals: 1_000,
   runningTurns: 10_000,
   waitingTasks: 100_000,
   waitingSharePerOwner: 0.5,

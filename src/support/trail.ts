@@ -15,3 +15,8 @@ export const toArray = <A>(trail: Trail<A>, latest = Infinity): Array<A> => {
   }
   return items.reverse()
 }
+
+export const some = <A>(trail: Trail<A>, test: (item: A) => boolean): boolean => {
+  for (let link = trail; link !== undefined; link = link.before) if (link.last.some(test)) return true
+  return false
+}

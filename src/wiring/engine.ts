@@ -6,6 +6,7 @@ import { invalidAgents } from "../application/card/description.ts"
 import { makeNode } from "../application/node.ts"
 import { makeSecurity, type SecurityOptions } from "../application/security/security.ts"
 import type { NodeOptions } from "../application/settings.ts"
+import type { A2AError } from "../domain/protocol/errors.ts"
 import type { Agent } from "../ports/agent/agent.ts"
 import type { InvalidSettings } from "../ports/invalid-settings.ts"
 import type { Storage } from "../ports/store/storage.ts"
@@ -21,9 +22,28 @@ export interface EngineOptions<R = never> extends NodeOptions, SecurityOptions {
   readonly push?: PushOptions
 }
 
+export interface SendSignalOptions {
+  /** A repeat with the same key, for the same task and name, changes nothing and succeeds. */
+  readonly key?: string | undefined
+  /** Who sent it, for the log. `app` unless given. */
+  readonly by?: string | undefined
+}
+
 export class Engine extends Context.Service<
   Engine,
   InProcess & {
+    /**
+     * Gives a task a signal, which its turn takes with `turn.waitFor`. It is durable once this succeeds.
+     *
+     * @example
+     * yield* engine.signal(taskId, "settled", { amount: 40 }, { key: event.id })
+     */
+    readonly signal: (
+      taskId: string,
+      name: string,
+      value?: unknown,
+      options?: SendSignalOptions
+    ) => Effect.Effect<void, A2AError>
     /** Stops taking messages, drains, hands over and ends the streams. Releasing the layer does this too. */
     readonly shutdown: Effect.Effect<void>
   }
@@ -44,7 +64,12 @@ export class Engine extends Context.Service<
         const node = yield* makeNode<R | TenantR>(agents, options, pushSetup(options.push))
         const gateway = yield* openGateway(node, { agent, tenants }, security)
         return Context.make(Gateway, gateway).pipe(
-          Context.add(Engine, { ...inProcess(gateway), shutdown: node.shutdown })
+          Context.add(Engine, {
+            ...inProcess(gateway),
+            signal: (taskId, name, value, { key, by = "app" } = {}) =>
+              node.signal({ taskId, name, value, key, by }),
+            shutdown: node.shutdown
+          })
         )
       })
     )

@@ -2,13 +2,16 @@ import { Result } from "effect"
 import { describe, expect, it } from "vitest"
 import { readCommitBody, readSnapshot, snapshotOf, commitBody } from "../../src/application/ledger/codec.ts"
 import { decide } from "../../src/domain/task/decide.ts"
-import { evolve, foldEvents, hasEnded, initial, toJson } from "../../src/domain/task/fold.ts"
-import { responseOf, snapshotFrame } from "../../src/domain/task/frames.ts"
+import { LogEvent } from "../../src/domain/task/events.ts"
+import { evolve, foldEvents } from "../../src/domain/task/evolve.ts"
+import { hasEnded, initial, isSettled, toJson, waitsOf } from "../../src/domain/task/fold.ts"
+import { isVisible, responseOf } from "../../src/domain/task/traits.ts"
+import { snapshotFrame } from "../../src/domain/task/frames.ts"
 import { foldFrames, toTask } from "../../src/domain/task/view.ts"
 import { seeded, seeds } from "../support/random.ts"
 
 const scope = { agent: "a", tenant: "", owner: "" }
-const policy = { onCrash: "resume", resumeVersion: undefined, maxAttempts: 3 }
+const policy = { onCrash: "resume", resumeVersion: undefined, earlierVersions: [], maxAttempts: 3 }
 const states = [
   "WORKING",
   "WORKING",
@@ -21,11 +24,14 @@ const states = [
 ]
 
 /** Any command, sensible or not: `decide` is what keeps the log legal. */
-const anyCommand = (random, fold) => {
+const anyCommand = (random, fold, tick) => {
   const parts = [{ text: `p${random.below(100)}` }]
   const claim = random.chance(0.9) ? (fold.claim?.id ?? 0) : random.below(5)
   const metadata = random.chance(0.3) ? { [`k${random.below(3)}`]: random.below(9) } : undefined
   const emit = (emission) => ({ type: "Emit", claim, emission })
+  const record = (event) => emit({ type: "Record", event })
+  const error = { name: "Error", message: "" }
+  const someWait = () => random.pick(waitsOf(fold))?.id ?? "none"
   const write = () =>
     emit({
       type: "Write",
@@ -52,13 +58,37 @@ const anyCommand = (random, fold) => {
     () => ({ type: "Claim", worker: "w", policy }),
     () => ({ type: "Claim", worker: "v", policy }),
     () => ({ type: "Release", claim, reason: random.pick(["crash", "handover"]), policy }),
-    () => emit({ type: "RecordStep", step: { name: "s", value: 1, millis: 0 } }),
+    () =>
+      record(
+        random.pick([
+          { type: "StepRecorded", name: "s", value: 1, millis: 0 },
+          { type: "StepFailed", name: "s", try: 1, error, millis: 0 },
+          { type: "StepStarted", name: "s", undo: "compensate" },
+          { type: "CallbackIssued", name: "s", digest: "d" },
+          { type: "Cleared" }
+        ])
+      ),
+    () => {
+      const kind = random.pick(["sleep", "signal", "question"])
+      const dueAt = kind === "sleep" ? new Date(tick + random.below(9)).toISOString() : undefined
+      const question = kind === "question" ? { message: { parts } } : undefined
+      return emit({ type: "StartWait", wait: { id: `w${tick}`, kind, name: "s", dueAt }, question })
+    },
+    () =>
+      random.pick([
+        emit({ type: "Elapse" }),
+        emit({ type: "Withdraw", id: someWait() }),
+        emit({ type: "Suspend", waits: [someWait()], through: 0, shown: 0 }),
+        { type: "Signal", signal: { name: "s", value: tick }, by: "", maxPending: 3 },
+        fold.cleanUp ? { ...record({ type: "CleanedUp" }), isCleanUp: true } : write()
+      ]),
     () =>
       emit({
         type: "Report",
         state: `TASK_STATE_${random.pick(states)}`,
         message: random.chance(0.5) ? { parts } : undefined,
         metadata,
+        cause: random.chance(0.1) ? { type: "TurnFailed", error } : undefined,
         park: random.chance(0.5)
       }),
     () => (random.chance(0.2) ? { type: "Cancel" } : write()),
@@ -71,9 +101,9 @@ const play = (seed) => {
   const events = []
   const folds = [initial("t")]
   const steps = []
-  for (let tick = 0; tick < 60; tick++) {
+  for (let tick = 0; tick < 80; tick++) {
     const before = folds.at(-1)
-    const command = anyCommand(random, before)
+    const command = anyCommand(random, before, tick)
     const decided = Result.getOrElse(decide(before, command, new Date(tick).toISOString()), () => [])
     steps.push({ before, command, decided })
     for (const event of decided) {
@@ -89,7 +119,9 @@ const plain = (value) => JSON.parse(JSON.stringify(value))
 
 describe("for any sequence of commands", () => {
   it("the sequences reach every event and every way to end", () => {
-    expect(new Set(histories.flatMap(({ events }) => events.map(({ type }) => type))).size).toBe(7)
+    expect(new Set(histories.flatMap(({ events }) => events.map(({ type }) => type))).size).toBe(
+      LogEvent.members.length
+    )
     expect(histories.filter(({ last }) => hasEnded(last)).length).toBeGreaterThan(100)
     expect(histories.filter(({ events }) => events.length > 25).length).toBeGreaterThan(20)
   })
@@ -114,10 +146,17 @@ describe("for any sequence of commands", () => {
 
   it("a terminal state is final", () => {
     for (const { seed, steps } of histories) {
-      expect(
-        steps.filter(({ before }) => hasEnded(before)).flatMap(({ decided }) => decided),
-        `seed ${seed}`
-      ).toEqual([])
+      const after = (test) => steps.filter(({ before }) => test(before)).flatMap(({ decided }) => decided)
+      expect([...after(hasEnded).filter(isVisible), ...after(isSettled)], `seed ${seed}`).toEqual([])
+    }
+  })
+
+  it("each signal is taken once, in order, or is still kept", () => {
+    for (const { seed, events, last } of histories) {
+      const sent = events.flatMap((event) => (event.type === "SignalReceived" ? event.value : []))
+      const taken = events.flatMap((event) => (event.outcome === "signaled" ? event.value : []))
+      const kept = hasEnded(last) ? sent.slice(taken.length) : (last.signals ?? []).map(({ value }) => value)
+      expect([...taken, ...kept], `seed ${seed}`).toEqual(sent)
     }
   })
 
@@ -137,7 +176,9 @@ describe("for any sequence of commands", () => {
     for (const { seed, events, folds, last } of histories.filter(({ last }) => !last.reply)) {
       const { history: _, ...task } = toTask(last.view)
       for (const fold of folds.slice(1)) {
-        const tail = events.slice(fold.version).flatMap((event) => responseOf(last.view, event) ?? [])
+        const tail = events
+          .slice(fold.version)
+          .flatMap((event) => responseOf({ taskId: "t", contextId: "c" }, event) ?? [])
         expect(tail.length, `seed ${seed}`).toBe(last.generation - fold.generation)
         const { history: _, ...folded } = foldFrames(plain([snapshotFrame(fold).response, ...tail]))
         expect(folded, `seed ${seed}`).toEqual(task)
@@ -149,7 +190,7 @@ describe("for any sequence of commands", () => {
     for (const { seed, events, last } of histories) {
       const { history, status } = toTask(last.view)
       const said = events.flatMap((event) =>
-        event.type === "MessageAccepted" ? event.message : (event.status?.message ?? [])
+        event.type === "Replied" ? [] : (event.message ?? event.status?.message ?? [])
       )
       expect([...history, ...(status.message ? [status.message] : [])], `seed ${seed}`).toEqual(said)
     }

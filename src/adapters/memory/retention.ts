@@ -15,7 +15,8 @@ function* purge(
 ): Generator<Purged> {
   const isSwept = ({ agent }: TaskScope) => agents?.includes(agent) ?? true
   const isOld = ({ row }: MemoryTask) => isTerminal(row.state) && row.statusAt < tasksEndedBefore
-  const isDelivered = (task: MemoryTask) => isConsumed(tables, task) && !owesNotifications(task)
+  const isDelivered = (task: MemoryTask) =>
+    !tables.active.has(task) && isConsumed(tables, task) && !owesNotifications(task)
 
   for (const batch of Iterable.chunksOf(tables.tasks.values(), rowsPerBatch)) {
     const due = batch.filter((task) => isSwept(task.row.scope) && isOld(task))

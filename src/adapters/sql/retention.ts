@@ -57,7 +57,8 @@ export const makeRetention = (db: Database, allTables: ReadonlyArray<Table>): Re
   const dependents = allTables.filter(
     ({ name, columns }) => "task_id" in columns && name !== tables.keys.name
   )
-  const isDelivered = sql`${isConsumed(db, "t.id")} AND NOT ${owesNotifications(db)}`
+  // A task that has ended, and that has a worker or waits for one, has clean-up left.
+  const isDelivered = sql`t.worker IS NULL AND t.waiting_since IS NULL AND ${isConsumed(db, "t.id")} AND NOT ${owesNotifications(db)}`
 
   const removeTasks = Effect.fnUntraced(function* (wanted: ReadonlyArray<string>) {
     yield* lockTasks(db, wanted)

@@ -20,8 +20,10 @@ export interface ConsumedEvent extends LogEntry {
 const firstPauseMillis = 100
 const longestPauseMillis = 60_000
 
-const endsTask = (event: LogEvent) =>
-  event.type === "Replied" || (event.type === "StatusChanged" && isTerminal(event.status.state))
+const endsLog = (event: LogEvent) =>
+  event.type === "Replied" ||
+  event.type === "CleanedUp" ||
+  (event.type === "StatusChanged" && isTerminal(event.status.state) && !event.cleanUp)
 
 /** The function that it gives answers with the task's cursor, or with nothing while the task rests after a failure. */
 export const makeDelivery = <R>(
@@ -38,7 +40,7 @@ export const makeDelivery = <R>(
     const exit = yield* Effect.exit(
       Stream.runForEach(readLog(taskId, handled), (entry) =>
         Effect.map(handle({ ...task, ...entry }), () => {
-          cursor = { taskId, version: entry.version, finished: endsTask(entry.event) }
+          cursor = { taskId, version: entry.version, finished: endsLog(entry.event) }
         })
       )
     )

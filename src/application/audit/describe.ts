@@ -1,7 +1,8 @@
 /** Parts and events as text for people. */
 import { failureClassOf } from "../../domain/protocol/extensions.ts"
-import type { LogEvent } from "../../domain/task/events.ts"
+import type { LogEvent, RecordedError } from "../../domain/task/events.ts"
 import type { Part } from "../../domain/protocol/index.ts"
+import { clip } from "../../support/text.ts"
 import { brief } from "./finding.ts"
 
 export const words = (...all: ReadonlyArray<string | false | undefined>) => all.filter(Boolean).join(" ")
@@ -15,6 +16,9 @@ export const contentOf = (parts: ReadonlyArray<Part>) =>
   parts.map((part) => part.text ?? attachment(part)).join("")
 
 const quoted = ({ parts }: { readonly parts: ReadonlyArray<Part> }) => brief(contentOf(parts))
+
+export const errorLine = ({ name, message }: RecordedError) =>
+  clip(name === "" ? message : `${name}: ${message}`)
 
 /** One short line. */
 export const eventDetails = (event: LogEvent, version: number): string => {
@@ -44,6 +48,36 @@ export const eventDetails = (event: LogEvent, version: number): string => {
         `in ${event.millis} ms`,
         event.value !== undefined && `= ${brief(event.value)}`
       )
+    case "StepStarted":
+      return words(event.name, event.undo === "compensate" ? "(can be compensated)" : "(starts a child)")
+    case "StepFailed":
+      return words(
+        `${event.name}, try ${event.try}:`,
+        errorLine(event.error),
+        event.retryMillis !== undefined && `(again in ${event.retryMillis} ms)`
+      )
+    case "TurnFailed":
+      return words(event.step !== undefined && `in ${event.step}:`, errorLine(event.error))
+    case "WaitStarted":
+      return words(event.id, event.dueAt && `until ${event.dueAt}`)
+    case "WaitEnded":
+      return words(event.id, event.outcome, event.value !== undefined && `= ${brief(event.value)}`)
+    case "Answered":
+      return words(event.id, quoted(event.message))
+    case "SignalReceived":
+      return words(
+        event.name,
+        event.returnedBy === undefined ? `from ${event.by}` : `given back by ${event.returnedBy}`,
+        event.value !== undefined && `= ${brief(event.value)}`
+      )
+    case "CallbackIssued":
+      return event.name
+    case "CleanedUp":
+      return event.gaveUp ? `gave up on ${event.gaveUp.join(", ")}` : ""
+    case "Cleared":
+      return "outlived the attempt that crashed"
+    case "Suspended":
+      return ""
     case "Replied":
       return quoted(event.message)
   }

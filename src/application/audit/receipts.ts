@@ -54,6 +54,7 @@ export const issueReceipt = Effect.fnUntraced(function* (taskId: string, key: Si
   const { head } = examination.replay
   if (!hasEnded(head.fold))
     return yield* refuse(`Task ${taskId} has not ended: it is ${head.fold.view.status.state}`)
+  if (head.fold.cleanUp) return yield* refuse(`Task ${taskId} has ended, and its clean-up has not`)
   const receipt: Receipt = { ...claimsOf(head), iat: Math.floor((yield* Clock.currentTimeMillis) / 1000) }
   const token = yield* Jws.sign(Buffer.from(JSON.stringify(receipt)), privateKey, { typ: receiptType })
   return Redacted.value(token)

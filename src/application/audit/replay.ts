@@ -1,7 +1,7 @@
 /** Folding a log that is not trusted, a commit at a time, into the projections that the writer made of it. */
 import * as HashMap from "effect/HashMap"
 import { commitFormat, type LogEvent } from "../../domain/task/events.ts"
-import { foldEvents } from "../../domain/task/fold.ts"
+import { foldEvents } from "../../domain/task/evolve.ts"
 import type { Head } from "../../domain/task/row.ts"
 import type { Commit, Snapshot } from "../../ports/store/task-store.ts"
 import { countValues } from "../../support/json-size.ts"

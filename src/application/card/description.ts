@@ -1,4 +1,5 @@
 /** Checks what an agent says of itself, since a module that is served has met no type checker. */
+import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
 import { decoder } from "../../domain/protocol/decode.ts"
@@ -13,6 +14,14 @@ const readDescription = decoder(
     name: Id.check(Schema.isMaxLength(255)),
     onCrash: Schema.optional(Schema.Literals(["fail", "resume"])),
     resumeVersion: Schema.optional(Schema.String),
+    earlierVersions: Schema.optional(
+      Schema.Array(
+        Schema.Struct({
+          resumeVersion: Schema.optional(Schema.String),
+          run: Schema.declare(Predicate.isFunction, { expected: "a function" })
+        })
+      )
+    ),
     mayReply: Schema.optional(Schema.Boolean)
   })
 )

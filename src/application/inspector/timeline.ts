@@ -1,5 +1,5 @@
 /** Where a task's time went: turns, the claims in each, their steps, and the pauses between. */
-import { stoppedEarly } from "../../domain/task/decide.ts"
+import { stoppedEarly } from "../../domain/task/claims.ts"
 import type { LogEvent } from "../../domain/task/events.ts"
 import { hasEnded, type TaskFold } from "../../domain/task/fold.ts"
 import { clip } from "../../support/text.ts"

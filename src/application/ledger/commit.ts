@@ -1,4 +1,5 @@
-import { Frame, responseOf } from "../../domain/task/frames.ts"
+import { Frame } from "../../domain/task/frames.ts"
+import { responseOf } from "../../domain/task/traits.ts"
 import type { LogEvent } from "../../domain/task/events.ts"
 import type { TaskView } from "../../domain/task/view.ts"
 import { type Commit, StoreError } from "../../ports/store/task-store.ts"
@@ -53,9 +54,9 @@ export class DecodedCommit {
   }
 
   /** Made once, however many subscribers ask. */
-  frames(task: Pick<TaskView, "id" | "contextId">): ReadonlyArray<Frame> {
+  frames({ id: taskId, contextId }: Pick<TaskView, "id" | "contextId">): ReadonlyArray<Frame> {
     return (this.#frames ??= this.events
-      .map((event) => responseOf(task, event))
+      .map((event) => responseOf({ taskId, contextId }, event))
       .filter((response) => response !== undefined)
       .map((response, index, all) => new Frame(this.generation - all.length + index + 1, response)))
   }

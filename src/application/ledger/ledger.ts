@@ -1,34 +1,79 @@
 /** A node's way to its tasks' logs: reading them, appending to them and hearing when they grow. */
 import { randomBytes } from "node:crypto"
 import * as Effect from "effect/Effect"
-import * as Latch from "effect/Latch"
 import type * as Scope from "effect/Scope"
 import { sameScope, type TaskScope } from "../../domain/caller.ts"
+import type { Limits } from "../../domain/limits.ts"
 import { type A2AError, taskNotFound } from "../../domain/protocol/errors.ts"
+import type { Command } from "../../domain/task/commands.ts"
 import { isTask, type TaskFold } from "../../domain/task/fold.ts"
 import { type StoreError, TaskStore } from "../../ports/store/task-store.ts"
+import type { Wakeups } from "../../ports/store/wakeups.ts"
 import type { OpenTask } from "./open-task.ts"
 import { OpenTasks } from "./open-tasks.ts"
-import type { Submission, Verdict } from "./proposal.ts"
+import type { CommandResult, Submission } from "./proposal.ts"
 import { weightOfHead } from "./read.ts"
 import { makeTaskReader, reserveReply, type TaskVisitor } from "./task-reader.ts"
 import { watchOtherNodes } from "./watcher.ts"
-import { makeWriter } from "./writer.ts"
-import type { Settings } from "../settings.ts"
+import { makeWriter, type Writer } from "./writer.ts"
 import { forCaller } from "../operations/caller-errors.ts"
 
 /** Another scope's task looks like a missing one. */
 export const isVisibleIn = (scope: TaskScope, fold: TaskFold) => isTask(fold) && sameScope(fold.scope, scope)
 
-export const makeLedger = Effect.fnUntraced(function* (settings: Settings) {
-  const store = yield* TaskStore
+export interface SubmitOptions extends Pick<Submission, "key" | "push"> {
+  /** Called once the command is queued, to queue others that should join its commit. */
+  readonly alongWith?: (() => void) | undefined
+}
+
+export interface Ledger extends Pick<Writer, "enqueue" | "flushed"> {
   /** New at each start, so that a restarted node never takes itself for the holder of an old claim. */
+  readonly nodeId: string
+  /** For reading. Every append goes through `enqueue` or `submit`. */
+  readonly store: Omit<TaskStore["Service"], "append" | "exclusively">
+  readonly tasks: OpenTasks
+  /** Keeps a task in memory for the scope, without reading it: for one that is about to be made. */
+  readonly hold: (taskId: string) => Effect.Effect<OpenTask, never, Scope.Scope>
+  /** The task with all that has been committed so far; at version 0 if there is none. */
+  readonly open: (taskId: string) => Effect.Effect<OpenTask, StoreError, Scope.Scope>
+  /** The same for a caller. */
+  readonly openIn: (scope: TaskScope, taskId: string) => Effect.Effect<OpenTask, A2AError, Scope.Scope>
+  /** The same for many, in order. One that cannot be read is logged and left out, so that it holds up no other. */
+  readonly openAll: (
+    taskIds: ReadonlyArray<string>
+  ) => Effect.Effect<ReadonlyArray<OpenTask>, StoreError, Scope.Scope>
+  /** Queues a command, and waits until its result is durable. */
+  readonly submit: (task: OpenTask, command: Command, options?: SubmitOptions) => Effect.Effect<CommandResult>
+  readonly readIn: (scope: TaskScope, taskId: string) => Effect.Effect<TaskFold, A2AError>
+  /** Visits those of the tasks that are the scope's, in order. The store has just said that they exist. */
+  readonly readEachIn: <E = never>(
+    scope: TaskScope,
+    taskIds: ReadonlyArray<string>,
+    visitor: TaskVisitor<E>
+  ) => Effect.Effect<void, E | StoreError>
+  /** What `pick` makes of each of those tasks. */
+  readonly readAllIn: <A>(
+    scope: TaskScope,
+    taskIds: ReadonlyArray<string>,
+    pick: (fold: TaskFold) => A | undefined
+  ) => Effect.Effect<ReadonlyArray<A>, StoreError>
+  /** `listener` is called when another node may have left a task waiting for a worker. */
+  readonly onWorkElsewhere: (listener: () => void) => void
+  /** True once the node has stopped: whoever waits on a task here should go to another node. */
+  readonly isClosed: () => boolean
+  readonly close: () => void
+}
+
+export const makeLedger = Effect.fnUntraced(function* (
+  limits: Limits
+): Effect.fn.Return<Ledger, never, TaskStore | Wakeups | Scope.Scope> {
+  const store = yield* TaskStore
   const nodeId = randomBytes(8).toString("hex")
   const tasks = new OpenTasks(store)
-  const writer = yield* makeWriter(tasks, nodeId, settings.limits)
+  const writer = yield* makeWriter(tasks, nodeId, limits)
   const reader = makeTaskReader(store)
-  const workWaiting = Latch.makeUnsafe(true)
-  yield* watchOtherNodes(tasks, writer.isWriting, () => workWaiting.openUnsafe())
+  let onWork = () => {}
+  yield* watchOtherNodes(tasks, writer.isWriting, () => onWork())
   let closed = false
 
   const hold = (taskId: string): Effect.Effect<OpenTask, never, Scope.Scope> =>
@@ -45,37 +90,32 @@ export const makeLedger = Effect.fnUntraced(function* (settings: Settings) {
   const openIn = (scope: TaskScope, taskId: string): Effect.Effect<OpenTask, A2AError, Scope.Scope> =>
     Effect.filterOrFail(forCaller(open(taskId)), (task) => isVisibleIn(scope, task.fold), taskNotFound)
 
+  const openAll: Ledger["openAll"] = Effect.fnUntraced(function* (taskIds) {
+    const held = yield* Effect.forEach(taskIds, hold)
+    const stored = yield* store.load(taskIds)
+    return yield* Effect.filter(held, (task) =>
+      Effect.catch(Effect.as(tasks.adopt(task, stored.get(task.id)), true), ({ message }) =>
+        Effect.as(Effect.logError(message), false)
+      )
+    )
+  })
+
   return {
     nodeId,
     store,
     tasks,
-    /** Opens when some task may be waiting for a worker. */
-    workWaiting,
     hold,
-    /** The task with all that has been committed so far; at version 0 if there is none. */
     open,
     openIn,
-
-    /** Queues a command. It is decided in order with the task's others. */
-    enqueue: writer.submit,
-    /** The same, waiting for the verdict. `settle` is called even if the wait is interrupted. */
-    submit: (
-      task: OpenTask,
-      { command, settle }: Pick<Submission, "command"> & Partial<Pick<Submission, "settle">>
-    ) =>
-      Effect.callback<Verdict>((resume) =>
-        writer.submit(task, {
-          command,
-          settle: (verdict) => {
-            settle?.(verdict)
-            resume(Effect.succeed(verdict))
-          }
-        })
-      ),
-    /** Waits until nothing is queued. */
-    flushed: writer.idle,
-
-    readIn: (scope: TaskScope, taskId: string): Effect.Effect<TaskFold, A2AError> =>
+    openAll,
+    enqueue: writer.enqueue,
+    flushed: writer.flushed,
+    submit: (task, command, { key, push, alongWith } = {}) =>
+      Effect.callback((resume) => {
+        writer.enqueue(task, { command, key, push, settle: (result) => resume(Effect.succeed(result)) })
+        alongWith?.()
+      }),
+    readIn: (scope, taskId) =>
       Effect.suspend(() =>
         tasks.find(taskId)?.isShed === false
           ? Effect.scoped(Effect.map(openIn(scope, taskId), (task) => task.fold))
@@ -84,14 +124,11 @@ export const makeLedger = Effect.fnUntraced(function* (settings: Settings) {
             )
       ),
 
-    /** Visits those of the tasks that are the scope's, in order. The store has just said that they exist. */
-    readEachIn: <E = never>(scope: TaskScope, taskIds: ReadonlyArray<string>, visitor: TaskVisitor<E>) =>
+    readEachIn: (scope, taskIds, visitor) =>
       reader.each(taskIds, {
         ...visitor,
         visit: (fold, weight) => !isVisibleIn(scope, fold) || visitor.visit(fold, weight)
       }),
-
-    /** What `pick` makes of each of those tasks. */
     readAllIn: <A>(
       scope: TaskScope,
       taskIds: ReadonlyArray<string>,
@@ -106,8 +143,9 @@ export const makeLedger = Effect.fnUntraced(function* (settings: Settings) {
         }
         return Effect.as(reader.each(taskIds, { visit }), picked)
       }),
-
-    /** True once the node has stopped: whoever waits on a task here should go to another node. */
+    onWorkElsewhere: (listener) => {
+      onWork = listener
+    },
     isClosed: () => closed,
     close: () => {
       closed = true
@@ -115,5 +153,3 @@ export const makeLedger = Effect.fnUntraced(function* (settings: Settings) {
     }
   }
 })
-
-export type Ledger = Effect.Success<ReturnType<typeof makeLedger>>

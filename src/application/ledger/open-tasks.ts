@@ -3,16 +3,20 @@ import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
 import type { Head } from "../../domain/task/row.ts"
 import type { StoredTask, StoreError, TaskStore } from "../../ports/store/task-store.ts"
-import { Roster } from "../../support/roster.ts"
 import { OpenTask } from "./open-task.ts"
 import { damagedLog, type DecodedCommit } from "./commit.ts"
+import type { Write } from "./proposal.ts"
 import { headAfter, pagesAfter, readOn, restore, weightOfStored } from "./read.ts"
+import { asLastSnapshot } from "./snapshot-policy.ts"
 import { readWithinBudget } from "./task-reader.ts"
+
+/** Called whenever an open task has moved on: with each commit in order, or without one when it is first loaded. */
+type Observer = (task: OpenTask, commit: DecodedCommit | undefined) => void
 
 export class OpenTasks {
   readonly #store: TaskStore["Service"]
-  readonly #tasks = new Roster<string, OpenTask>()
-  readonly #observers: Array<(task: OpenTask) => void> = []
+  readonly #tasks = new Map<string, OpenTask>()
+  readonly #observers: Array<Observer> = []
 
   constructor(store: TaskStore["Service"]) {
     this.#store = store
@@ -23,7 +27,7 @@ export class OpenTasks {
   }
 
   all(): Array<OpenTask> {
-    return this.#tasks.values()
+    return [...this.#tasks.values()]
   }
 
   /**
@@ -49,23 +53,22 @@ export class OpenTasks {
     else task.shed()
   }
 
-  /** `observer` is called whenever an open task has moved on, by this node's commit or another's. */
-  observe(observer: (task: OpenTask) => void): void {
+  observe(observer: Observer): void {
     this.#observers.push(observer)
   }
 
-  /** Shows committed state to everything on this node. The writer and a reader may both bring the same commit. */
-  advance(task: OpenTask, head: Head, page?: DecodedCommit): void {
-    if (head.fold.version <= task.fold.version) return
-    task.advance(head, page?.after === task.fold.version ? page : undefined)
-    for (const observer of this.#observers) observer(task)
-    task.signal()
-    this.tidy(task)
+  /** Shows a commit of this node's, which the store has just taken. */
+  commit(task: OpenTask, { head, commit, append: { snapshot } }: Write): void {
+    if (snapshot) task.snapshot = asLastSnapshot(snapshot, head)
+    this.#advance(task, head, commit)
   }
 
+  /** Takes in what was loaded from the store. A task that is known already moves on a commit at a time. */
   adopt(task: OpenTask, stored: StoredTask | undefined): Effect.Effect<void, StoreError> {
     if (stored === undefined) return Effect.void
     return Effect.flatMap(restore(this.#store, task.id, stored), ({ head, snapshot }) => {
+      if (task.fold.version > 0 && !task.isShed)
+        return head.fold.version > task.fold.version ? this.follow(task) : Effect.void
       task.snapshot = snapshot
       return this.#adoptHead(task, head)
     })
@@ -83,8 +86,17 @@ export class OpenTasks {
       if (version === task.fold.version) task.head = head
       task.isShed = false
     }
-    this.advance(task, head)
+    this.#advance(task, head)
     return Effect.void
+  }
+
+  /** The writer and a reader may both bring the same commit. */
+  #advance(task: OpenTask, head: Head, commit?: DecodedCommit): void {
+    if (head.fold.version <= task.fold.version) return
+    task.advance(head, commit)
+    for (const observer of this.#observers) observer(task, commit)
+    task.signal()
+    this.tidy(task)
   }
 
   /** Takes in all that has been committed, on any node, before this was called. */
@@ -98,7 +110,7 @@ export class OpenTasks {
       if (task.fold.version === 0) return this.#load(task)
       return Stream.runForEach(pagesAfter(this.#store, task.id, task.fold.version), (page) =>
         Effect.sync(() => {
-          if (page.after === task.fold.version) this.advance(task, headAfter(task.head, page), page)
+          if (page.after === task.fold.version) this.#advance(task, headAfter(task.head, page), page)
         })
       )
     })

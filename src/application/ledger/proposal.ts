@@ -7,8 +7,10 @@ import { UnsupportedOperation } from "../../domain/protocol/errors.ts"
 import { type Command, failureReport } from "../../domain/task/commands.ts"
 import { decide, type Refusal } from "../../domain/task/decide.ts"
 import type { LogEvent } from "../../domain/task/events.ts"
-import { foldEvents, hasEnded, type TaskFold } from "../../domain/task/fold.ts"
+import { foldEvents } from "../../domain/task/evolve.ts"
+import { hasEnded, type TaskFold } from "../../domain/task/fold.ts"
 import { type Head, rowOf } from "../../domain/task/row.ts"
+import { isOutputOnly } from "../../domain/task/traits.ts"
 import type { PushRegistration } from "../../ports/store/push-store.ts"
 import { type Append, type IdempotencyKey, StoreError } from "../../ports/store/task-store.ts"
 import { countValues } from "../../support/json-size.ts"
@@ -25,7 +27,9 @@ export interface Applied {
   readonly after: TaskFold
 }
 
-export type Verdict = Result.Result<Applied, Refusal | KeyTaken | StoreError>
+export type CommandError = Refusal | KeyTaken | StoreError
+
+export type CommandResult = Result.Result<Applied, CommandError>
 
 export interface Submission {
   readonly command: Command
@@ -33,14 +37,20 @@ export interface Submission {
   readonly key?: IdempotencyKey | undefined
   readonly push?: ((after: TaskFold) => PushRegistration) | undefined
   /** Called once the outcome is durable. */
-  readonly settle: (verdict: Verdict) => void
+  readonly settle: (result: CommandResult) => void
+}
+
+/** A commit that is yet to be stored, with the head of the log after it. */
+export interface Write {
+  readonly append: Append
+  readonly commit: DecodedCommit
+  readonly head: Head
 }
 
 export interface Proposal {
-  readonly task: OpenTask
-  readonly decided: ReadonlyArray<{ readonly submission: Submission; readonly verdict: Verdict }>
+  readonly decided: ReadonlyArray<{ readonly submission: Submission; readonly result: CommandResult }>
   /** Nothing to write if no command made an event. */
-  readonly write: { readonly append: Append; readonly page: DecodedCommit; readonly head: Head } | undefined
+  readonly write: Write | undefined
 }
 
 export interface Stamp {
@@ -53,7 +63,7 @@ export interface Stamp {
 const commitBytes = 256 * 1024
 
 const isOutput = (command: Command) =>
-  command.type === "Emit" && (command.emission.type === "Write" || command.emission.type === "RecordStep")
+  command.type === "Emit" && (command.emission.type === "Write" || command.emission.type === "Record")
 
 interface Decided {
   readonly events: ReadonlyArray<LogEvent>
@@ -81,7 +91,8 @@ const decideWithin = (
     const values = texts.reduce((sum, text) => sum + countValues(text), 0)
     if ((bytes > room.logBytes || values > room.logValues) && !(hasEnded(fold) && bytes <= endingBytes)) {
       const message = "The task's log has reached its size limit"
-      if (command.type === "Accept") return Result.fail(new UnsupportedOperation({ message }))
+      if (command.type === "Accept" || command.type === "Signal")
+        return Result.fail(new UnsupportedOperation({ message }))
       if (command.type === "Emit") {
         return decideWithin(
           room,
@@ -97,10 +108,10 @@ const decideWithin = (
 const unstorable = (cause: unknown) =>
   new StoreError({ kind: "rejected", message: `An event cannot be stored: ${String(cause)}`, cause })
 
-/** Decides commands from the front of `queue`, and removes them from it. */
+/** Decides as many commands from the front of `queue` as go into one commit. */
 export const propose = (
   task: OpenTask,
-  queue: Array<Submission>,
+  queue: ReadonlyArray<Submission>,
   stamp: Stamp,
   limits: LogLimits
 ): Proposal => {
@@ -116,6 +127,8 @@ export const propose = (
 
   for (const submission of queue) {
     if (bytes >= commitBytes && isOutput(submission.command)) break
+    // An append has room for one key.
+    if (key && submission.key) break
     const before = fold
     const room = {
       logBytes: limits.logBytes - head.logBytes - bytes,
@@ -129,27 +142,26 @@ export const propose = (
       }),
       identity
     )
-    decided.push({ submission, verdict: Result.map(decision, ({ fold: after }) => ({ before, after })) })
+    decided.push({ submission, result: Result.map(decision, ({ fold: after }) => ({ before, after })) })
     if (Result.isFailure(decision)) continue
-    events.push(...decision.success.events)
-    texts.push(...decision.success.texts)
+    for (const event of decision.success.events) events.push(event)
+    for (const text of decision.success.texts) texts.push(text)
     bytes += decision.success.bytes
     values += decision.success.values
     fold = decision.success.fold
+    if (fold === before) continue
     if (submission.key)
       key = { ...submission.key, scope: fold.scope, taskId: task.id, createdAt: stamp.millis }
     if (submission.push) push = submission.push(fold)
   }
-  queue.splice(0, decided.length)
-  if (events.length === 0) return { task, decided, write: undefined }
+  if (events.length === 0) return { decided, write: undefined }
 
   const body = commitBody(stamp.id, stamp.timestamp, texts)
   const { hash, bytes: bodyBytes } = chainLink(head.hash, body)
   const commit = { after: head.fold.version, version: fold.version, generation: fold.generation, body, hash }
-  const page = new DecodedCommit(commit, events, bodyBytes, values)
-  const next = { fold, hash, logBytes: head.logBytes + page.bytes, logValues: head.logValues + values }
+  const decoded = new DecodedCommit(commit, events, bodyBytes, values)
+  const next = { fold, hash, logBytes: head.logBytes + bodyBytes, logValues: head.logValues + values }
   const snapshot = dueSnapshot(task.snapshot, next)
-  const isOutputOnly = events.every(({ type }) => type === "ArtifactUpdated" || type === "StepRecorded")
-  const append = { commit, row: rowOf(next), isOutputOnly, snapshot, key, push }
-  return { task, decided, write: { append, page, head: next } }
+  const append = { commit, row: rowOf(next), isOutputOnly: events.every(isOutputOnly), snapshot, key, push }
+  return { decided, write: { append, commit: decoded, head: next } }
 }

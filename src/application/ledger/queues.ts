@@ -1,19 +1,77 @@
-/** Commands waiting to be written, by task. A task is kept open from its first command until it has none left. */
+/** Commands on their way to the log, by task. A task is kept open from its first command until it has none left. */
 import * as Latch from "effect/Latch"
 import * as MutableList from "effect/MutableList"
 import * as Result from "effect/Result"
-import { Roster } from "../../support/roster.ts"
 import { WaitGroup } from "../../support/wait-group.ts"
 import type { OpenTask } from "./open-task.ts"
 import type { OpenTasks } from "./open-tasks.ts"
-import type { Proposal, Submission, Verdict } from "./proposal.ts"
+import {
+  type CommandError,
+  type Proposal,
+  propose,
+  type LogLimits,
+  type Stamp,
+  type Submission
+} from "./proposal.ts"
+
+/** One task's commands. Those of its proposal are out of the queue until they are settled or taken back. */
+export class Queue {
+  readonly task: OpenTask
+  #waiting: Array<Submission> = []
+  #proposal: Proposal | undefined
+
+  constructor(task: OpenTask) {
+    this.task = task
+  }
+
+  get isEmpty(): boolean {
+    return this.#waiting.length === 0
+  }
+
+  /** The commit that is under way. */
+  get proposal(): Proposal | undefined {
+    return this.#proposal
+  }
+
+  add(submission: Submission): void {
+    this.#waiting.push(submission)
+  }
+
+  /** Decides commands from the front. */
+  propose(stamp: Stamp, limits: LogLimits): Proposal {
+    this.#proposal = propose(this.task, this.#waiting, stamp, limits)
+    this.#waiting.splice(0, this.#proposal.decided.length)
+    return this.#proposal
+  }
+
+  /** The proposal is durable. */
+  settle(): void {
+    const decided = this.#proposal?.decided ?? []
+    this.#proposal = undefined
+    for (const { submission, result } of decided) submission.settle(result)
+  }
+
+  /** The proposal was not stored, so its commands go back to the front. */
+  retract(): void {
+    const decided = this.#proposal?.decided ?? []
+    this.#proposal = undefined
+    this.#waiting = decided.map(({ submission }) => submission).concat(this.#waiting)
+  }
+
+  /** Fails the waiting commands that `which` picks. */
+  refuse(error: CommandError, which: (submission: Submission) => boolean): void {
+    const refused = this.#waiting.filter(which)
+    this.#waiting = this.#waiting.filter((submission) => !which(submission))
+    for (const submission of refused) submission.settle(Result.fail(error))
+  }
+}
 
 export class Queues {
   readonly #tasks: OpenTasks
   /** Every task with commands queued or a commit under way. */
-  readonly #queues = new Roster<OpenTask, Array<Submission>>()
-  /** Those of them without a commit under way, longest waiting first. */
-  readonly #ready = MutableList.make<OpenTask>()
+  readonly #queues = new Map<OpenTask, Queue>()
+  /** Those of them that the writer has not taken, longest waiting first. */
+  readonly #ready = MutableList.make<Queue>()
   readonly #hasReady = Latch.makeUnsafe()
   readonly #busy = new WaitGroup()
   readonly whenReady = this.#hasReady.await
@@ -27,53 +85,38 @@ export class Queues {
     return this.#queues.size
   }
 
-  readonly has = (task: OpenTask) => this.#queues.get(task) !== undefined
+  readonly has = (task: OpenTask) => this.#queues.has(task)
 
-  of(task: OpenTask): Array<Submission> {
-    return this.#queues.get(task) ?? []
+  all(): Array<Queue> {
+    return [...this.#queues.values()]
   }
 
   readonly add = (task: OpenTask, submission: Submission): void => {
-    if (this.#queues.get(task)?.push(submission) !== undefined) return
-    this.#queues.set(task, [submission])
+    const known = this.#queues.get(task)
+    if (known) return known.add(submission)
+    const queue = new Queue(task)
+    queue.add(submission)
+    this.#queues.set(task, queue)
     this.#tasks.hold(task.id)
     this.#busy.enter()
-    this.giveBack(task)
+    this.giveBack(queue)
   }
 
-  /** The task that has waited longest. It is not taken again until it is given back. */
-  take(): OpenTask | undefined {
-    const task = MutableList.take(this.#ready)
+  /** The queue that has waited longest. It is not taken again until it is given back. */
+  take(): Queue | undefined {
+    const queue = MutableList.take(this.#ready)
     if (this.#ready.length === 0) this.#hasReady.closeUnsafe()
-    return task === MutableList.Empty ? undefined : task
+    return queue === MutableList.Empty ? undefined : queue
   }
 
-  giveBack(task: OpenTask): void {
-    if (this.of(task).length > 0) {
-      MutableList.append(this.#ready, task)
-      this.#hasReady.openUnsafe()
-    } else {
-      this.#queues.delete(task)
-      this.#tasks.release(task)
+  giveBack(queue: Queue): void {
+    if (queue.isEmpty) {
+      this.#queues.delete(queue.task)
+      this.#tasks.release(queue.task)
       this.#busy.leave()
-    }
-  }
-
-  /** Puts the commands of a commit that was not stored back at the front. */
-  requeue({ task, decided }: Proposal): void {
-    this.of(task).unshift(...decided.map(({ submission }) => submission))
-  }
-
-  /** Fails the queued commands that `which` picks: of one task, or of all. */
-  refuse(
-    error: Result.Result.Failure<Verdict>,
-    which: (submission: Submission) => boolean,
-    task?: OpenTask
-  ): void {
-    for (const queue of task ? [this.of(task)] : this.#queues.values()) {
-      const refused = queue.filter(which)
-      queue.splice(0, queue.length, ...queue.filter((submission) => !which(submission)))
-      for (const submission of refused) submission.settle(Result.fail(error))
+    } else {
+      MutableList.append(this.#ready, queue)
+      this.#hasReady.openUnsafe()
     }
   }
 }

@@ -5,7 +5,7 @@
  * that is large. So loading a task never fetches much at once: the outline says how large the log is before it is
  * read, and a list can often do without the log.
  */
-import { hasEnded, initial } from "../../domain/task/fold.ts"
+import { initial, isSettled } from "../../domain/task/fold.ts"
 import type { Head } from "../../domain/task/row.ts"
 import { emptyView, toTask, viewOf } from "../../domain/task/view.ts"
 import type { Snapshot } from "../../ports/store/task-store.ts"
@@ -66,6 +66,6 @@ export const dueSnapshot = (last: LastSnapshot, head: Head): Snapshot | undefine
     return last.bytes < Infinity || tail > tailAfterOutline ? outlineOf(head) : undefined
   }
   const isDue =
-    hasEnded(head.fold) || (head.fold.version >= fewestEvents && tail > Math.max(smallestTail, last.bytes))
+    isSettled(head.fold) || (head.fold.version >= fewestEvents && tail > Math.max(smallestTail, last.bytes))
   return isDue ? snapshotOf(head) : undefined
 }

@@ -4,6 +4,7 @@ import * as FiberSet from "effect/FiberSet"
 import * as Stream from "effect/Stream"
 import { TaskStore } from "../../ports/store/task-store.ts"
 import { Wakeups } from "../../ports/store/wakeups.ts"
+import { supervise } from "../../support/supervise.ts"
 import type { OpenTask } from "./open-task.ts"
 import type { OpenTasks } from "./open-tasks.ts"
 
@@ -20,13 +21,18 @@ export const watchOtherNodes = Effect.fnUntraced(function* (
 
   // A failed read is left to the next poll.
   const read = (task: OpenTask, target: number): Effect.Effect<void> =>
-    Effect.flatMap(Effect.ignore(tasks.follow(task)), () => {
-      const latest = targets.get(task) ?? target
-      if (latest > target && latest > task.fold.version) return read(task, latest)
-      targets.delete(task)
-      tasks.release(task)
-      return Effect.void
-    })
+    Effect.flatMap(
+      Effect.ignoreCause(
+        Effect.tapDefect(tasks.follow(task), (defect) => Effect.logError("A task could not be read", defect))
+      ),
+      () => {
+        const latest = targets.get(task) ?? target
+        if (latest > target && latest > task.fold.version) return read(task, latest)
+        targets.delete(task)
+        tasks.release(task)
+        return Effect.void
+      }
+    )
 
   const catchUp = (taskId: string, version: number) => {
     const task = tasks.find(taskId)
@@ -45,11 +51,11 @@ export const watchOtherNodes = Effect.fnUntraced(function* (
     )
   }).pipe(Effect.ignore)
 
-  fork(Effect.forever(Effect.delay(poll, wakeups.pollMillis)))
-  fork(
-    Stream.runForEach(wakeups.hints, (hint) => {
-      if (hint === "missed" || hint.waiting) onWaiting()
-      return hint === "missed" ? poll : Effect.sync(() => catchUp(hint.taskId, hint.version))
-    })
-  )
+  const followHints = Stream.runForEach(wakeups.hints, (hint) => {
+    if (hint === "missed" || hint.waiting) onWaiting()
+    return hint === "missed" ? poll : Effect.sync(() => catchUp(hint.taskId, hint.version))
+  })
+
+  yield* supervise("The poll for other nodes' commits", Effect.delay(poll, wakeups.pollMillis))
+  yield* supervise("The reader of other nodes' hints", Effect.andThen(followHints, Effect.never))
 })

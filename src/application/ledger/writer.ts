@@ -2,51 +2,67 @@
  * The one place that appends. Commands queue by task; whatever all tasks have ready is decided and stored in
  * one transaction, with no timer to wait for. A task has at most one commit under way.
  */
-import * as Cause from "effect/Cause"
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as FiberSet from "effect/FiberSet"
 import { clamp } from "effect/Number"
 import * as Result from "effect/Result"
 import * as Schedule from "effect/Schedule"
-import { isWaiting } from "../../domain/task/fold.ts"
+import type * as Scope from "effect/Scope"
+import { dueAt } from "../../domain/task/fold.ts"
 import { type AppendOutcome, StoreError, TaskStore } from "../../ports/store/task-store.ts"
-import { Telemetry } from "../../ports/telemetry.ts"
 import { Wakeups } from "../../ports/store/wakeups.ts"
+import { Telemetry } from "../../ports/telemetry.ts"
+import { supervise } from "../../support/supervise.ts"
+import { damagedLog } from "./commit.ts"
 import type { OpenTask } from "./open-task.ts"
 import type { OpenTasks } from "./open-tasks.ts"
-import { damagedLog } from "./commit.ts"
-import { KeyTaken, type LogLimits, type Proposal, propose, type Submission } from "./proposal.ts"
-import { Queues } from "./queues.ts"
-import { asLastSnapshot } from "./snapshot-policy.ts"
+import { KeyTaken, type LogLimits, type Stamp, type Submission, type Write } from "./proposal.ts"
+import { type Queue, Queues } from "./queues.ts"
+import { nextStep } from "./retry.ts"
 
-type Write = Proposal & { readonly write: NonNullable<Proposal["write"]> }
+export interface Writer {
+  /** Queues a command. It is decided in order with the task's others. */
+  readonly enqueue: (task: OpenTask, submission: Submission) => void
+  readonly isWriting: (task: OpenTask) => boolean
+  /** Waits until nothing is queued. */
+  readonly flushed: Effect.Effect<void>
+}
 
-const hasWrite = (proposal: Proposal): proposal is Write => proposal.write !== undefined
+/** Commits that go to the store together. */
+interface Group {
+  readonly entries: ReadonlyArray<Entry>
+  readonly firstSentAt: number
+  /** An earlier send of the same bytes may have been stored. */
+  readonly isInDoubt: boolean
+}
+
+interface Entry {
+  readonly queue: Queue
+  readonly write: Write
+}
 
 /**
  * The work is shared between the lanes, so that one group is decided and shown while the store writes another. Many
  * tasks go in smaller groups than that: a task whose group is not yet made can still add to its commit.
  */
-const batchTasks = (busyTasks: number, lanes: number) =>
+const groupTasks = (busyTasks: number, lanes: number) =>
   clamp(busyTasks / lanes, { minimum: 16, maximum: clamp(busyTasks / 8, { minimum: 64, maximum: 512 }) })
 
-const batchBytes = 4 * 2 ** 20
+const groupBytes = 4 * 2 ** 20
 const retryMillis = 200
-/** How long a caller is kept waiting for a commit in doubt to be settled. */
-const patienceMillis = 2_000
-
-/** A batch has been sent before, and may have been stored. */
-interface Doubt {
-  readonly since: number
-}
 
 /** Callers get a retryable error in an outage. Turns and workers wait it out. */
-const isFromCaller = ({ command }: Submission) => command.type === "Accept" || command.type === "Cancel"
+const isFromCaller = ({ command: { type } }: Submission) =>
+  type === "Accept" || type === "Cancel" || type === "Signal"
 
-const died = (cause: unknown) => new StoreError({ kind: "rejected", message: String(cause), cause })
+const rejected = (cause: unknown) => new StoreError({ kind: "rejected", message: String(cause), cause })
 
-export const makeWriter = Effect.fnUntraced(function* (tasks: OpenTasks, nodeId: string, limits: LogLimits) {
+export const makeWriter = Effect.fnUntraced(function* (
+  tasks: OpenTasks,
+  nodeId: string,
+  limits: LogLimits
+): Effect.fn.Return<Writer, never, TaskStore | Wakeups | Scope.Scope> {
   const store = yield* TaskStore
   const wakeups = yield* Wakeups
   const telemetry = yield* Telemetry
@@ -57,168 +73,172 @@ export const makeWriter = Effect.fnUntraced(function* (tasks: OpenTasks, nodeId:
 
   const elapsed = () => Number(clock.monotonicTimeNanosUnsafe()) / 1e6
 
-  const proposer = () => {
+  /** The commits of one group share their time. */
+  const stamper = () => {
     const millis = clock.currentTimeMillisUnsafe()
     const timestamp = new Date(millis).toISOString()
-    return (task: OpenTask) =>
-      propose(task, queues.of(task), { id: `${nodeId}.${++commits}`, millis, timestamp }, limits)
+    return (): Stamp => ({ id: `${nodeId}.${++commits}`, millis, timestamp })
   }
 
-  const land = ({ task, decided, write }: Proposal) => {
-    if (write) {
-      const { head, page, append } = write
-      if (append.snapshot) task.snapshot = asLastSnapshot(append.snapshot, head)
-      wakeups.announce({ taskId: task.id, version: head.fold.version, waiting: isWaiting(head.fold) })
-      tasks.advance(task, head, page)
+  /** The writer serves every task, so a defect in what it calls for one is logged and stops no other. */
+  const guarded = (work: () => void) => {
+    try {
+      work()
+    } catch (defect) {
+      fork(Effect.logError("The writer met a defect", defect))
     }
-    for (const { submission, verdict } of decided) submission.settle(verdict)
-    queues.giveBack(task)
+  }
+
+  /** Shows a durable commit, answers its commands and lets the task's next ones go. */
+  const land = (queue: Queue, write?: Write) => {
+    if (write) {
+      const { fold } = write.head
+      const waiting = (dueAt(fold) ?? Infinity) <= clock.currentTimeMillisUnsafe()
+      guarded(() => tasks.commit(queue.task, write))
+      guarded(() => wakeups.announce({ taskId: queue.task.id, version: fold.version, waiting }))
+    }
+    guarded(() => queue.settle())
+    queues.giveBack(queue)
   }
 
   // Everything queued behind goes too: a turn must not complete with a piece of its output missing.
-  const abandon = (task: OpenTask, error: StoreError) => {
-    queues.refuse(error, () => true, task)
-    queues.giveBack(task)
+  const giveUp = (queue: Queue, error: StoreError) => {
+    queue.retract()
+    guarded(() => queue.refuse(error, () => true))
+    queues.giveBack(queue)
   }
 
-  const waitOutOutage = (error: StoreError) =>
+  const waitOutOutage = ({ message }: StoreError) =>
     Effect.suspend(() => {
-      const unsent = new StoreError({ kind: "unavailable", message: error.message })
-      queues.refuse(unsent, isFromCaller)
+      const unsent = new StoreError({ kind: "unavailable", message })
+      for (const queue of queues.all()) guarded(() => queue.refuse(unsent, isFromCaller))
       return Effect.sleep(retryMillis)
     })
 
-  /** Nothing of these tasks was stored, and their commands are queued again. */
-  const failed = (failedTasks: ReadonlyArray<OpenTask>, error: StoreError) =>
-    error.kind === "rejected"
-      ? Effect.sync(() => failedTasks.forEach((task) => abandon(task, error)))
-      : Effect.map(waitOutOutage(error), () => failedTasks.forEach((task) => queues.giveBack(task)))
+  const decideAgain = Effect.fnUntraced(function* (failed: ReadonlyArray<Queue>, error: StoreError) {
+    for (const queue of failed) queue.retract()
+    yield* waitOutOutage(error)
+    for (const queue of failed) queues.giveBack(queue)
+  })
 
-  const conclude = (proposal: Write, outcome: AppendOutcome | undefined, resent: boolean) => {
-    if (outcome === "appended") return land(proposal)
-    if (outcome !== "key-taken") return void fork(afterConflict(proposal, resent))
-    queues.requeue(proposal)
-    queues.refuse(new KeyTaken(), ({ key }) => key?.key === proposal.write.append.key?.key, proposal.task)
-    queues.giveBack(proposal.task)
+  const tellCallersOfDoubt = ({ entries }: Group, { message }: StoreError) => {
+    const doubt = Result.fail(new StoreError({ kind: "in-doubt", message }))
+    for (const { submission } of entries.flatMap(({ queue }) => queue.proposal?.decided ?? []))
+      if (isFromCaller(submission)) guarded(() => submission.settle(doubt))
   }
 
-  const send = (batch: ReadonlyArray<Write>, doubt?: Doubt): Effect.Effect<void> => {
+  const conclude = (entry: Entry, outcome: AppendOutcome | undefined, isInDoubt: boolean) => {
+    const { queue, write } = entry
+    if (outcome === "appended") return land(queue, write)
+    if (outcome !== "key-taken") return void fork(afterConflict(entry, isInDoubt))
+    queue.retract()
+    guarded(() => queue.refuse(new KeyTaken(), ({ key }) => key?.key === write.append.key?.key))
+    queues.giveBack(queue)
+  }
+
+  const send = (group: Group): Effect.Effect<void> => {
+    const { entries, isInDoubt } = group
     const sentAt = elapsed()
-    return Effect.matchCauseEffect(
-      Effect.suspend(() => store.append(batch.map(({ write }) => write.append))),
-      {
-        onSuccess: (outcomes) =>
-          Effect.sync(() => {
-            telemetry.committed(batch.length, elapsed() - sentAt)
-            batch.forEach((proposal, index) => conclude(proposal, outcomes[index], doubt !== undefined))
-          }),
-        onFailure: (cause) => {
-          const error = Cause.squash(cause)
-          if (error instanceof StoreError) return afterFailure(batch, error, sentAt, doubt)
-          // A store that dies has not said what it wrote, so the log is asked.
-          return afterFailure(batch, died(error), sentAt, doubt ?? { since: sentAt })
-        }
-      }
+    return Effect.suspend(() => store.append(entries.map(({ write }) => write.append))).pipe(
+      Effect.map((outcomes) => {
+        guarded(() => telemetry.committed(entries.length, elapsed() - sentAt))
+        entries.forEach((entry, index) => conclude(entry, outcomes[index], isInDoubt))
+      }),
+      // A store that dies has not said what it wrote.
+      Effect.catchDefect((defect) => recover({ ...group, isInDoubt: true }, rejected(defect))),
+      Effect.catch((error) => recover(group, error))
     )
   }
 
-  const afterFailure = (
-    batch: ReadonlyArray<Write>,
-    error: StoreError,
-    sentAt: number,
-    doubt?: Doubt
-  ): Effect.Effect<void> => {
-    if (error.kind === "rejected" && batch.length > 1) {
-      return Effect.forEach(batch, (proposal) => send([proposal], doubt), { discard: true })
-    }
-    if (error.kind !== "in-doubt" && doubt === undefined) {
-      for (const proposal of batch) queues.requeue(proposal)
-      return failed(
-        batch.map(({ task }) => task),
-        error
-      )
-    }
-    if (error.kind === "rejected")
-      return Effect.sync(() => batch.forEach((proposal) => conclude(proposal, "conflict", true)))
-    const { since } = doubt ?? { since: sentAt }
-    const isOverdue = elapsed() - since >= patienceMillis
-    if (isOverdue) answerInDoubt(batch, error)
-    // The same bytes go again: either they land now, or they conflict with themselves.
-    return Effect.andThen(doubt || isOverdue ? waitOutOutage(error) : Effect.void, () =>
-      send(batch, { since })
-    )
-  }
-
-  const answerInDoubt = (batch: ReadonlyArray<Write>, { message }: StoreError) => {
-    const verdict = Result.fail(new StoreError({ kind: "in-doubt", message }))
-    for (const { submission } of batch.flatMap(({ decided }) => decided)) {
-      if (isFromCaller(submission)) submission.settle(verdict)
+  const recover = (group: Group, error: StoreError): Effect.Effect<void> => {
+    const { entries, isInDoubt, firstSentAt } = group
+    const elapsedMillis = elapsed() - firstSentAt
+    const step = nextStep({ kind: error.kind, size: entries.length, isInDoubt, elapsedMillis })
+    switch (step.action) {
+      case "split":
+        return Effect.forEach(entries, (entry) => send({ ...group, entries: [entry] }), { discard: true })
+      case "give-up":
+        return Effect.sync(() => entries.forEach(({ queue }) => giveUp(queue, error)))
+      case "decide-again":
+        return decideAgain(
+          entries.map(({ queue }) => queue),
+          error
+        )
+      case "check-log":
+        return Effect.sync(() => entries.forEach((entry) => conclude(entry, "conflict", true)))
+      case "resend":
+        if (step.tellCallers) tellCallersOfDoubt(group, error)
+        return Effect.andThen(step.pause ? waitOutOutage(error) : Effect.void, () =>
+          send({ ...group, isInDoubt: true })
+        )
     }
   }
 
-  const isInLog = ({ task, write: { page } }: Write) =>
-    store.commits(task.id, page.after, 1).pipe(
-      Effect.map(([commit]) => commit?.hash === page.hash),
+  const isInLog = ({ queue, write: { commit } }: Entry) =>
+    Effect.suspend(() => store.commits(queue.task.id, commit.after, 1)).pipe(
+      Effect.map(([stored]) => stored?.hash === commit.hash),
+      Effect.sandbox,
       Effect.retry(Schedule.spaced(retryMillis)),
       Effect.orDie
     )
 
-  /** Decides again under the task's lock, so that a fast writer elsewhere cannot starve this one. */
-  const afterConflict = Effect.fnUntraced(function* (lost: Write, resent: boolean) {
-    if (resent && (yield* isInLog(lost))) return land(lost)
-    const { task } = lost
-    queues.requeue(lost)
-    const startedAt = elapsed()
-    const attempt: { proposal?: Proposal } = {}
-    const result = yield* Effect.result(
-      store
-        .exclusively(
-          task.id,
-          Effect.flatMap(tasks.refresh(task), () => {
-            const { write } = (attempt.proposal = proposer()(task))
-            return write ? store.append([write.append]) : Effect.succeed([])
-          })
-        )
-        .pipe(Effect.catchDefect((defect) => Effect.fail(died(defect))))
-    )
-    const { proposal } = attempt
-    if (proposal && !hasWrite(proposal)) return land(proposal)
-    if (Result.isFailure(result)) {
-      return yield* proposal
-        ? afterFailure([proposal], result.failure, startedAt)
-        : failed([task], result.failure)
-    }
-    if (proposal && result.success[0] !== "conflict") return conclude(proposal, result.success[0], false)
-    // Nobody else could write, so the task's row disagrees with its log.
-    if (proposal) queues.requeue(proposal)
-    abandon(task, damagedLog(task.id, task.fold.version))
+  const afterConflict = Effect.fnUntraced(function* (lost: Entry, isInDoubt: boolean) {
+    if (isInDoubt && (yield* isInLog(lost))) return land(lost.queue, lost.write)
+    lost.queue.retract()
+    yield* writeExclusively(lost.queue)
   })
 
-  const takeBatch = () => {
-    const proposals: Array<Proposal> = []
-    const proposeFor = proposer()
-    const share = batchTasks(queues.size, store.writers)
-    for (let bytes = 0; proposals.length < share && bytes < batchBytes;) {
-      const task = queues.take()
-      if (task === undefined) break
-      const proposal = proposeFor(task)
-      proposals.push(proposal)
-      bytes += proposal.write?.page.bytes ?? 0
+  /** Decides under the task's lock, so that a fast writer elsewhere cannot starve this one. */
+  const writeExclusively = Effect.fnUntraced(function* (queue: Queue) {
+    const { task } = queue
+    const firstSentAt = elapsed()
+    const decideAndAppend = Effect.flatMap(tasks.refresh(task), () => {
+      const { write } = queue.propose(stamper()(), limits)
+      return write ? store.append([write.append]) : Effect.succeed([])
+    })
+    const stored = yield* Effect.suspend(() => store.exclusively(task.id, decideAndAppend)).pipe(
+      Effect.catchDefect((defect) => Effect.fail(rejected(defect))),
+      Effect.result
+    )
+    const write = queue.proposal?.write
+    if (queue.proposal && write === undefined) return land(queue)
+    if (Result.isFailure(stored)) {
+      const error = stored.failure
+      if (write) return yield* recover({ entries: [{ queue, write }], firstSentAt, isInDoubt: false }, error)
+      return error.kind === "rejected" ? giveUp(queue, error) : yield* decideAgain([queue], error)
     }
-    for (const proposal of proposals) if (!hasWrite(proposal)) land(proposal)
-    return proposals.filter(hasWrite)
+    const [outcome] = stored.success
+    if (write && outcome !== "conflict") return conclude({ queue, write }, outcome, false)
+    // Nobody else could write, so the task's row disagrees with its log.
+    giveUp(queue, damagedLog(task.id, task.fold.version))
+  })
+
+  const takeGroup = (): Group => {
+    const entries: Array<Entry> = []
+    const stamp = stamper()
+    const share = groupTasks(queues.size, store.writers)
+    for (let taken = 0, bytes = 0; taken < share && bytes < groupBytes; taken++) {
+      const queue = queues.take()
+      if (queue === undefined) break
+      try {
+        const { write } = queue.propose(stamp(), limits)
+        if (write) entries.push({ queue, write })
+        else land(queue)
+        bytes += write?.commit.bytes ?? 0
+      } catch (defect) {
+        giveUp(queue, rejected(defect))
+      }
+    }
+    return { entries, firstSentAt: elapsed(), isInDoubt: false }
   }
 
-  const writeNextBatch = queues.whenReady.pipe(
+  const writeNextGroup = queues.whenReady.pipe(
     // Lets the requests and emissions of this turn of the event loop join in.
     Effect.andThen(Effect.yieldNow),
-    Effect.flatMap(() => {
-      const batch = takeBatch()
-      return batch.length > 0 ? send(batch) : Effect.void
-    })
+    Effect.map(takeGroup),
+    Effect.flatMap((group) => (group.entries.length > 0 ? send(group) : Effect.void))
   )
-  for (let lane = 0; lane < store.writers; lane++)
-    fork(Effect.forever(writeNextBatch, { disableYield: true }))
+  for (let lane = 0; lane < store.writers; lane++) yield* supervise("The writer", writeNextGroup)
 
-  return { submit: queues.add, idle: queues.whenEmpty, isWriting: queues.has }
+  return { enqueue: queues.add, flushed: queues.whenEmpty, isWriting: queues.has }
 })

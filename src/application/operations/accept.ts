@@ -17,7 +17,6 @@ import { keyField, keyOf } from "./idempotency.ts"
 import { timeOrderedId } from "../../support/ids.ts"
 import type { Ledger } from "../ledger/ledger.ts"
 import type { OpenTask } from "../ledger/open-task.ts"
-import type { Verdict } from "../ledger/proposal.ts"
 import { loggedObject } from "../ledger/values.ts"
 import { unsupportedPart } from "./media-types.ts"
 import type { Push } from "../push/push.ts"
@@ -28,7 +27,7 @@ import type { Worker } from "../worker/worker.ts"
 
 export interface Accepted {
   readonly task: OpenTask
-  /** The task as this message left it. Missing if an earlier send with the same key brought the message. */
+  /** The task as this message left it. Missing if an earlier send brought the message. */
   readonly fold: TaskFold | undefined
 }
 
@@ -94,21 +93,11 @@ export const makeAccept = Effect.fnUntraced(function* (
           ? { contextId: message.contextId ?? newId(), mayReply: agent.mayReply === true }
           : undefined
     }
-    if (!worker.hasRoom()) yield* joinQueue(scope)
-    const verdict = yield* Effect.callback<Verdict>((resume) => {
-      ledger.enqueue(task, {
-        command,
-        key,
-        push: registration,
-        settle: (verdict) => resume(Effect.succeed(verdict))
-      })
-      worker.claimIfRoom(task, agent)
-    })
-    if (Result.isFailure(verdict) && verdict.failure._tag === "KeyTaken") {
-      // Seen only if the key expires before it is looked up.
-      return yield* new Unavailable({ message: "The idempotency key has just expired. Nothing was changed." })
-    }
-    return { task, fold: (yield* appliedForCaller(verdict)).after }
+    if (!worker.startsAtOnce(scope.owner)) yield* joinQueue(scope)
+    const alongWith = () => worker.claimAtOnce(task, scope)
+    const result = yield* ledger.submit(task, command, { key, push: registration, alongWith })
+    const { before, after } = yield* appliedForCaller(result)
+    return { task, fold: after === before ? undefined : after }
   })
 
   // Whatever refused a keyed send, it may be because the same send got there first.

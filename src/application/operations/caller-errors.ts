@@ -2,7 +2,7 @@ import * as Effect from "effect/Effect"
 import * as Result from "effect/Result"
 import { type A2AError, InternalError, Unavailable } from "../../domain/protocol/errors.ts"
 import type { StoreError } from "../../ports/store/task-store.ts"
-import type { Applied, Verdict } from "../ledger/proposal.ts"
+import type { Applied, CommandResult } from "../ledger/proposal.ts"
 
 /** What a caller is told when the store fails. The store's own words go to the server's log only. */
 export const failForCaller = (error: StoreError): Effect.Effect<never, Unavailable | InternalError> => {
@@ -29,10 +29,15 @@ export const forCaller = <A, R>(effect: Effect.Effect<A, StoreError, R>) =>
   Effect.catch(effect, failForCaller)
 
 /** The outcome of a caller's command, as the caller is told it. */
-export const appliedForCaller = (verdict: Verdict): Effect.Effect<Applied, A2AError> => {
-  if (Result.isSuccess(verdict)) return Effect.succeed(verdict.success)
-  const error = verdict.failure
+export const appliedForCaller = (result: CommandResult): Effect.Effect<Applied, A2AError> => {
+  if (Result.isSuccess(result)) return Effect.succeed(result.success)
+  const error = result.failure
   if (error._tag === "StoreError") return failForCaller(error)
-  // A caller holds no claim, and a send answers a taken key itself.
-  return error._tag === "ClaimLost" || error._tag === "KeyTaken" ? Effect.die(error) : Effect.fail(error)
+  // Seen only if the key expires before its sender has looked it up.
+  if (error._tag === "KeyTaken")
+    return Effect.fail(
+      new Unavailable({ message: "The idempotency key has just expired. Nothing was changed." })
+    )
+  // A caller holds no claim.
+  return error._tag === "ClaimLost" ? Effect.die(error) : Effect.fail(error)
 }

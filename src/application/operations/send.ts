@@ -3,6 +3,7 @@ import { taskNotFound, Unavailable } from "../../domain/protocol/errors.ts"
 import { Frame, snapshotFrame } from "../../domain/task/frames.ts"
 import { isUndecided, type TaskFold } from "../../domain/task/fold.ts"
 import { isAtRest, type SendMessageRequest } from "../../domain/protocol/index.ts"
+import { shownQuestion } from "../../domain/task/waits.ts"
 import type { AcceptMessage } from "./accept.ts"
 import type { Call, StreamingUseCase, UnaryUseCase } from "./call.ts"
 import { feed } from "./feed.ts"
@@ -18,7 +19,14 @@ import { WaitGroup } from "../../support/wait-group.ts"
 const isDecided = (fold: TaskFold) => !isUndecided(fold)
 const hasComeToRest = (fold: TaskFold) => isAtRest(fold.view.status.state)
 
-export const makeSend = (ledger: Ledger, accept: AcceptMessage) => {
+export interface Sends {
+  readonly send: UnaryUseCase<"SendMessage">
+  readonly sendStreaming: StreamingUseCase<"SendStreamingMessage">
+  /** No send is waiting for its answer. */
+  readonly idle: Effect.Effect<void>
+}
+
+export const makeSend = (ledger: Ledger, accept: AcceptMessage): Sends => {
   const answering = new WaitGroup()
 
   // A node that stops answers with the task as it stands, so that the caller has its id to go on with.
@@ -73,7 +81,11 @@ export const makeSend = (ledger: Ledger, accept: AcceptMessage) => {
       const from = fold && task.fold.reply === undefined ? fold : task.fold
       const { generation, response, final } = snapshotFrame(from, request.configuration?.historyLength)
       // A repeated send whose turn has parked the task has its whole result in the snapshot.
-      const first = new Frame(generation, response, final || from.turn === undefined)
+      const first = new Frame(
+        generation,
+        response,
+        final || from.turn === undefined || shownQuestion(from) !== undefined
+      )
       return yield* feed(ledger, task, { first, version: from.version, liveFrom: generation })
     }
   )

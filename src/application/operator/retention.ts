@@ -6,6 +6,7 @@ import * as Option from "effect/Option"
 import * as Stream from "effect/Stream"
 import { InvalidSettings } from "../../ports/invalid-settings.ts"
 import { type Purged, Retention, type Sweep } from "../../ports/store/retention.ts"
+import { supervise } from "../../support/supervise.ts"
 
 export interface RetentionPolicy {
   /** How long a task is kept once it has ended. */
@@ -69,7 +70,6 @@ export const keepPurging = Effect.fnUntraced(function* (
     Effect.provideService(Retention, retention.value),
     Effect.catch((error) => Effect.logWarning(`Old tasks could not be purged: ${error.message}`)),
     Effect.andThen(Effect.sleep(Math.min(Math.max(taskMillis / 10, 1_000), 600_000))),
-    Effect.forever,
-    Effect.forkScoped
+    (round) => supervise("The purge of old tasks", round)
   )
 })

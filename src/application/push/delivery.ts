@@ -61,7 +61,7 @@ const headersOf = (
 })
 
 export const makeDeliver = (
-  tasks: TaskStore["Service"],
+  tasks: Pick<TaskStore["Service"], "commits">,
   store: PushStore["Service"],
   vault: Vault,
   setup: PushSetup

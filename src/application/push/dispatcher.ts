@@ -8,6 +8,7 @@ import * as Latch from "effect/Latch"
 import { claimed, hostOf, progressed, type PushTiming, type Webhook } from "../../domain/push/webhook.ts"
 import type { DueWebhook, PushStore } from "../../ports/store/push-store.ts"
 import { traceIdOf } from "../../ports/telemetry.ts"
+import { supervise } from "../../support/supervise.ts"
 import { WaitGroup } from "../../support/wait-group.ts"
 import { waitAtMost } from "../../support/interruption.ts"
 import { type Delivery, deliveryOf, isHeldBy } from "./delivery.ts"
@@ -109,7 +110,7 @@ export const dispatch = Effect.fnUntraced(function* (
     Effect.catch(claiming ? claimDue : exchange([]), ({ kind, message }) =>
       kind === "rejected" ? Effect.logError(`Push notifications are held up: ${message}`) : Effect.void
     )
-  const forever = (effect: Effect.Effect<unknown>) => Effect.forkScoped(Effect.forever(effect))
+  const forever = (effect: Effect.Effect<unknown>) => supervise("The push dispatcher", effect)
 
   // Added before the loops, so it runs when they have stopped.
   yield* Effect.addFinalizer(() =>

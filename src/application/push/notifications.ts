@@ -1,7 +1,9 @@
 /** What a webhook is owed: the log after its cursor, read a piece at a time. */
 import * as Stream from "effect/Stream"
-import { evolve, initial, type TaskFold } from "../../domain/task/fold.ts"
-import { responseOf, snapshotFrame } from "../../domain/task/frames.ts"
+import { evolve } from "../../domain/task/evolve.ts"
+import { initial, type TaskFold } from "../../domain/task/fold.ts"
+import { responseOf } from "../../domain/task/traits.ts"
+import { snapshotFrame } from "../../domain/task/frames.ts"
 import type { StreamResponse } from "../../domain/protocol/index.ts"
 import type { LockedTask, PushCursor, Webhook } from "../../domain/push/webhook.ts"
 import type { StoreError, TaskStore } from "../../ports/store/task-store.ts"
@@ -26,7 +28,7 @@ const skipChunksFromBytes = 256 * 1024
  * folded from its start.
  */
 export const notificationsOf = (
-  store: TaskStore["Service"],
+  store: Pick<TaskStore["Service"], "commits">,
   { cursor, protocolVersion }: Webhook,
   task: LockedTask
 ): Stream.Stream<Notification, StoreError> =>
@@ -45,7 +47,7 @@ export const notificationsOf = (
           version++
           const folded = (fold &&= evolve(fold, event))
           if (event.type === "MessageAccepted") trace = event.request.trace
-          const update = responseOf(task, event)
+          const update = responseOf({ taskId: task.id, contextId: task.contextId }, event)
           if (update === undefined || ++generation <= cursor.generation) continue
           const isSuperseded = update.artifactUpdate && generation < task.generation
           if (wantsSnapshots && isSuperseded && bytes > skipChunksFromBytes) continue

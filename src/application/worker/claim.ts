@@ -1,88 +1,135 @@
-/** Finding work: tasks that wait for a worker, and tasks whose worker has died. */
+/** Finding work: tasks that wait for a worker or have fallen due, and tasks whose worker has died. */
+import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
-import type { AgentDescription } from "../../ports/agent/agent.ts"
-import { Leases } from "../../ports/store/leases.ts"
+import { type AgentVersion, Leases } from "../../ports/store/leases.ts"
 import { Wakeups } from "../../ports/store/wakeups.ts"
-import type { Lease } from "./lease.ts"
+import { supervise } from "../../support/supervise.ts"
 import type { Ledger } from "../ledger/ledger.ts"
 import type { OpenTask } from "../ledger/open-task.ts"
+import type { Settings } from "../settings.ts"
+import type { Backlog } from "./backlog.ts"
+import type { Lease } from "./lease.ts"
 import type { Worker } from "./worker.ts"
 
 const batchSize = 256
+const recountMillis = 1_000
+/** Timers that are closer together than this are served together. */
+const timerSlackMillis = 5
 
-export const findWork = Effect.fnUntraced(function* (
-  ledger: Ledger,
-  worker: Worker,
-  lease: Lease,
-  agents: ReadonlyMap<string, AgentDescription>
-) {
+export interface Finder {
+  readonly ledger: Ledger
+  readonly worker: Worker
+  readonly backlog: Backlog
+  readonly lease: Lease
+  readonly versions: ReadonlyArray<AgentVersion>
+  readonly settings: Settings
+}
+
+export const findWork = Effect.fnUntraced(function* ({
+  ledger,
+  worker,
+  backlog,
+  lease,
+  versions,
+  settings
+}: Finder) {
   const leases = yield* Leases
+  const clock = yield* Clock.Clock
   const { pollMillis } = yield* Wakeups
-  const agentNames = [...agents.keys()]
+  const agents = [...new Set(versions.map(({ agent }) => agent))]
+  const now = () => clock.currentTimeMillisUnsafe()
+  let countedAt = -Infinity
 
-  /** Loads the tasks at once, acts on each, and tells whether any log grew. One damaged task holds up no other. */
-  const actOn = Effect.fnUntraced(function* (
-    taskIds: ReadonlyArray<string>,
-    act: (task: OpenTask, agent: AgentDescription) => Effect.Effect<unknown>
-  ) {
-    if (taskIds.length === 0) return false
-    const held = yield* Effect.forEach(taskIds, ledger.hold)
-    const stored = yield* ledger.store.load(taskIds)
-    const grown = yield* Effect.forEach(
-      held,
-      Effect.fnUntraced(
-        function* (task: OpenTask) {
-          yield* ledger.tasks.adopt(task, stored.get(task.id))
-          const { version, scope } = task.fold
-          const agent = agents.get(scope.agent)
-          if (agent) yield* act(task, agent)
-          return task.fold.version > version
-        },
-        Effect.catch((error) => Effect.as(Effect.logError(error.message), false))
-      ),
-      { concurrency: "unbounded" }
-    )
-    return grown.includes(true)
-  }, Effect.scoped)
+  /** Loads the tasks at once, acts on each in order, and tells whether any log grew. */
+  const actOn = (taskIds: ReadonlyArray<string>, act: (task: OpenTask) => Effect.Effect<unknown>) =>
+    taskIds.length === 0
+      ? Effect.succeed(false)
+      : Effect.scoped(
+          Effect.flatMap(ledger.openAll(taskIds), (tasks) => {
+            const before = tasks.map(({ fold }) => fold.version)
+            return Effect.map(Effect.forEach(tasks, act, { concurrency: "unbounded", discard: true }), () =>
+              tasks.some(({ fold }, index) => fold.version !== before[index])
+            )
+          })
+        )
 
-  const claimWaiting = Effect.gen(function* () {
-    yield* ledger.workWaiting.await
-    ledger.workWaiting.closeUnsafe()
-    const wanted = Math.min(worker.room(), batchSize)
-    if (wanted === 0) return worker.setBacklog(true)
-    const taskIds = yield* leases.offerWaiting(agentNames, wanted)
-    worker.setBacklog(taskIds.length === wanted)
-    const claimed = yield* actOn(taskIds, (task, agent) =>
-      Effect.callback<void>((resume) =>
-        worker.room() > 0 ? worker.claim(task, agent, () => resume(Effect.void)) : resume(Effect.void)
+  const nextLane = Effect.gen(function* () {
+    if (Math.abs(now() - countedAt) >= recountMillis) {
+      countedAt = now()
+      const counts = yield* leases.countWaiting
+      backlog.recount(
+        counts.filter(({ scope }) => agents.includes(scope.agent)),
+        worker.hasPlace
       )
-    )
-    // Without progress, asking again at once would only spin.
-    if (taskIds.length > 0 && !claimed) yield* Effect.sleep(Math.min(pollMillis, 100))
-    else if (taskIds.length === wanted) ledger.workWaiting.openUnsafe()
+    }
+    return backlog.takeLane(worker.hasPlace)
   })
 
-  const reapOrphans = Effect.gen(function* () {
+  /** Oldest first while places are ample. Once tasks queue for them, the owners' lanes take turns. */
+  const claimWaiting = Effect.gen(function* () {
+    yield* backlog.next
+    if (worker.freePlaces() === 0) return backlog.queue()
+    const lane = backlog.isQueuing ? yield* nextLane : undefined
+    if (backlog.isQueuing && lane === undefined) return
+    const free = worker.freePlaces()
+    if (free === 0) return backlog.queue(lane?.scope)
+    const wanted = Math.min(Math.ceil(free / (1 + backlog.laneCount)), batchSize)
+    const maxCrashes = worker.maxCrashes()
+    const taskIds = yield* leases.offerWaiting(agents, wanted, { ...lane, versions, maxCrashes })
+    const hasMore = taskIds.length >= wanted
+    if (hasMore && (lane || wanted === free)) backlog.queue(lane?.scope)
+    const hasClaimed = yield* actOn(taskIds, worker.claim)
+    // Without progress, asking again at once would only spin.
+    if (taskIds.length > 0 && !hasClaimed) yield* Effect.sleep(Math.min(pollMillis, 100))
+    // Other lanes, and the tasks behind those that were turned away, have yet to be asked for.
+    if ((hasMore && hasClaimed) || backlog.isServable(worker.hasPlace) || maxCrashes !== worker.maxCrashes())
+      backlog.wake()
+  })
+
+  /** One query tells when the next task falls due, however many sleep. */
+  const keepTime = Effect.gen(function* () {
+    const lookedAt = now()
+    backlog.expect(lookedAt + pollMillis)
+    backlog.wake()
+    const due = yield* Effect.orElseSucceed(leases.nextDue?.(lookedAt) ?? Effect.undefined, () => undefined)
+    if (due !== undefined) backlog.expect(Math.max(due, lookedAt + timerSlackMillis))
+    yield* backlog.alarm
+  })
+
+  const releaseOrphans = Effect.gen(function* () {
     while (lease.mayJudgeOthers()) {
-      const orphans = new Map(
-        (yield* leases.orphans(agentNames, batchSize)).map(({ taskId, worker }) => [taskId, worker])
+      const orphans = yield* leases.orphans(agents, batchSize)
+      const holders = new Map(orphans.map(({ taskId, worker }) => [taskId, worker]))
+      const hasReleased = yield* actOn([...holders.keys()], (task) =>
+        task.fold.claim?.worker === holders.get(task.id) ? worker.releaseCrashed(task) : Effect.void
       )
-      const released = yield* actOn([...orphans.keys()], (task, agent) => {
-        const { claim } = task.fold
-        if (claim === undefined || claim.worker !== orphans.get(task.id) || claim.worker === ledger.nodeId)
-          return Effect.void
-        return ledger.submit(task, {
-          command: { type: "Release", claim: claim.id, reason: "crash", policy: worker.policyOf(agent) }
-        })
+      if (orphans.length < batchSize || !hasReleased) return
+    }
+  })
+
+  const { strandedMillis } = settings.limits
+  const failStranded = Effect.gen(function* () {
+    while (leases.stranded && lease.mayJudgeOthers()) {
+      const taskIds = yield* leases.stranded({
+        agents,
+        dueBy: Math.max(0, now() - strandedMillis),
+        limit: batchSize
       })
-      if (orphans.size < batchSize || !released) return
+      const hasFailed = yield* actOn(taskIds, worker.takeStranded)
+      if (taskIds.length < batchSize || !hasFailed) return
     }
   })
 
   // A store error only delays these: the lease reports the outage, and the next round tries again.
-  const forever = (round: Effect.Effect<unknown, unknown>) =>
-    Effect.forkScoped(Effect.forever(Effect.ignore(round)))
-  yield* forever(claimWaiting)
-  yield* forever(Effect.delay(ledger.workWaiting.open, pollMillis))
-  yield* forever(Effect.delay(reapOrphans, lease.millis / 6))
+  ledger.onWorkElsewhere(() => backlog.wake())
+  yield* supervise("The search for waiting tasks", Effect.ignore(claimWaiting))
+  yield* supervise("The timer", keepTime)
+  yield* supervise(
+    "The search for crashed turns",
+    Effect.delay(Effect.ignore(releaseOrphans), lease.millis / 6)
+  )
+  yield* supervise(
+    "The search for stranded turns",
+    Effect.delay(Effect.ignore(failStranded), Math.min(60_000, strandedMillis / 4))
+  )
 })

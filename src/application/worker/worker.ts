@@ -1,215 +1,175 @@
-/**
- * Runs the turns that this node has claimed. The log drives it: a turn starts when its claim is committed and is
- * stopped when the log shows the claim gone, whichever node's commit did that.
- */
+/** Decides which tasks this node claims. `runs.ts` runs them, and `claim.ts` finds those that wait. */
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
-import * as Fiber from "effect/Fiber"
+import type * as Fiber from "effect/Fiber"
 import * as FiberSet from "effect/FiberSet"
-import * as Schedule from "effect/Schedule"
-import { type Command, failureReport, type RecoveryPolicy, type Report } from "../../domain/task/commands.ts"
-import { isWaiting, type TaskFold } from "../../domain/task/fold.ts"
-import { toTask } from "../../domain/task/view.ts"
-import type { Agent, AgentDescription } from "../../ports/agent/agent.ts"
+import type * as Scope from "effect/Scope"
+import type { TaskScope } from "../../domain/caller.ts"
+import type { Claim } from "../../domain/task/commands.ts"
+import { dueAt, jobOf } from "../../domain/task/fold.ts"
 import type { Ledger } from "../ledger/ledger.ts"
 import type { OpenTask } from "../ledger/open-task.ts"
-import { Roster } from "../../support/roster.ts"
 import type { Settings } from "../settings.ts"
-import { WaitGroup } from "../../support/wait-group.ts"
-import { attempt } from "./attempt.ts"
-import { Emitter } from "./emitter.ts"
-import { eventsOf } from "./reads.ts"
+import type { HostedAgent } from "./agents.ts"
+import type { Backlog } from "./backlog.ts"
+import { Places, probationMillis, Quarantine } from "./places.ts"
+import { makeRuns, type Runs, type RunsParts } from "./runs.ts"
 
-interface Run {
-  readonly task: OpenTask
-  readonly agent: AgentDescription
-  readonly claim: number
-  readonly deadline: number
-  readonly emitter: Emitter
-  fiber?: Fiber.Fiber<unknown>
-  /** The worker, not the agent, is ending this turn. */
-  aborted?: boolean
+export interface Worker extends Pick<Runs, "handOverAll" | "quiet"> {
+  readonly freePlaces: () => number
+  readonly hasPlace: (owner: string) => boolean
+  /** Whether a new turn of this owner's would start at once. */
+  readonly startsAtOnce: (owner: string) => boolean
+  /** Queues a claim behind a caller's command, if the turn would start at once. It joins that commit. */
+  readonly claimAtOnce: (task: OpenTask, scope: TaskScope) => void
+  /** Claims a task that was offered, if it may have a place. Ends when that is settled. */
+  readonly claim: (task: OpenTask) => Effect.Effect<void>
+  /** Fails a turn that no worker of its version has come for, and does what clean-up it can. */
+  readonly takeStranded: (task: OpenTask) => Effect.Effect<void>
+  /** Ends the claim of another worker, whose lease has run out. */
+  readonly releaseCrashed: (task: OpenTask) => Effect.Effect<unknown>
+  /** Tasks that have been in more crashes than this have to wait for now. */
+  readonly maxCrashes: () => number | undefined
+  readonly hasOnCancel: (agent: string) => boolean
+  readonly running: () => number
+  readonly isStopping: () => boolean
+  readonly stopClaiming: () => void
+  /** Nothing is claimed here. */
+  readonly released: Effect.Effect<void>
+}
+
+export interface WorkerParts<R> extends Pick<RunsParts<R>, "callbackBase"> {
+  readonly ledger: Ledger
+  readonly agents: ReadonlyMap<string, HostedAgent<R>>
+  readonly backlog: Backlog
+  readonly settings: Settings
 }
 
 export const makeWorker = Effect.fnUntraced(function* <R>(
-  ledger: Ledger,
-  agents: ReadonlyMap<string, Agent<R>>,
-  settings: Settings
-) {
-  const { limits } = settings
+  parts: WorkerParts<R>
+): Effect.fn.Return<Worker, never, R | Scope.Scope> {
+  const { ledger, agents, backlog, settings } = parts
   const clock = yield* Clock.Clock
   const fork = yield* FiberSet.makeRuntime()
-  const runDetached = Effect.runForkWith(yield* Effect.context<R>())
-  /** In the order in which they started, and so of their deadlines. */
-  const runs = new Roster<string, Run>()
-  /** Turns that are running or being claimed. */
-  const slots = new WaitGroup()
-  /** Fibers that run the agent's code. They belong to no scope, which one that cannot be interrupted would never let close. */
-  const agentFibers = new WaitGroup()
-  let stopping = false
-  let handingOver = false
-  /** Older tasks are waiting, so a new one must not jump the queue. */
-  let backlog = false
+  const places = new Places(settings.runsTurns ? settings.limits.runningTurns : 0)
+  const quarantine = new Quarantine(settings.limits)
+  const probations = new Map<string, Fiber.Fiber<unknown>>()
+  let isStopping = false
 
-  const policyOf = ({ onCrash = "fail", resumeVersion }: AgentDescription): RecoveryPolicy => ({
-    onCrash,
-    resumeVersion,
-    maxAttempts: limits.attempts
-  })
+  const hasPlace = (owner: string) => !isStopping && places.has(owner)
+  const startsAtOnce = (owner: string) => hasPlace(owner) && !backlog.isServable(hasPlace)
 
-  const forkAgent = (effect: Effect.Effect<unknown, never, R>) => {
-    agentFibers.enter()
-    const fiber = runDetached(effect)
-    fiber.addObserver(agentFibers.leave)
-    return fiber
+  const giveBack = (owner: string) => {
+    places.giveBack(owner)
+    if (backlog.isQueuing) backlog.wake()
   }
 
-  const room = () => (settings.runsTurns && !stopping ? Math.max(0, limits.runningTurns - slots.count) : 0)
-
-  const freeSlot = () => {
-    slots.leave()
-    if (backlog) ledger.workWaiting.openUnsafe()
+  const endProbation = ({ id }: OpenTask) => {
+    probations.get(id)?.interruptUnsafe()
+    probations.delete(id)
+    if (quarantine.release(id)) backlog.wakeAll()
   }
 
-  const claim = (task: OpenTask, agent: AgentDescription, then?: () => void) => {
-    slots.enter()
-    const command: Command = { type: "Claim", worker: ledger.nodeId, policy: policyOf(agent) }
+  const beginProbation = (task: OpenTask, claim: number) => {
+    const job = jobOf(task.fold)
+    if (job === undefined || !quarantine.has(task.id)) return
+    const clear = Effect.suspend(() =>
+      ledger.submit(task, {
+        type: "Emit",
+        claim,
+        isCleanUp: true,
+        emission: { type: "Record", event: { type: "Cleared" } }
+      })
+    )
+    const outlived = Effect.delay(clear, probationMillis(job, settings.leaseMillis))
+    probations.set(task.id, fork(Effect.map(outlived, () => endProbation(task))))
+  }
+
+  /** The place is held from here, so that claims under way cannot add up to more than there are. */
+  const enqueueClaim = (
+    task: OpenTask,
+    { agent, owner }: TaskScope,
+    despite?: Claim["despite"],
+    then?: () => void
+  ) => {
+    const policy = agents.get(agent)?.policy
+    if (policy === undefined) return then?.()
+    places.take(owner)
     ledger.enqueue(task, {
-      command,
+      command: { type: "Claim", worker: ledger.nodeId, policy, despite },
       settle: () => {
-        freeSlot()
+        giveBack(owner)
         then?.()
       }
     })
   }
 
-  /** Ends a turn over its agent's head, and keeps at it until the log has the ending or the claim is gone. */
-  const abort = (run: Run, command: Command) => {
-    if (run.aborted) return
-    run.aborted = run.emitter.isOver = true
-    run.fiber?.interruptUnsafe()
-    const tryToStore = Effect.suspend(() =>
-      runs.get(run.task.id) === run
-        ? Effect.as(ledger.submit(run.task, { command }), true)
-        : Effect.succeed(false)
-    )
-    fork(
-      Effect.repeat(tryToStore, { while: (wasRunning) => wasRunning, schedule: Schedule.spaced("1 second") })
-    )
-  }
+  const submitClaim = (task: OpenTask, despite?: Claim["despite"]) =>
+    Effect.callback<void>((resume) => enqueueClaim(task, task.fold.scope, despite, () => resume(Effect.void)))
 
-  const fail = (run: Run, emission: Report) => abort(run, { type: "Emit", claim: run.claim, emission })
-
-  const handOver = (run: Run) =>
-    abort(run, { type: "Release", claim: run.claim, reason: "handover", policy: policyOf(run.agent) })
-
-  const start = (task: OpenTask, claim: number) => {
-    const { turn, scope } = task.fold
-    const agent = agents.get(scope.agent)
-    if (turn === undefined || agent === undefined) return
-    const emitter = new Emitter(ledger, task, claim, (error) => {
-      if (!run.aborted)
-        fork(
-          Effect.annotateLogs(
-            Effect.logError(`The agent's output was not stored: ${error.message}`),
-            "taskId",
-            task.id
-          )
-        )
-      fail(run, failureReport("internal", "The agent's output could not be stored."))
+  const claim = (task: OpenTask) =>
+    Effect.suspend(() => {
+      const { scope } = task.fold
+      const job = task.fold.claim ? undefined : jobOf(task.fold)
+      if (job === undefined || isStopping) return Effect.void
+      if (!hasPlace(scope.owner))
+        return Effect.succeed(places.free > 0 ? backlog.setAside(scope) : backlog.queue(scope))
+      if (!quarantine.isSuspect(job)) return submitClaim(task)
+      if (!quarantine.admit(task.id, job)) return Effect.void
+      return Effect.map(submitClaim(task), () => (probations.has(task.id) ? undefined : endProbation(task)))
     })
-    const run: Run = {
-      task,
-      agent,
-      claim,
-      emitter,
-      deadline: clock.currentTimeMillisUnsafe() + limits.turnMillis
-    }
-    runs.set(task.id, run)
-    ledger.tasks.hold(task.id)
-    slots.enter()
-    if (handingOver) handOver(run)
-    else run.fiber = forkAgent(attempt(ledger, agent, task, turn, claim, emitter))
-  }
 
-  const cleanUpCanceled = ({ view, scope }: TaskFold, stopped: Effect.Effect<unknown> = Effect.void) => {
-    const onCancel = agents.get(scope.agent)?.onCancel
-    if (onCancel === undefined) return
-    const steps = Effect.map(eventsOf(ledger, view.id), (events) =>
-      events.filter((event) => event.type === "StepRecorded")
-    )
-    forkAgent(
-      stopped.pipe(
-        Effect.andThen(() =>
-          onCancel({ task: toTask(view), tenant: scope.tenant, owner: scope.owner, steps })
-        ),
-        Effect.catchCause((cause) =>
-          Effect.annotateLogs(Effect.logError("onCancel failed", cause), "taskId", view.id)
-        )
-      )
-    )
-  }
-
-  const stop = ({ task, emitter, fiber }: Run) => {
-    runs.delete(task.id)
-    emitter.isOver = true
-    fiber?.interruptUnsafe()
-    if (task.fold.view.status.state === "TASK_STATE_CANCELED")
-      cleanUpCanceled(task.fold, fiber && Fiber.await(fiber))
-    ledger.tasks.release(task)
-    freeSlot()
-  }
-
-  ledger.tasks.observe((task) => {
-    const { claim } = task.fold
-    const run = runs.get(task.id)
-    if (run && run.claim === claim?.id) return
-    if (run) stop(run)
-    if (claim?.worker === ledger.nodeId) start(task, claim.id)
-    else if (isWaiting(task.fold)) ledger.workWaiting.openUnsafe()
+  const runs = yield* makeRuns({
+    ...parts,
+    onStart: (task, claim) => {
+      places.take(task.fold.scope.owner)
+      beginProbation(task, claim)
+    },
+    onStop: (task) => {
+      endProbation(task)
+      giveBack(task.fold.scope.owner)
+    },
+    claimEarly: (taskId) =>
+      Effect.ignore(Effect.scoped(Effect.flatMap(ledger.open(taskId), (task) => submitClaim(task, "early"))))
   })
 
-  // One timer serves all turns: it sleeps until the earliest deadline.
-  const enforceTimeLimit = Effect.suspend(() => {
-    const now = clock.currentTimeMillisUnsafe()
-    for (const run of runs.values()) {
-      if (run.deadline > now) return Effect.sleep(run.deadline - now)
-      fail(run, failureReport("budget-exhausted", "The turn reached its time limit."))
-    }
-    return Effect.sleep(limits.turnMillis)
+  ledger.tasks.observe((task, commit) => {
+    const due = runs.follow(task, commit) ? undefined : dueAt(task.fold)
+    if (due === undefined) return
+    if (due > clock.currentTimeMillisUnsafe()) return backlog.expect(due)
+    // A task that was only loaded is no news.
+    if (commit && backlog.isQueuing) backlog.queue(task.fold.scope)
+    if (commit) backlog.wake()
   })
-  fork(Effect.forever(enforceTimeLimit))
 
   return {
-    policyOf,
-    room,
+    freePlaces: () => (isStopping ? 0 : places.free),
+    hasPlace,
+    startsAtOnce,
+    claimAtOnce: (task, scope) => {
+      const job = jobOf(task.fold)
+      if (job && quarantine.isSuspect(job)) return
+      if (startsAtOnce(scope.owner)) enqueueClaim(task, scope)
+      else if (settings.runsTurns) backlog.queue(scope)
+    },
     claim,
-    running: () => runs.size,
-    hasRoom: () => !backlog && room() > 0,
-    /** Claims in the commit that accepts the message, which spares the task a trip through the queue. */
-    claimIfRoom: (task: OpenTask, agent: AgentDescription) => {
-      if (room() === 0) backlog = true
-      else if (!backlog) claim(task, agent)
+    takeStranded: (task) => (isStopping ? Effect.void : submitClaim(task, "stranded")),
+    releaseCrashed: (task) => {
+      const { claim, scope } = task.fold
+      const policy = agents.get(scope.agent)?.policy
+      return claim && policy && claim.worker !== ledger.nodeId
+        ? ledger.submit(task, { type: "Release", claim: claim.id, reason: "crash", policy })
+        : Effect.void
     },
-    setBacklog: (isBacklog: boolean) => {
-      backlog = isBacklog
-    },
-    cleanUpCanceled: (fold: TaskFold) => cleanUpCanceled(fold),
-
-    isStopping: () => stopping,
+    maxCrashes: () => quarantine.maxCrashes,
+    hasOnCancel: (agent) => agents.get(agent)?.hasOnCancel ?? false,
+    running: runs.count,
+    isStopping: () => isStopping,
     stopClaiming: () => {
-      stopping = true
+      isStopping = true
     },
-    /** Releases the resumable turns that are still running, and fails the others. */
-    handOverAll: () => {
-      handingOver = true
-      for (const run of runs.values()) handOver(run)
-    },
-    /** No turn is claimed here. */
-    released: slots.idle,
-    /** None of the agents' code is running here. */
-    quiet: agentFibers.idle
+    handOverAll: runs.handOverAll,
+    released: places.idle,
+    quiet: runs.quiet
   }
 })
-
-export type Worker = Effect.Success<ReturnType<typeof makeWorker>>

@@ -3,7 +3,17 @@ import type * as Schema from "effect/Schema"
 import type { TaskScope } from "../caller.ts"
 import { failure, type FailureClass } from "../protocol/extensions.ts"
 import type { Message, TaskState } from "../protocol/index.ts"
-import type { ArtifactUpdated, StepRecorded, TurnRequest } from "./events.ts"
+import type {
+  ArtifactUpdated,
+  EventOf,
+  Signal,
+  StepFailed,
+  StepRecorded,
+  StepStarted,
+  TurnFailed,
+  TurnRequest,
+  Wait
+} from "./events.ts"
 
 /** An agent's message before it is given its role, task, context and, if it has none, an id. */
 export type MessageDraft = Pick<Message, "parts" | "metadata" | "extensions" | "referenceTaskIds"> & {
@@ -13,6 +23,8 @@ export type MessageDraft = Pick<Message, "parts" | "metadata" | "extensions" | "
 export interface RecoveryPolicy {
   readonly onCrash: "fail" | "resume"
   readonly resumeVersion: string | undefined
+  /** The versions that the worker still runs for turns that began under them. */
+  readonly earlierVersions: ReadonlyArray<string>
   readonly maxAttempts: number
 }
 
@@ -25,14 +37,42 @@ export interface Report {
   readonly metadata?: Schema.JsonObject | undefined
   /** Ends the turn at AUTH_REQUIRED, which otherwise keeps it running. */
   readonly park?: boolean | undefined
+  readonly cause?: TurnFailed | undefined
+  /** A cancel leaves the agent's `onCancel` to run. */
+  readonly hasOnCancel?: boolean | undefined
 }
 
-/** What a running turn does. */
+/** The events that enter the log as their worker gives them. */
+export type Recorded =
+  | StepStarted
+  | StepRecorded
+  | StepFailed
+  | EventOf<"CallbackIssued" | "Cleared" | "CleanedUp">
+
+export interface StartWait {
+  readonly type: "StartWait"
+  readonly wait: Omit<Wait, "question">
+  readonly question?: Pick<Report, "message" | "metadata"> | undefined
+}
+
+export interface Suspend extends Pick<EventOf<"Suspended">, "through" | "shown"> {
+  readonly type: "Suspend"
+  /** The waits that the turn's code is in. */
+  readonly waits: ReadonlyArray<string>
+}
+
+/** What the holder of a claim does. */
 export type Emission =
   | Report
   | { readonly type: "Reply"; readonly message: MessageDraft }
   | { readonly type: "Write"; readonly update: Omit<ArtifactUpdated, "type"> }
-  | { readonly type: "RecordStep"; readonly step: Omit<StepRecorded, "type"> }
+  | { readonly type: "Record"; readonly event: Recorded }
+  | StartWait
+  | { readonly type: "Withdraw"; readonly id: string }
+  /** Ends the waits whose time has come. */
+  | { readonly type: "Elapse" }
+  | { readonly type: "ReturnSignal"; readonly signal: Signal; readonly from: string }
+  | Suspend
 
 export interface Accept {
   readonly type: "Accept"
@@ -43,18 +83,45 @@ export interface Accept {
   readonly opening?: { readonly contextId: string; readonly mayReply: boolean } | undefined
 }
 
-export type Command =
-  | Accept
-  | { readonly type: "Cancel"; readonly metadata?: Schema.JsonObject | undefined }
-  | { readonly type: "Claim"; readonly worker: string; readonly policy: RecoveryPolicy }
-  | { readonly type: "Emit"; readonly claim: number; readonly emission: Emission }
-  /** The claim's worker is gone (`crash`) or going (`handover`). */
-  | {
-      readonly type: "Release"
-      readonly claim: number
-      readonly reason: "crash" | "handover"
-      readonly policy: RecoveryPolicy
-    }
+export interface SendSignal {
+  readonly type: "Signal"
+  readonly signal: Signal
+  readonly by: string
+  /** The digest of a callback URL's name and token, where that is all the sender has to show. */
+  readonly callback?: string | undefined
+  /** How many signals a task keeps until they are taken. */
+  readonly maxPending: number
+}
+
+export interface Claim {
+  readonly type: "Claim"
+  readonly worker: string
+  readonly policy: RecoveryPolicy
+  /** `early`: a suspended turn had more to do after all. `stranded`: no worker of its version has come in time. */
+  readonly despite?: "early" | "stranded" | undefined
+}
+
+export interface Emit {
+  readonly type: "Emit"
+  readonly claim: number
+  readonly emission: Emission
+  /** It is the clean-up's, and not the turn's that held the claim before. */
+  readonly isCleanUp?: boolean | undefined
+}
+
+/** The claim's worker is gone (`crash`) or going (`handover`). */
+export interface Release {
+  readonly type: "Release"
+  readonly claim: number
+  readonly reason: "crash" | "handover"
+  readonly policy: RecoveryPolicy
+}
+
+export interface Cancel extends Pick<Report, "metadata" | "hasOnCancel"> {
+  readonly type: "Cancel"
+}
+
+export type Command = Accept | Cancel | SendSignal | Claim | Emit | Release
 
 /** The report that ends a task as FAILED or REJECTED, with its class where clients look for it. */
 export const failureReport = (

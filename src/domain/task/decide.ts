@@ -2,38 +2,38 @@
 import * as Data from "effect/Data"
 import * as HashSet from "effect/HashSet"
 import * as Result from "effect/Result"
+import { canonicalJson } from "../../support/json.ts"
+import { some } from "../../support/trail.ts"
 import { sameScope } from "../caller.ts"
 import {
   invalidField,
   type InvalidParams,
+  RateLimited,
   TaskNotCancelable,
   type TaskNotFound,
   taskNotFound,
   UnsupportedOperation
 } from "../protocol/errors.ts"
 import { isInterrupted, type Message } from "../protocol/index.ts"
-import { hasArtifact } from "./view.ts"
-import {
-  type Accept,
-  type Command,
-  type Emission,
-  failureReport,
-  type MessageDraft,
-  type RecoveryPolicy,
-  type Report
-} from "./commands.ts"
+import { claim, release } from "./claims.ts"
+import type { Accept, Cancel, Command, Emission, Emit, SendSignal } from "./commands.ts"
 import type { ArtifactUpdated, LogEvent } from "./events.ts"
-import { hasEnded, isTask, isUndecided, type OpenTurn, type TaskFold } from "./fold.ts"
+import { hasEnded, isTask, isUndecided, type TaskFold } from "./fold.ts"
+import { agentMessage, type Events, report, working } from "./reports.ts"
+import { hasArtifact } from "./view.ts"
+import { elapse, receive, shownQuestion, startWait, suspend, withdraw } from "./waits.ts"
 
 /** The command names a claim that is no longer the task's. This is what fences a stale worker. */
 export class ClaimLost extends Data.TaggedError("ClaimLost") {}
 
-export type Refusal = TaskNotFound | TaskNotCancelable | UnsupportedOperation | InvalidParams | ClaimLost
+export type Refusal =
+  | TaskNotFound
+  | TaskNotCancelable
+  | UnsupportedOperation
+  | InvalidParams
+  | RateLimited
+  | ClaimLost
 
-/** What a task that does not resume says when its worker has stopped. */
-export const stoppedEarly = "The server stopped before the agent finished."
-
-type Events = ReadonlyArray<LogEvent>
 type Decision = Result.Result<Events, Refusal>
 
 /** No events is a success too: there was nothing left to do. `now` is an ISO timestamp. */
@@ -42,96 +42,87 @@ export const decide = (fold: TaskFold, command: Command, now: string): Decision 
     case "Accept":
       return accept(fold, command, now)
     case "Cancel":
-      return cancel(fold, command.metadata, now)
+      return cancel(fold, command, now)
+    case "Signal":
+      return signal(fold, command, now)
     case "Claim":
-      return Result.succeed(
-        fold.turn && !fold.claim ? claim(fold, fold.turn, command.worker, command.policy, now) : []
-      )
+      return Result.succeed(claim(fold, command, now))
     case "Emit":
-      return fold.claim?.id === command.claim
+      return mayEmit(fold, command)
         ? Result.succeed(emit(fold, command.emission, now))
         : Result.fail(new ClaimLost())
-    case "Release": {
-      if (fold.claim?.id !== command.claim) return Result.fail(new ClaimLost())
-      return Result.succeed(
-        command.policy.onCrash === "resume"
-          ? [{ type: "Released", reason: command.reason }]
-          : report(fold, failureReport("transient", stoppedEarly), now)
-      )
-    }
+    case "Release":
+      return fold.claim?.id === command.claim
+        ? Result.succeed(release(fold, command, now))
+        : Result.fail(new ClaimLost())
   }
 }
 
-const accept = (fold: TaskFold, { scope, message, request, opening }: Accept, now: string): Decision => {
+const unsupported = (message: string) => Result.fail(new UnsupportedOperation({ message }))
+
+const contentOf = ({ role, parts, metadata, referenceTaskIds }: Message) =>
+  canonicalJson({ role, parts, metadata, referenceTaskIds })
+
+const hasReceived = ({ view }: TaskFold, message: Message) =>
+  some(
+    view.history,
+    (known) => known.messageId === message.messageId && contentOf(known) === contentOf(message)
+  )
+
+const accept = (
+  fold: TaskFold,
+  { scope, message, request, opening }: Accept,
+  timestamp: string
+): Decision => {
   const { id: taskId, status } = fold.view
   const contextId = opening?.contextId ?? fold.view.contextId
+  const filed = { ...message, contextId, taskId }
   if (opening === undefined) {
     if (!isTask(fold) || !sameScope(fold.scope, scope)) return Result.fail(taskNotFound())
-    if ((message.contextId ?? contextId) !== contextId) {
+    if ((message.contextId ?? contextId) !== contextId)
       return Result.fail(invalidField("message.contextId", "Differs from the context of the task"))
-    }
-    if (!isInterrupted(status.state)) {
-      const why = hasEnded(fold)
-        ? `has ended as ${status.state} and takes no more messages`
-        : "is still working on a message: wait until it asks for input, or cancel it"
-      return Result.fail(new UnsupportedOperation({ message: `The task ${why}` }))
-    }
-  } else if (fold.version > 0) {
-    return Result.fail(new UnsupportedOperation({ message: "The task exists already" }))
-  }
+    // A second delivery must not answer the next question too.
+    if (hasReceived(fold, message)) return Result.succeed([])
+    if (hasEnded(fold)) return unsupported(`The task has ended as ${status.state} and takes no more messages`)
+    if (!isInterrupted(status.state))
+      return unsupported("The task is still working on a message: wait until it asks for input, or cancel it")
+    const question = shownQuestion(fold)
+    if (question) return Result.succeed([{ type: "Answered", id: question.id, timestamp, message: filed }])
+  } else if (fold.version > 0) return unsupported("The task exists already")
+  const mayReply = opening?.mayReply || undefined
   return Result.succeed([
-    {
-      type: "MessageAccepted",
-      timestamp: now,
-      scope,
-      contextId,
-      message: { ...message, contextId, taskId },
-      request,
-      mayReply: opening?.mayReply || undefined
-    }
+    { type: "MessageAccepted", timestamp, scope, contextId, message: filed, request, mayReply }
   ])
 }
 
-const cancel = (fold: TaskFold, metadata: Report["metadata"], now: string): Decision => {
+const cancel = (fold: TaskFold, command: Cancel, now: string): Decision => {
   const { state } = fold.view.status
   if (!isTask(fold)) return Result.fail(taskNotFound())
   if (state === "TASK_STATE_CANCELED") return Result.succeed([])
   if (hasEnded(fold)) return Result.fail(new TaskNotCancelable({ message: `The task has ended as ${state}` }))
-  return Result.succeed(report(fold, { type: "Report", state: "TASK_STATE_CANCELED", metadata }, now))
+  return Result.succeed(report(fold, { ...command, type: "Report", state: "TASK_STATE_CANCELED" }, now))
 }
 
-const working = (timestamp: string): LogEvent => ({
-  type: "StatusChanged",
-  status: { state: "TASK_STATE_WORKING", timestamp }
-})
-
-const claim = (
-  fold: TaskFold,
-  turn: OpenTurn,
-  worker: string,
-  policy: RecoveryPolicy,
-  now: string
-): Events => {
-  if (turn.starts > 0 && (policy.onCrash !== "resume" || turn.resumeVersion !== policy.resumeVersion)) {
-    return report(fold, failureReport("transient", "The agent changed while this task was interrupted."), now)
-  }
-  if (turn.attempts >= policy.maxAttempts) {
-    return report(
-      fold,
-      failureReport("budget-exhausted", `The turn was interrupted ${turn.attempts} times.`),
-      now
-    )
-  }
-  const claimed: LogEvent = {
-    type: "Claimed",
-    worker,
-    attempt: turn.attempts + 1,
-    resumeVersion: policy.resumeVersion
-  }
-  return fold.view.status.state === "TASK_STATE_WORKING" || isUndecided(fold)
-    ? [claimed]
-    : [claimed, working(now)]
+const signal = (fold: TaskFold, { signal, by, callback, maxPending }: SendSignal, now: string): Decision => {
+  // A wrong token is told nothing, not even that the task exists.
+  const isAllowed = callback === undefined || fold.callbacks?.includes(callback)
+  if (fold.version === 0 || !isAllowed) return Result.fail(taskNotFound())
+  if (hasEnded(fold))
+    return unsupported(`The task has ended as ${fold.view.status.state} and takes no more signals`)
+  const events = receive(fold, { type: "SignalReceived", ...signal, by }, now)
+  const isKept = events.length === 1
+  return isKept && (fold.signals?.length ?? 0) >= maxPending
+    ? Result.fail(new RateLimited({ message: `The task has ${maxPending} signals that it has yet to take` }))
+    : Result.succeed(events)
 }
+
+/** Once the task has ended, all that its turn may still add is the outcome of a step that was running. */
+const mayEmit = (fold: TaskFold, { claim, emission, isCleanUp }: Emit) =>
+  fold.claim?.id === claim &&
+  (fold.cleanUp === undefined ||
+    isCleanUp === true ||
+    (emission.type === "Record" &&
+      (emission.event.type === "StepRecorded" || emission.event.type === "StepFailed")))
 
 const emit = (fold: TaskFold, emission: Emission, now: string): Events => {
   switch (emission.type) {
@@ -143,27 +134,19 @@ const emit = (fold: TaskFold, emission: Emission, now: string): Events => {
         : report(fold, { type: "Report", state: "TASK_STATE_COMPLETED", message: emission.message }, now)
     case "Write":
       return isUndecided(fold) ? [working(now), write(fold, emission.update)] : [write(fold, emission.update)]
-    case "RecordStep":
-      return [{ type: "StepRecorded", ...emission.step }]
+    case "Record":
+      return [emission.event]
+    case "StartWait":
+      return startWait(fold, emission, now)
+    case "Withdraw":
+      return withdraw(fold, emission.id, now)
+    case "Elapse":
+      return elapse(fold, now)
+    case "ReturnSignal":
+      return receive(fold, { type: "SignalReceived", ...emission.signal, returnedBy: emission.from }, now)
+    case "Suspend":
+      return suspend(fold, emission, now)
   }
-}
-
-const agentMessage = (fold: TaskFold, draft: MessageDraft, taskId: string | undefined): Message => ({
-  ...draft,
-  messageId: draft.messageId ?? `${fold.view.id}-${fold.version + 1}`,
-  contextId: fold.view.contextId,
-  taskId,
-  role: "ROLE_AGENT"
-})
-
-const report = (fold: TaskFold, { state, message, metadata, park }: Report, timestamp: string): Events => {
-  const status = message
-    ? { state, message: agentMessage(fold, message, fold.view.id), timestamp }
-    : { state, timestamp }
-  const changed: LogEvent = { type: "StatusChanged", status, metadata }
-  return park && state === "TASK_STATE_AUTH_REQUIRED"
-    ? [changed, { type: "Released", reason: "parked" }]
-    : [changed]
 }
 
 // Peers disagree on appending to an unknown artifact, so a first chunk never asks for it.

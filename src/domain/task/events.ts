@@ -6,6 +6,7 @@ import { Artifact, Message, TaskStatus } from "../protocol/index.ts"
 
 const optionalJson = Schema.optionalKey(JsonObject)
 const optionalStrings = Schema.optionalKey(Schema.Array(Schema.String))
+const optionalString = Schema.optionalKey(Schema.String)
 const optionalFlag = Schema.optionalKey(Schema.Boolean)
 
 /** What a turn knows of the request that started it, so that it sees the same on any node. */
@@ -33,25 +34,49 @@ export const MessageAccepted = Schema.Struct({
 })
 export type MessageAccepted = typeof MessageAccepted.Type
 
-/** A worker takes the turn. The event's version is the claim that the turn's commands must name. */
-export const Claimed = Schema.Struct({
+/** A worker takes the turn or the clean-up. The event's version is the claim that its commands must name. */
+const Claimed = Schema.Struct({
   type: Schema.Literal("Claimed"),
   worker: Schema.String,
   attempt: Schema.Int,
-  resumeVersion: Schema.optionalKey(Schema.String)
+  resumeVersion: optionalString,
+  /** Only after a crash, to tell how long this attempt lasts. */
+  timestamp: optionalString
 })
 
 /** The claim ends while the task goes on. A terminal or INPUT_REQUIRED status ends it without this event. */
-export const Released = Schema.Struct({
+const Released = Schema.Struct({
   type: Schema.Literal("Released"),
-  reason: Schema.Literals(["crash", "handover", "parked"])
+  reason: Schema.Literals(["crash", "handover", "parked"]),
+  timestamp: optionalString
 })
+
+/** The attempt has outlived the one that crashed before it, so the earlier crashes are not held against it. */
+const Cleared = Schema.Struct({ type: Schema.Literal("Cleared") })
+
+/** The claim ends, since the turn has nothing to do but wait. */
+export const Suspended = Schema.Struct({
+  type: Schema.Literal("Suspended"),
+  timestamp: Schema.String,
+  /** The version of the last outcome that the turn's code had been given. */
+  through: Schema.Int,
+  /** How many writes and reports the code had made outside its steps. */
+  shown: Schema.Int,
+  /** A wait ended just before, so the turn is due again at once. */
+  due: optionalFlag
+})
+export type Suspended = typeof Suspended.Type
 
 export const StatusChanged = Schema.Struct({
   type: Schema.Literal("StatusChanged"),
   status: Schema.toType(TaskStatus),
-  metadata: optionalJson
+  metadata: optionalJson,
+  /** The wait that this INPUT_REQUIRED shows. The turn stays open for its answer. */
+  question: optionalString,
+  /** This terminal state leaves clean-up to do, under the same claim if there is one. */
+  cleanUp: optionalFlag
 })
+export type StatusChanged = typeof StatusChanged.Type
 
 export const ArtifactUpdated = Schema.Struct({
   type: Schema.Literal("ArtifactUpdated"),
@@ -68,28 +93,157 @@ export const ArtifactUpdated = Schema.Struct({
 })
 export type ArtifactUpdated = typeof ArtifactUpdated.Type
 
+/** A step that can be undone is about to run, so that it is undone even if its outcome is never recorded. */
+export const StepStarted = Schema.Struct({
+  type: Schema.Literal("StepStarted"),
+  name: Schema.String,
+  undo: Schema.Literals(["compensate", "cancel-child"])
+})
+export type StepStarted = typeof StepStarted.Type
+
+const stepOutcome = {
+  name: Schema.String,
+  /** How long the step ran. */
+  millis: Schema.Int,
+  /** The steps that it ran inside, outermost first. */
+  within: optionalStrings
+}
+
 export const StepRecorded = Schema.Struct({
   type: Schema.Literal("StepRecorded"),
-  name: Schema.String,
+  ...stepOutcome,
   value: Schema.optionalKey(Json),
-  /** How long the step ran. */
-  millis: Schema.Int
+  /** The paths in `value` of the strings that were dates. */
+  dates: Schema.optionalKey(Schema.Array(Schema.Array(Schema.String)))
 })
 export type StepRecorded = typeof StepRecorded.Type
 
+/** What was thrown. It is for replay and for operators, and never reaches a client. */
+export const RecordedError = Schema.Struct({
+  name: Schema.String,
+  message: Schema.String,
+  stack: optionalString,
+  /** The name of its class, unless it is a plain `Error` or no error at all. */
+  class: optionalString,
+  /** An error's `_tag` and plain fields. */
+  fields: optionalJson,
+  /** The thing itself, if it was no error. */
+  value: Schema.optionalKey(Json)
+})
+export type RecordedError = typeof RecordedError.Type
+
+export const StepFailed = Schema.Struct({
+  type: Schema.Literal("StepFailed"),
+  ...stepOutcome,
+  /** From 1, over all the turn's tries under this name. */
+  try: Schema.Int,
+  error: RecordedError,
+  /** An Effect died, as opposed to failing. */
+  defect: optionalFlag,
+  /** Given if the step is tried again, after so long. */
+  retryMillis: Schema.optionalKey(Schema.Int)
+})
+export type StepFailed = typeof StepFailed.Type
+
+/** Why the agent failed. The FAILED status that follows tells the caller nothing of it. */
+const TurnFailed = Schema.Struct({
+  type: Schema.Literal("TurnFailed"),
+  error: RecordedError,
+  /** The step whose failure it was. */
+  step: optionalString
+})
+export type TurnFailed = typeof TurnFailed.Type
+
+export const Wait = Schema.Struct({
+  /** Unique in the turn, and the same in each of its runs. */
+  id: Schema.String,
+  kind: Schema.Literals(["sleep", "retry", "signal", "question"]),
+  name: Schema.String,
+  /** When it ends by itself. */
+  dueAt: optionalString,
+  question: Schema.optionalKey(Schema.toType(Message))
+})
+export type Wait = typeof Wait.Type
+
+const WaitStarted = Schema.Struct({ type: Schema.Literal("WaitStarted"), ...Wait.fields })
+
+export const WaitEnded = Schema.Struct({
+  type: Schema.Literal("WaitEnded"),
+  id: Schema.String,
+  timestamp: Schema.String,
+  /** `withdrawn`: the turn stopped waiting, as the loser of a race does. */
+  outcome: Schema.Literals(["elapsed", "signaled", "withdrawn"]),
+  /** The signal's. */
+  value: Schema.optionalKey(Json)
+})
+export type WaitEnded = typeof WaitEnded.Type
+
+/** A message ends a question's wait, and sets the task WORKING within the same turn. */
+export const Answered = Schema.Struct({
+  type: Schema.Literal("Answered"),
+  id: Schema.String,
+  timestamp: Schema.String,
+  message: Schema.toType(Message)
+})
+export type Answered = typeof Answered.Type
+
+export const Signal = Schema.Struct({ name: Schema.String, value: Schema.optionalKey(Json) })
+export type Signal = typeof Signal.Type
+
+/** It is kept until a wait of its name takes it. */
+export const SignalReceived = Schema.Struct({
+  type: Schema.Literal("SignalReceived"),
+  ...Signal.fields,
+  by: optionalString,
+  /** The wait that took it just as it was withdrawn, and so gives it back. */
+  returnedBy: optionalString
+})
+export type SignalReceived = typeof SignalReceived.Type
+
+/** A URL now gives the task a signal. `digest` covers the signal's name and the URL's token. */
+const CallbackIssued = Schema.Struct({
+  type: Schema.Literal("CallbackIssued"),
+  name: Schema.String,
+  digest: Schema.String
+})
+
+/** The last event of a task that had clean-up to do. */
+const CleanedUp = Schema.Struct({
+  type: Schema.Literal("CleanedUp"),
+  /** What could not be done, and is left to an operator. */
+  gaveUp: optionalStrings
+})
+
 /** The agent answered with a bare message. The exchange is over and was never a task. */
-export const Replied = Schema.Struct({
+const Replied = Schema.Struct({
   type: Schema.Literal("Replied"),
   timestamp: Schema.String,
   message: Schema.toType(Message)
 })
 
-// In two halves, since Effect compiles the choice by `type` only among up to six members.
 export const LogEvent = Schema.Union([
-  Schema.Union([MessageAccepted, Claimed, StatusChanged, ArtifactUpdated]),
-  Schema.Union([Released, StepRecorded, Replied])
+  MessageAccepted,
+  Claimed,
+  Released,
+  Cleared,
+  Suspended,
+  StatusChanged,
+  ArtifactUpdated,
+  StepStarted,
+  StepRecorded,
+  StepFailed,
+  TurnFailed,
+  WaitStarted,
+  WaitEnded,
+  Answered,
+  SignalReceived,
+  CallbackIssued,
+  Replied,
+  CleanedUp
 ])
 export type LogEvent = typeof LogEvent.Type
+
+export type EventOf<Type extends LogEvent["type"]> = Extract<LogEvent, { readonly type: Type }>
 
 /** The format of the commits that this release writes. Snapshots, exports and the schema have numbers of their own. */
 export const commitFormat = 2
@@ -103,7 +257,3 @@ export const CommitBody = Schema.Struct({
   events: Schema.Array(LogEvent)
 })
 export type CommitBody = typeof CommitBody.Type
-
-/** Whether a client can see the event: each such event is one generation and one frame. */
-export const isVisible = (event: LogEvent) =>
-  event.type !== "Claimed" && event.type !== "Released" && event.type !== "StepRecorded"

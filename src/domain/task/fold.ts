@@ -1,30 +1,48 @@
-/** A task is the fold of its log. */
+/** The state of a task, which is the fold of its log (`evolve.ts`), and what can be asked of it. */
 import * as HashSet from "effect/HashSet"
 import * as Schema from "effect/Schema"
 import { TaskScope } from "../caller.ts"
 import { isTerminal, Message, Task, TaskState } from "../protocol/index.ts"
-import { emptyView, type TaskView, toTask, viewOf, withArtifact, withMessage, withStatus } from "./view.ts"
-import {
-  type ArtifactUpdated,
-  isVisible,
-  type LogEvent,
-  type MessageAccepted,
-  TurnRequest
-} from "./events.ts"
+import { emptyView, type TaskView, toTask, viewOf } from "./view.ts"
+import { Signal, TurnRequest, Wait } from "./events.ts"
 
-const Claim = Schema.Struct({ id: Schema.Int, worker: Schema.String })
+const optionalString = Schema.optionalKey(Schema.String)
+const optionalInt = Schema.optionalKey(Schema.Int)
+
+const Claim = Schema.Struct({ id: Schema.Int, worker: Schema.String, at: optionalString })
+
+/** `round` is its job's when it began. */
+const OpenWait = Schema.Struct({ ...Wait.fields, round: Schema.Int })
+export type OpenWait = typeof OpenWait.Type
+
+/** What a worker claims: a turn, or the clean-up of a task that has ended. */
+const Job = Schema.Struct({
+  acceptedAt: Schema.String,
+  /** 1, and one more for each crash. A hand-over or a suspension gives its attempt back. */
+  attempts: Schema.Int,
+  /** How many of the attempts are no longer held against it. */
+  forgiven: optionalInt,
+  /** How often a worker has begun it. */
+  starts: Schema.Int,
+  resumeVersion: optionalString,
+  /** When it last came to need a worker, if that was not when it was accepted. */
+  readyAt: optionalString,
+  /** From the claim of the last attempt that crashed until that was noticed. */
+  crashedAfterMillis: optionalInt,
+  /** It needs no worker until one of its waits ends. */
+  suspended: Schema.optionalKey(Schema.Boolean),
+  waits: Schema.optionalKey(Schema.Array(OpenWait)),
+  /** Rises with each outcome that comes while a wait is open. */
+  round: optionalInt
+})
+export type Job = typeof Job.Type
 
 const OpenTurn = Schema.Struct({
-  acceptedAt: Schema.String,
+  ...Job.fields,
   message: Schema.toType(Message),
   request: TurnRequest,
   /** The state in which a follow-up found the task. */
-  previousState: Schema.optionalKey(Schema.toType(TaskState)),
-  /** Attempts spent. A hand-over gives its attempt back. */
-  attempts: Schema.Int,
-  /** How often a worker has begun it. */
-  starts: Schema.Int,
-  resumeVersion: Schema.optionalKey(Schema.String)
+  previousState: Schema.optionalKey(Schema.toType(TaskState))
 })
 export type OpenTurn = typeof OpenTurn.Type
 
@@ -39,7 +57,15 @@ export const FoldJson = Schema.Struct({
   mayReply: Schema.Boolean,
   /** The turn that is waiting or running; none while the task is parked or ended. */
   turn: Schema.optionalKey(OpenTurn),
+  /** The clean-up that is waiting or running; only once the task has ended. */
+  cleanUp: Schema.optionalKey(Job),
   claim: Schema.optionalKey(Claim),
+  /** Given once a step that can be undone has begun, with the version of the agent that can compensate it. */
+  undo: Schema.optionalKey(Schema.Struct({ resumeVersion: optionalString })),
+  /** Those that no wait has taken yet, oldest first. */
+  signals: Schema.optionalKey(Schema.Array(Signal)),
+  /** The digests of the callback URLs that have been given out. */
+  callbacks: Schema.optionalKey(Schema.Array(Schema.String)),
   reply: Schema.optionalKey(Schema.toType(Message)),
   /** Artifacts that a reset left blank: the next write replaces the blank. */
   emptied: Schema.Array(Schema.String),
@@ -72,7 +98,11 @@ export const initial = (taskId: string): TaskFold => ({
   createdAt: "",
   mayReply: false,
   turn: undefined,
+  cleanUp: undefined,
   claim: undefined,
+  undo: undefined,
+  signals: undefined,
+  callbacks: undefined,
   reply: undefined,
   emptied: HashSet.empty(),
   view: emptyView(taskId, "")
@@ -80,88 +110,37 @@ export const initial = (taskId: string): TaskFold => ({
 
 export const hasEnded = (fold: TaskFold) => isTerminal(fold.view.status.state)
 
-export const isWaiting = (fold: TaskFold) => fold.turn !== undefined && fold.claim === undefined
+/** The log is whole: the task has ended, and has no clean-up left. */
+export const isSettled = (fold: TaskFold) => hasEnded(fold) && fold.cleanUp === undefined
+
+export const jobOf = (fold: TaskFold): Job | undefined => fold.turn ?? fold.cleanUp
+
+export const waitsOf = (fold: TaskFold): ReadonlyArray<OpenWait> => jobOf(fold)?.waits ?? []
+
+/** How many crashes in a row an unclaimed job has been in. */
+export const crashesOf = ({ attempts, forgiven = 0 }: Job) => attempts - forgiven
+
+/** The version of its agent that a worker must run to claim the task, `""` being none. Any will do for a new turn. */
+export const requiredVersion = ({ turn, cleanUp }: TaskFold) =>
+  turn ? (turn.starts > 0 ? (turn.resumeVersion ?? "") : undefined) : cleanUp?.resumeVersion
+
+/** When the first of these waits ends by itself, in epoch milliseconds. */
+export const earliestDue = (waits: ReadonlyArray<Wait>) =>
+  waits.reduce<number | undefined>(
+    (earliest, { dueAt }) =>
+      dueAt === undefined ? earliest : Math.min(earliest ?? Infinity, Date.parse(dueAt)),
+    undefined
+  )
+
+/** From when the task wants a worker, in epoch milliseconds. */
+export const dueAt = (fold: TaskFold): number | undefined => {
+  const job = fold.claim ? undefined : jobOf(fold)
+  if (job === undefined) return undefined
+  return job.suspended ? earliestDue(job.waits ?? []) : Date.parse(job.readyAt ?? job.acceptedAt)
+}
 
 /** The agent has not yet shown whether this is a task or a bare reply. */
 export const isUndecided = (fold: TaskFold) => fold.mayReply && fold.generation === 1
 
 /** Whether there is a task for a client to see. */
 export const isTask = (fold: TaskFold) => fold.version > 0 && fold.reply === undefined && !isUndecided(fold)
-
-type Draft = { -readonly [K in keyof TaskFold]: TaskFold[K] }
-
-const endTurn = (next: Draft) => {
-  next.turn = undefined
-  next.claim = undefined
-}
-
-const accept = (
-  next: Draft,
-  { timestamp, scope, contextId, message, request, mayReply = false }: MessageAccepted
-) => {
-  const isFirst = next.version === 1
-  if (isFirst) {
-    next.scope = scope
-    next.createdAt = timestamp
-    next.mayReply = mayReply
-    next.view = emptyView(next.view.id, contextId)
-  }
-  const previousState = isFirst ? undefined : next.view.status.state
-  const state = isFirst ? "TASK_STATE_SUBMITTED" : "TASK_STATE_WORKING"
-  next.view = withMessage(withStatus(next.view, { state, timestamp }), message)
-  next.turn = { acceptedAt: timestamp, message, request, previousState, attempts: 0, starts: 0 }
-  next.claim = undefined
-}
-
-const write = (next: Draft, { artifact, append, reset }: ArtifactUpdated) => {
-  next.view = withArtifact(next.view, artifact, append)
-  if (reset === "emptied") next.emptied = HashSet.add(next.emptied, artifact.artifactId)
-  else if (!HashSet.isEmpty(next.emptied)) next.emptied = HashSet.remove(next.emptied, artifact.artifactId)
-}
-
-/** The fold after one more event, in constant time. `fold` itself is left as it was. */
-export const evolve = (fold: TaskFold, event: LogEvent): TaskFold => {
-  const next: Draft = { ...fold }
-  next.version++
-  if (isVisible(event)) next.generation++
-  switch (event.type) {
-    case "MessageAccepted":
-      accept(next, event)
-      break
-    case "Claimed":
-      next.claim = { id: next.version, worker: event.worker }
-      next.turn &&= {
-        ...next.turn,
-        attempts: event.attempt,
-        starts: next.turn.starts + 1,
-        resumeVersion: event.resumeVersion
-      }
-      break
-    case "Released":
-      next.claim = undefined
-      if (event.reason === "parked") endTurn(next)
-      if (event.reason === "handover") next.turn &&= { ...next.turn, attempts: next.turn.attempts - 1 }
-      break
-    case "StatusChanged":
-      next.view = withStatus(next.view, event.status, event.metadata)
-      if (hasEnded(next) || event.status.state === "TASK_STATE_INPUT_REQUIRED") endTurn(next)
-      break
-    case "ArtifactUpdated":
-      write(next, event)
-      break
-    case "Replied":
-      next.reply = event.message
-      next.view = withStatus(next.view, { state: "TASK_STATE_COMPLETED", timestamp: event.timestamp })
-      endTurn(next)
-      break
-    case "StepRecorded":
-      break
-  }
-  return next
-}
-
-export const foldEvents = (from: TaskFold, events: Iterable<LogEvent>): TaskFold => {
-  let fold = from
-  for (const event of events) fold = evolve(fold, event)
-  return fold
-}

@@ -1,7 +1,6 @@
 import { isTerminal, type StreamResponse } from "../protocol/index.ts"
-import type { LogEvent } from "./events.ts"
 import type { TaskFold } from "./fold.ts"
-import { type TaskView, toTask } from "./view.ts"
+import { toTask } from "./view.ts"
 
 /** Whether a stream that has caught up with its task ends on this response. */
 export const closesStream = ({ task, message, statusUpdate }: StreamResponse): boolean => {
@@ -31,34 +30,6 @@ export class Frame {
 
   get json(): string {
     return (this.#json ??= JSON.stringify(this.response))
-  }
-}
-
-/** What a client is told of an event, if it can see it. */
-export const responseOf = (
-  { id: taskId, contextId }: Pick<TaskView, "id" | "contextId">,
-  event: LogEvent
-): StreamResponse | undefined => {
-  switch (event.type) {
-    case "MessageAccepted":
-      // Only a follow-up gets here: every stream starts with a snapshot, which covers the first message.
-      return {
-        statusUpdate: {
-          taskId,
-          contextId,
-          status: { state: "TASK_STATE_WORKING", timestamp: event.timestamp }
-        }
-      }
-    case "StatusChanged":
-      return { statusUpdate: { taskId, contextId, status: event.status, metadata: event.metadata } }
-    case "ArtifactUpdated": {
-      const { artifact, append, lastChunk, metadata } = event
-      return { artifactUpdate: { taskId, contextId, artifact, append, lastChunk, metadata } }
-    }
-    case "Replied":
-      return { message: event.message }
-    default:
-      return undefined
   }
 }
 

@@ -1,24 +1,29 @@
 /**
- * What a turn that runs again may keep from its interrupted attempts.
+ * What a turn that runs again keeps of its earlier runs' output.
  *
- * Finished steps keep their values and output. All other output is taken back, since it will be written
- * again, perhaps differently. A finished step's write that came after such output is taken out too, and put
- * back when the new attempt reaches the step: the artifact then has the order of a run without a crash.
+ * The output of finished steps stays, and so does all that was shown before a suspension. The rest is taken back,
+ * since it will be written again, perhaps differently. A finished step's write that came after such output is taken
+ * out too, and put back when the new run reaches the step: the artifact then has the order of a run without a crash.
  */
+import type { Message } from "../protocol/index.ts"
+import type { ArtifactUpdated, LogEvent, Suspended } from "./events.ts"
+import { foldEvents } from "./evolve.ts"
+import { initial, type TaskFold } from "./fold.ts"
 import { artifactOf, type TaskView, withArtifact } from "./view.ts"
-import type { ArtifactUpdated, LogEvent, StepRecorded } from "./events.ts"
-import { evolve, initial } from "./fold.ts"
 
 type Update = Omit<ArtifactUpdated, "type">
 
 export interface Resumption {
-  readonly recorded: ReadonlyMap<string, StepRecorded>
+  /** The task as the turn first found it. */
+  readonly start: TaskFold
   /** To write before the agent runs. */
   readonly resets: ReadonlyArray<Update>
-  /** To write when the attempt reaches one of the steps that each names. */
+  /** To write when the run reaches one of the steps that each names. */
   readonly owed: ReadonlyArray<Update>
-  /** The task as the turn first found it. */
-  readonly start: TaskView
+  /** The last one. `wokeEarly`: the turn was claimed again before any of its waits had ended. */
+  readonly suspension: (Suspended & { readonly wokeEarly: boolean }) | undefined
+  /** The status messages since then. They cannot be taken back, so they are not sent again. */
+  readonly reported: ReadonlyArray<Message>
 }
 
 interface Written {
@@ -47,29 +52,33 @@ const resetTo = (view: TaskView, artifactId: string): Update => {
     : { artifact: { artifactId, parts: [{ text: "" }] }, reset: "emptied" }
 }
 
-/** `log` is the whole log, up to the claim of the attempt that is about to start. */
-export const planResumption = (taskId: string, log: ReadonlyArray<LogEvent>): Resumption => {
-  const turnStart = log.findLastIndex((event) => event.type === "MessageAccepted") + 1
-  const start = log.slice(0, turnStart).reduce(evolve, initial(taskId)).view
-  const recorded = new Map<string, StepRecorded>()
+/** `events` follow version `from`. */
+const outputOf = (start: TaskView, from: number, events: ReadonlyArray<LogEvent>) => {
   const writes = new Map<number, Written>()
   const writesOfStep = new Map<string, Array<Written>>()
   // An attempt may die before it has written its resets, so they stay due until they are in the log.
   const due = new Set<string>()
+  let sinceSuspension: Array<Written> = []
+  let wasSuspended = false
 
-  for (const [offset, event] of log.slice(turnStart).entries()) {
+  for (const [offset, event] of events.entries()) {
     if (event.type === "Claimed") {
-      for (const artifactId of takeBack(writes)) due.add(artifactId)
+      if (!wasSuspended) for (const artifactId of takeBack(writes)) due.add(artifactId)
+      wasSuspended = false
       writesOfStep.clear()
-    } else if (event.type === "StepRecorded") {
-      recorded.set(event.name, event)
+    } else if (event.type === "Suspended") {
+      for (const write of sinceSuspension) write.finished = true
+      sinceSuspension = []
+      wasSuspended = true
+    } else if (event.type === "StepRecorded" || event.type === "StepFailed") {
       for (const write of writesOfStep.get(event.name) ?? []) write.finished = true
     } else if (event.type === "ArtifactUpdated" && event.reset) {
       due.delete(event.artifact.artifactId)
     } else if (event.type === "ArtifactUpdated") {
       const write = { event, finished: event.restores !== undefined, shown: true }
       if (event.restores !== undefined) writes.delete(event.restores)
-      writes.set(turnStart + offset + 1, write)
+      writes.set(from + offset + 1, write)
+      sinceSuspension.push(write)
       for (const step of event.steps ?? []) {
         if (writesOfStep.get(step)?.push(write) === undefined) writesOfStep.set(step, [write])
       }
@@ -80,8 +89,35 @@ export const planResumption = (taskId: string, log: ReadonlyArray<LogEvent>): Re
   const owed: Array<Update> = []
   for (const [version, { event, shown }] of writes) {
     const { artifact, append, lastChunk, metadata, steps } = event
-    if (shown) kept = withArtifact(kept, artifact, append)
-    else owed.push({ artifact, append, lastChunk, metadata, steps, restores: version })
+    if (!shown) owed.push({ artifact, append, lastChunk, metadata, steps, restores: version })
+    else if (due.has(artifact.artifactId)) kept = withArtifact(kept, artifact, append)
   }
-  return { recorded, resets: [...due].map((artifactId) => resetTo(kept, artifactId)), owed, start }
+  return { resets: [...due].map((artifactId) => resetTo(kept, artifactId)), owed }
+}
+
+const endsWait = (event: LogEvent) =>
+  event.type === "Answered" || (event.type === "WaitEnded" && event.outcome !== "withdrawn")
+
+/** `log` is the whole log, with the claim of the run that is about to start. */
+export const planResumption = (taskId: string, log: ReadonlyArray<LogEvent>): Resumption => {
+  const turnStart = log.findLastIndex(({ type }) => type === "MessageAccepted") + 1
+  const start = foldEvents(initial(taskId), log.slice(0, turnStart))
+  const events = log.slice(turnStart)
+  const suspendedAt = events.findLastIndex(({ type }) => type === "Suspended")
+  const last = events[suspendedAt]
+  const since = events.slice(suspendedAt + 1)
+  const wokenBy = since.find((event) => event.type === "Claimed" || endsWait(event))
+  return {
+    start,
+    ...outputOf(start.view, turnStart, events),
+    suspension:
+      last?.type === "Suspended"
+        ? { ...last, wokeEarly: !last.due && wokenBy?.type === "Claimed" }
+        : undefined,
+    reported: since.flatMap((event) =>
+      event.type === "StatusChanged" && event.status.state === "TASK_STATE_WORKING"
+        ? (event.status.message ?? [])
+        : []
+    )
+  }
 }

@@ -1,6 +1,6 @@
 import type { TaskScope } from "../caller.ts"
 import type { TaskState } from "../protocol/index.ts"
-import { isTask, isWaiting, type TaskFold } from "./fold.ts"
+import { crashesOf, dueAt, isTask, jobOf, requiredVersion, type TaskFold } from "./fold.ts"
 
 /** Where a log ends. */
 export interface Head {
@@ -37,19 +37,22 @@ export interface TaskRow {
   readonly crashes?: number | undefined
 }
 
-export const rowOf = ({ fold, hash }: Pick<Head, "fold" | "hash">): TaskRow => ({
-  id: fold.view.id,
-  scope: fold.scope,
-  contextId: fold.view.contextId,
-  state: fold.view.status.state,
-  statusAt: Date.parse(fold.view.status.timestamp ?? fold.createdAt),
-  createdAt: Date.parse(fold.createdAt),
-  version: fold.version,
-  generation: fold.generation,
-  hash,
-  listed: isTask(fold),
-  worker: fold.claim?.worker ?? null,
-  waitingSince: fold.turn && isWaiting(fold) ? Date.parse(fold.turn.acceptedAt) : null,
-  resumeVersion: isWaiting(fold) && fold.turn?.starts ? (fold.turn.resumeVersion ?? "") : undefined,
-  crashes: (isWaiting(fold) && fold.turn?.attempts) || undefined
-})
+export const rowOf = ({ fold, hash }: Pick<Head, "fold" | "hash">): TaskRow => {
+  const unclaimed = fold.claim ? undefined : jobOf(fold)
+  return {
+    id: fold.view.id,
+    scope: fold.scope,
+    contextId: fold.view.contextId,
+    state: fold.view.status.state,
+    statusAt: Date.parse(fold.view.status.timestamp ?? fold.createdAt),
+    createdAt: Date.parse(fold.createdAt),
+    version: fold.version,
+    generation: fold.generation,
+    hash,
+    listed: isTask(fold),
+    worker: fold.claim?.worker ?? null,
+    waitingSince: dueAt(fold) ?? null,
+    resumeVersion: unclaimed && requiredVersion(fold),
+    crashes: (unclaimed && crashesOf(unclaimed)) || undefined
+  }
+}

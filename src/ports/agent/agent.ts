@@ -55,8 +55,10 @@ export interface AgentDescription {
 export interface Agent<R = never> extends AgentDescription {
   /** Handles one message. Returning completes the task. The scope closes with the turn. */
   readonly run: (turn: Turn) => Effect.Effect<unknown, unknown, R | Scope.Scope>
-  /** Cleans up outside work once a canceled turn has stopped, or when a task with no running turn is canceled. */
+  /** Cleans up after a cancel, once the turn has stopped and its steps are compensated. A crash has it run again. */
   readonly onCancel?: (canceled: CanceledTask) => Effect.Effect<unknown, unknown, R>
+  /** The agent as it was under earlier `resumeVersion`s. Turns that began under one go on with its code. */
+  readonly earlierVersions?: ReadonlyArray<Pick<Agent<R>, "resumeVersion" | "run" | "onCancel">>
 }
 
 export const make = <R = never>(agent: Agent<R>): Agent<R> => agent

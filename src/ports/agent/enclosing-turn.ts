@@ -1,6 +1,6 @@
 /** What a fiber's services are to an Effect agent, this is to async code: how it finds the turn that it runs in. */
 import { AsyncLocalStorage } from "node:async_hooks"
-import type * as Context from "effect/Context"
+import * as Context from "effect/Context"
 import type * as Scope from "effect/Scope"
 
 export interface Enclosure {
@@ -11,3 +11,8 @@ export interface Enclosure {
 }
 
 export const enclosingTurn = new AsyncLocalStorage<Enclosure | undefined>()
+
+/** For a kind of agent whose code cannot be stopped: says that it has gone on after its turn was suspended. */
+export const WakeEarly = Context.Reference<() => void>("a2a-ledger/WakeEarly", {
+  defaultValue: () => () => {}
+})

@@ -1,6 +1,7 @@
 /** What an agent sees and can do while it handles one message. */
 import * as Context from "effect/Context"
 import * as Data from "effect/Data"
+import type * as Duration from "effect/Duration"
 import type * as Effect from "effect/Effect"
 import type * as Schema from "effect/Schema"
 import type * as Stream from "effect/Stream"
@@ -10,6 +11,7 @@ import type { FailureClass } from "../../domain/protocol/extensions.ts"
 import type { MessageDraft } from "../../domain/task/commands.ts"
 import type { Artifact, Message, Part, Task, TaskState } from "../../domain/protocol/index.ts"
 import type { Delegate } from "./delegation.ts"
+import type { InvalidSignal, SignalOptions, Step, TimedOut, WaitOptions } from "./steps.ts"
 
 /** Content, or a whole message where its id, metadata or extensions matter. */
 export type Say = Content | MessageDraft
@@ -59,20 +61,25 @@ export interface Turn {
   readonly attempt: number
   /** Whether the task has been canceled. Tells a cancel from a hand-over when the turn is interrupted. */
   readonly canceled: boolean
+  /** Whether this run was interrupted only to wait. The turn will run again. */
+  readonly suspended: boolean
   /** The tasks that the message refers to, where they are this caller's. */
   readonly referencedTasks: Effect.Effect<ReadonlyArray<Task>>
   /** The caller's latest so many tasks in this context that began before this one, oldest first. */
   readonly earlierTasks: (limit?: number) => Effect.Effect<ReadonlyArray<Task>>
 
   /**
-   * Runs `effect` and records its value: after a crash it is not run again. The name is unique in the turn.
-   * The value is plain JSON or nothing, unless `schema` says how to store it.
+   * Runs the work and records its outcome, value or failure: when the turn runs again, the work does not. The name is
+   * unique in the turn, but may be used again after a failure. The value is plain JSON or nothing, unless a schema
+   * says how to store it.
+   *
+   * @example
+   * const payment = yield* turn.step("pay", ({ key }) => pay(order, key), {
+   *   retry: { times: 5, delay: "1 second" },
+   *   compensate: (payment) => refund(order, payment)
+   * })
    */
-  readonly step: <A, E, R>(
-    name: string,
-    effect: Effect.Effect<A, E, R>,
-    schema?: Schema.Codec<A, unknown>
-  ) => Effect.Effect<A, E, R>
+  readonly step: Step
   /** A step that writes the artifact `name` anew, a chunk for each element. */
   readonly stream: <E, R>(
     name: string,
@@ -92,6 +99,24 @@ export interface Turn {
   readonly status: (message?: Say, options?: StatusOptions) => Effect.Effect<void>
   /** Reports AUTH_REQUIRED and goes on, to wait for credentials that arrive another way. */
   readonly awaitingAuth: (message: Say, options?: StatusOptions) => Effect.Effect<void>
+
+  // Each of the next four needs `onCrash: "resume"`. A turn that only waits is suspended, and later run again.
+
+  /** Waits for a duration, or until a time. */
+  readonly sleep: (name: string, until: Duration.Input | Date) => Effect.Effect<void>
+  /** Takes the next signal of this name, which may have come before. */
+  readonly waitFor: <A = Schema.Json | undefined>(
+    name: string,
+    options?: SignalOptions<A>
+  ) => Effect.Effect<A, TimedOut | InvalidSignal>
+  /** A URL to which a POST is the signal of this name. Whoever has it can do that and nothing else. */
+  readonly callback: (name: string) => Effect.Effect<string>
+  /** Asks the caller, as INPUT_REQUIRED, and gives the answer in place. */
+  readonly question: (
+    name: string,
+    question: Say,
+    options?: WaitOptions & StatusOptions
+  ) => Effect.Effect<Message, TimedOut>
 
   // Each of the rest ends the turn: nothing after it runs.
 

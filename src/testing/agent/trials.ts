@@ -37,6 +37,12 @@ export const canceledAt = Effect.fnUntraced(function* <R>(
   const canceled = yield* Effect.result(
     inTime(patience, reached.pipe(Effect.andThen(Effect.yieldNow), Effect.andThen(cancel)))
   )
+  // The clean-up is a worker's to do.
+  if (at === 0)
+    yield* Effect.andThen(
+      startEngine(),
+      passTime({ testClockMillis: 1_000, realMillis: 0 }, () => seen.active > 0)
+    )
   const stopped = yield* passTime({ ...patience, testClockMillis: graceMillis }, () => seen.active === 0)
   return {
     seen,

@@ -101,7 +101,7 @@ it("gives each turn and key a child of its own", async () => {
   const child = await startChild()
   const { engine, run } = await startEngine(parentOf(child.url, {}, (turn) => turn.ask("More?")))
   const { task } = await run(engine.send({ message: userMessage("same", { messageId: "1" }) }))
-  await run(engine.send({ message: userMessage("same", { messageId: "1", taskId: task.id }) }))
+  await run(engine.send({ message: userMessage("other", { messageId: "1", taskId: task.id }) }))
   await eventually(() => expect(new Set(child.turns.map(({ taskId }) => taskId)).size).toBe(2))
 })
 

@@ -195,7 +195,7 @@ describe.each([
   })
 
   describe("a full worker", () => {
-    it("starts waiting tasks oldest first, and refuses more than one owner's share of the queue", async () => {
+    it("starts each owner's waiting tasks in turn, oldest first, and refuses more than one owner's share of the queue", async () => {
       const gate = Deferred.makeUnsafe()
       const agent = Agent.make({ name: "Gated", description: "", run: () => Deferred.await(gate) })
       const { engine, run, refusal, turns } = await start(agent, {
@@ -207,7 +207,7 @@ describe.each([
       await run(engine.send(soon("5"), as("bob")))
       expect(turns).toEqual(["1"])
       await run(Deferred.succeed(gate, true))
-      await expect.poll(() => turns).toEqual(["1", "2", "3", "4", "5"])
+      await expect.poll(() => turns).toEqual(["1", "2", "5", "3", "4"])
     })
   })
 })

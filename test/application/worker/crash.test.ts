@@ -79,13 +79,14 @@ it("lets a stream that SIGKILL cut resume to the same task", async () => {
 })
 
 it.each([
-  ["does not resume, by default", "{}", "{}"],
+  ["does not resume, by default", "{}", "{}", "transient"],
   [
     "resumes only under the version that began the turn",
     "{ onCrash: 'resume', resumeVersion: '1' }",
-    "{ onCrash: 'resume', resumeVersion: '2' }"
+    "{ onCrash: 'resume', resumeVersion: '2' }",
+    "internal"
   ]
-])("fails a killed turn as transient where the agent %s", async (_, before, after) => {
+])("fails a killed turn where the agent %s", async (_, before, after, failureClass) => {
   const module = join(scratch(), "agent.mjs")
   const store = sqliteStore()
   const start = (details) => {
@@ -94,7 +95,7 @@ it.each([
       `import * as Effect from ${JSON.stringify(join(root, "node_modules/effect/dist/Effect.js"))}
        export default { name: "A", description: "", ...${details}, run: () => (console.log("ran"), Effect.never) }`
     )
-    return serve([module, "--store", store, "--lease", "300ms"])
+    return serve([module, "--store", store, "--lease", "300ms", "--limits", "strandedMillis=500"])
   }
   const first = await start(before)
   const { task } = await result(first.url, "SendMessage", {
@@ -105,6 +106,6 @@ it.each([
   await first.stop("SIGKILL")
 
   const second = await start(after)
-  expect(failureClassOf((await ended(second.url, task.id)).status)).toBe("transient")
+  expect(failureClassOf((await ended(second.url, task.id)).status)).toBe(failureClass)
   expect(second.output.stdout).not.toContain("ran\n")
 })

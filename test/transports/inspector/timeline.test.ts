@@ -1,18 +1,19 @@
 import { expect, it } from "vitest"
 import { Timeline } from "../../../src/application/inspector/timeline.ts"
 import { decide } from "../../../src/domain/task/decide.ts"
-import { evolve, initial } from "../../../src/domain/task/fold.ts"
+import { evolve } from "../../../src/domain/task/evolve.ts"
+import { initial } from "../../../src/domain/task/fold.ts"
 import { message } from "../../support/rpc.ts"
 
 const scope = { agent: "A", tenant: "", owner: "" }
-const policy = (onCrash = "resume") => ({ onCrash, maxAttempts: 5 })
+const policy = (onCrash = "resume") => ({ onCrash, earlierVersions: [], maxAttempts: 5 })
 
 const accept = { type: "Accept", scope, message: message("go"), request: {} }
-const open = { ...accept, opening: { contextId: "c" } }
+const open = { ...accept, message: message("go"), opening: { contextId: "c" } }
 const claim = { type: "Claim", worker: "w", policy: policy() }
 const release = (reason, onCrash) => ({ type: "Release", reason, policy: policy(onCrash) })
 const emit = (emission) => ({ type: "Emit", emission })
-const step = (name, millis) => emit({ type: "RecordStep", step: { name, millis } })
+const step = (name, millis) => emit({ type: "Record", event: { type: "StepRecorded", name, millis } })
 const report = (state, park) => emit({ type: "Report", state: `TASK_STATE_${state}`, park })
 
 /** Takes commands by their times, and gives each span as `label from-to`. */

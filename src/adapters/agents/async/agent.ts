@@ -1,10 +1,11 @@
 /** An async function or async generator as an agent. */
+import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
 import type * as Scope from "effect/Scope"
 import type { Part } from "../../../domain/protocol/index.ts"
 import type { Agent } from "../../../ports/agent/agent.ts"
-import { enclosingTurn } from "../../../ports/agent/enclosing-turn.ts"
+import { enclosingTurn, WakeEarly } from "../../../ports/agent/enclosing-turn.ts"
 import type { Turn } from "../../../ports/agent/turn.ts"
 import { asyncTurn } from "./turn.ts"
 import type { AsyncAgent, AsyncTurn } from "./types.ts"
@@ -32,6 +33,7 @@ const runTurn = (run: AsyncAgent["run"], turn: Turn) =>
     Effect.callback<void, unknown>((resume) => {
       const ending = new AbortController()
       const conclude = (outcome: Effect.Effect<void, unknown>) => {
+        if (turn.suspended) return Context.get(services, WakeEarly)()
         resume(ending.signal.aborted ? Effect.interrupt : outcome)
         ending.abort(turnOver)
       }
@@ -40,6 +42,7 @@ const runTurn = (run: AsyncAgent["run"], turn: Turn) =>
         .run({ services, signal: ending.signal }, answer, run, asyncTurn(turn, services, ending, fail))
         .then(() => conclude(Effect.void), fail)
       return Effect.suspend(() => {
+        if (turn.suspended) return Effect.void
         ending.abort()
         return Effect.asVoid(
           Effect.timeoutOption(

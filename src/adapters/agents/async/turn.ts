@@ -1,14 +1,16 @@
 import * as Cause from "effect/Cause"
+import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import { identity } from "effect/Function"
 import type * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
 import type { Part } from "../../../domain/protocol/index.ts"
-import { failOnAbort } from "../../../support/interruption.ts"
-import { type Enclosure, enclosingTurn } from "../../../ports/agent/enclosing-turn.ts"
+import { type Enclosure, enclosingTurn, WakeEarly } from "../../../ports/agent/enclosing-turn.ts"
+import type { StepOptions } from "../../../ports/agent/steps.ts"
 import type { Turn } from "../../../ports/agent/turn.ts"
-import type { AsyncTurn, Chunks } from "./types.ts"
+import { failOnAbort } from "../../../support/interruption.ts"
+import type { AsyncStepOptions, AsyncTurn, Chunks } from "./types.ts"
 
 /** The engine must not inherit a turn: what it runs next may be another caller's. */
 const outside = <A>(work: () => A) => enclosingTurn.run(undefined, work)
@@ -28,6 +30,22 @@ const streamOf = (step: Enclosure, chunks: Chunks): Stream.Stream<string | Part,
   typeof chunks === "object" && Symbol.asyncIterator in chunks
     ? Stream.fromAsyncIterable(pulledInside(step, chunks), identity)
     : Stream.fromIterable(chunks)
+
+/** Runs async code so that it can find the step, or the compensation, that it is in. */
+const enclosed = <A>(signal: AbortSignal, work: (step: Enclosure) => A | PromiseLike<A>) =>
+  Effect.flatMap(Effect.context<Scope.Scope>(), (services) => {
+    const step = { services, signal }
+    // @effect-diagnostics-next-line unknownInEffectCatch:off -- the agent gets its own error back
+    return Effect.tryPromise({ try: () => enclosingTurn.run(step, async () => work(step)), catch: identity })
+  })
+
+const stepOptionsOf = <A>({
+  compensate,
+  ...options
+}: AsyncStepOptions<A>): StepOptions<A, unknown, Scope.Scope> => ({
+  ...options,
+  compensate: compensate && ((value, context) => enclosed(context.signal, () => compensate(value, context)))
+})
 
 /** A class, since V8 keeps an object literal's getters in the old generation, and with them the whole turn. */
 class LiveFacts {
@@ -55,14 +73,23 @@ export const asyncTurn = (
 ): AsyncTurn => {
   const { signal } = ending
 
+  /** Code that is suspended is dropped: what it awaits never comes. If it is still at work, it was not waiting. */
+  const dropped = (isAtWork: boolean) => {
+    if (isAtWork) outside(Context.get(services, WakeEarly))
+    return new Promise<never>(() => {})
+  }
+
   const perform = async <A, E>(effect: Effect.Effect<A, E, Scope.Scope>): Promise<A> => {
+    if (turn.suspended) return dropped(true)
     signal.throwIfAborted()
     // What is written inside a step belongs to that step.
     const step = enclosingTurn.getStore()
     const runExit = Effect.runPromiseExitWith(step?.signal === signal ? step.services : services)
     const exit = await outside(() => runExit(effect, { signal }))
+    const isInterrupted = Exit.isFailure(exit) && Cause.hasInterruptsOnly(exit.cause)
+    if (turn.suspended) return dropped(!isInterrupted)
     if (Exit.isSuccess(exit)) return exit.value
-    if (!Cause.hasInterruptsOnly(exit.cause)) throw Cause.squash(exit.cause)
+    if (!isInterrupted) throw Cause.squash(exit.cause)
     outside(() => ending.abort())
     throw signal.reason
   }
@@ -75,35 +102,29 @@ export const asyncTurn = (
 
   const run = <A, E>(effect: Effect.Effect<A, E, Scope.Scope>) => handled(perform(effect))
 
+  const wait = <A, E>(effect: Effect.Effect<A, E>, options?: { readonly signal?: AbortSignal | undefined }) =>
+    run(options?.signal ? Effect.raceFirst(failOnAbort(options.signal), effect) : effect)
+
   const action =
     <Args extends ReadonlyArray<unknown>, A>(act: (...args: Args) => Effect.Effect<A>) =>
     (...args: Args) =>
       handled(perform(act(...args)), onFault)
-
-  const insideStep = <A>(work: (step: Enclosure) => A | PromiseLike<A>) =>
-    Effect.flatMap(Effect.context<Scope.Scope>(), (stepServices) => {
-      const step = { services: stepServices, signal }
-      // @effect-diagnostics-next-line unknownInEffectCatch:off -- the agent gets its own error back
-      return Effect.tryPromise({
-        try: () => enclosingTurn.run(step, async () => work(step)),
-        catch: identity
-      })
-    })
 
   const actions = {
     signal,
     run,
     referencedTasks: () => run(turn.referencedTasks),
     earlierTasks: (limit) => run(turn.earlierTasks(limit)),
-    step: (name, work) =>
-      run(
-        turn.step(
-          name,
-          insideStep(() => work())
-        )
-      ),
+    // A promise cannot be stopped, so its step is only ever asked to, and what it then gives is still recorded.
+    step: (name, work, options = {}) => {
+      const settings =
+        "ast" in options || "~standard" in options ? { schema: options } : stepOptionsOf(options)
+      return run(
+        Effect.uninterruptible(turn.step(name, (context) => enclosed(signal, () => work(context)), settings))
+      )
+    },
     stream: (name, chunks, options) => {
-      const opened = insideStep(async (step) =>
+      const opened = enclosed(signal, async (step) =>
         streamOf(step, await (typeof chunks === "function" ? chunks() : chunks))
       )
       return run(turn.stream(name, Stream.unwrap(opened), options))
@@ -116,6 +137,10 @@ export const asyncTurn = (
           result: () => run(result)
         }))
       ),
+    sleep: (name, until, options) => wait(turn.sleep(name, until), options),
+    waitFor: (name, options) => wait(turn.waitFor(name, options), options),
+    question: (name, question, options) => wait(turn.question(name, question, options), options),
+    callback: (name) => run(turn.callback(name)),
     artifact: action(turn.artifact),
     append: action(turn.append),
     status: action(turn.status),

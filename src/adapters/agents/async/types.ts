@@ -1,15 +1,41 @@
 /** An agent and its turn for code that does not use Effect. Each member means what it does on `Turn`. */
+import type * as Duration from "effect/Duration"
 import type * as Effect from "effect/Effect"
+import type * as Schema from "effect/Schema"
 import type { Content } from "../../../domain/protocol/content.ts"
-import type { Part, SendMessageRequest, SendMessageResponse, Task } from "../../../domain/protocol/index.ts"
-import type { AgentDescription, CanceledTask } from "../../../ports/agent/agent.ts"
+import type {
+  Message,
+  Part,
+  SendMessageRequest,
+  SendMessageResponse,
+  Task
+} from "../../../domain/protocol/index.ts"
+import type { Agent, AgentDescription, CanceledTask } from "../../../ports/agent/agent.ts"
 import type { TaskEvent } from "../../../ports/client-transport.ts"
 import type { RemoteAgent } from "../../../ports/agent/delegation.ts"
-import type { ArtifactOptions, Turn } from "../../../ports/agent/turn.ts"
+import type {
+  CompensationContext,
+  SignalOptions,
+  StepContext,
+  StepOptions,
+  ValueSchema,
+  WaitOptions
+} from "../../../ports/agent/steps.ts"
+import type { ArtifactOptions, Say, StatusOptions, Turn } from "../../../ports/agent/turn.ts"
 
 type Emission = "artifact" | "append" | "status" | "awaitingAuth"
 type Ending = "ask" | "askForAuth" | "reply" | "complete" | "reject" | "fail" | "cancel"
-type Bespoke = "referencedTasks" | "earlierTasks" | "step" | "stream" | "delegate"
+type Bespoke =
+  | "referencedTasks"
+  | "earlierTasks"
+  | "step"
+  | "stream"
+  | "delegate"
+  | "sleep"
+  | "waitFor"
+  | "question"
+  | "callback"
+  | "suspended"
 
 type Promised<Action> = Action extends (...args: infer Args) => Effect.Effect<infer A>
   ? (...args: Args) => Promise<A>
@@ -23,6 +49,19 @@ export interface AsyncDelegation {
   result(): Promise<SendMessageResponse>
 }
 
+export interface AsyncStepOptions<A> extends Omit<StepOptions<A>, "compensate"> {
+  /**
+   * Undoes the step if its task is canceled, fails or is rejected. The value is missing if the step began and it is
+   * not known how it ended.
+   */
+  readonly compensate?: ((value: A | undefined, context: CompensationContext) => unknown) | undefined
+}
+
+interface Withdrawable {
+  /** Ends the wait, which then rejects with the signal's reason. A wait that only loses a race stays open. */
+  readonly signal?: AbortSignal | undefined
+}
+
 /** An action that ends the turn rejects with the signal's reason, so that nothing after it runs. */
 export type AsyncTurn = Omit<Turn, Emission | Ending | Bespoke> & {
   readonly [Name in Emission | Ending]: Promised<Turn[Name]>
@@ -31,7 +70,32 @@ export type AsyncTurn = Omit<Turn, Emission | Ending | Bespoke> & {
   readonly signal: AbortSignal
   referencedTasks(): Promise<ReadonlyArray<Task>>
   earlierTasks(limit?: number): Promise<ReadonlyArray<Task>>
-  step<A>(name: string, work: () => A | PromiseLike<A>): Promise<A>
+  /**
+   * Runs the work and records its outcome, value or failure: when the turn runs again, the work does not.
+   *
+   * @example
+   * const payment = await turn.step("pay", ({ key, signal }) => pay(order, { idempotencyKey: key, signal }), {
+   *   retry: { times: 5, delay: "1 second" },
+   *   compensate: (payment) => refund(order, payment)
+   * })
+   */
+  step<A>(
+    name: string,
+    work: (context: StepContext) => A | PromiseLike<A>,
+    options?: AsyncStepOptions<A> | ValueSchema<A>
+  ): Promise<A>
+  /** Waits for a duration, or until a time. */
+  sleep(name: string, until: Duration.Input | Date, options?: Withdrawable): Promise<void>
+  /** Takes the next signal of this name, which may have come before. */
+  waitFor<A = Schema.Json | undefined>(name: string, options?: SignalOptions<A> & Withdrawable): Promise<A>
+  /** A URL to which a POST is the signal of this name. */
+  callback(name: string): Promise<string>
+  /** Asks the caller, as INPUT_REQUIRED, and gives the answer in place. */
+  question(
+    name: string,
+    question: Say,
+    options?: WaitOptions & StatusOptions & Withdrawable
+  ): Promise<Message>
   /** Give a function, and nothing is started when the step is recorded already. */
   stream(
     name: string,
@@ -57,4 +121,6 @@ export interface AsyncAgent extends AgentDescription {
       readonly steps: () => Promise<Effect.Success<CanceledTask["steps"]>>
     }
   ) => unknown
+  /** What `agent` made of the agent under earlier `resumeVersion`s. Turns that began under one go on with its code. */
+  readonly earlierVersions?: Agent["earlierVersions"]
 }

@@ -3,7 +3,7 @@ import type { LanguageModel } from "effect/ai/LanguageModel"
 import type * as Tool from "effect/ai/Tool"
 import type * as Toolkit from "effect/ai/Toolkit"
 import * as Effect from "effect/Effect"
-import type * as Layer from "effect/Layer"
+import * as Layer from "effect/Layer"
 import type * as Scope from "effect/Scope"
 import type { Agent, AgentDescription } from "../../../ports/agent/agent.ts"
 import { type LoopOptions, runLoop } from "./loop.ts"
@@ -44,10 +44,12 @@ export function fromModel({
 
 /** Gives an agent its services, so that `a2a-ledger serve` can run it. The layer is built for each turn. */
 export const provide = <R, E, RIn>(
-  { run, onCancel, ...description }: Agent<R>,
+  { run, onCancel, earlierVersions, ...description }: Agent<R>,
   layer: Layer.Layer<NoInfer<R>, E, RIn>
 ): Agent<RIn> => ({
   ...description,
-  run: (turn) => Effect.provide(Effect.scoped(run(turn)), layer),
-  onCancel: onCancel && ((canceled) => Effect.provide(onCancel(canceled), layer))
+  // In the turn's own scope, which outlasts the turn's compensations.
+  run: (turn) => Effect.flatMap(Layer.build(layer), (services) => Effect.provideContext(run(turn), services)),
+  onCancel: onCancel && ((canceled) => Effect.provide(onCancel(canceled), layer)),
+  earlierVersions: earlierVersions?.map((version) => provide({ ...description, ...version }, layer))
 })

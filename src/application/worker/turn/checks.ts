@@ -1,14 +1,14 @@
 /** Checks what an agent emits before it enters the log. Bad output is a defect of the agent: these throw. */
 import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
-import * as Schema from "effect/Schema"
-import { type Content, toParts } from "../../domain/protocol/content.ts"
-import { decoder } from "../../domain/protocol/decode.ts"
-import type { MessageDraft } from "../../domain/task/commands.ts"
-import type { ArtifactUpdated } from "../../domain/task/events.ts"
-import { Artifact, Message, type Part } from "../../domain/protocol/index.ts"
-import type { ArtifactOptions, Say } from "../../ports/agent/turn.ts"
-import { asLogged, loggedObject } from "../ledger/values.ts"
+import type * as Schema from "effect/Schema"
+import { type Content, toParts } from "../../../domain/protocol/content.ts"
+import { decoder } from "../../../domain/protocol/decode.ts"
+import type { MessageDraft } from "../../../domain/task/commands.ts"
+import type { ArtifactUpdated } from "../../../domain/task/events.ts"
+import { Artifact, Message, type Part } from "../../../domain/protocol/index.ts"
+import type { ArtifactOptions, Say } from "../../../ports/agent/turn.ts"
+import { asLogged, loggedObject } from "../../ledger/values.ts"
 
 const orThrow = <A>(schema: Schema.Codec<A, unknown>, what: string) => {
   const decode = decoder(schema, what)
@@ -21,7 +21,6 @@ const orThrow = <A>(schema: Schema.Codec<A, unknown>, what: string) => {
 
 const checkArtifact = orThrow(Artifact, "artifact")
 const checkMessage = orThrow(Message, "message")
-const checkJson = orThrow(Schema.Json, "value")
 
 const detach = (parts: ReadonlyArray<Part>) =>
   parts.map((part) => ({ ...part, data: asLogged(part.data), metadata: asLogged(part.metadata) }))
@@ -55,24 +54,4 @@ export const draftOf = (say: Say): MessageDraft => {
     metadata: asLogged(draft.metadata)
   })
   return { ...checked, messageId: draft.messageId }
-}
-
-const survivesJson = (value: unknown) =>
-  typeof value === "object" && value !== null
-    ? Array.isArray(value) || [Object.prototype, null].includes(Reflect.getPrototypeOf(value))
-    : value === undefined ||
-      value === null ||
-      Number.isFinite(value) ||
-      ["string", "boolean"].includes(typeof value)
-
-/** A step's value must come back from the log as it went in, or a resumed turn would differ unnoticed. */
-export const stepValueOf = (name: string, value: unknown): Schema.Json | undefined => {
-  if (value === undefined) return undefined
-  const text = JSON.stringify(value, function (this: Record<string, unknown>, key, serialised: unknown) {
-    if (survivesJson(this[key])) return serialised
-    throw new TypeError(
-      `The step "${name}" returned a value that is not plain JSON: convert it, or give the step a schema`
-    )
-  })
-  return checkJson(JSON.parse(text))
 }

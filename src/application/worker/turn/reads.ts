@@ -2,21 +2,22 @@
 import * as Effect from "effect/Effect"
 import * as Schedule from "effect/Schedule"
 import * as Stream from "effect/Stream"
-import type { TaskFold } from "../../domain/task/fold.ts"
-import { toTask } from "../../domain/task/view.ts"
-import type { ListPosition, StoreError } from "../../ports/store/task-store.ts"
-import type { Ledger } from "../ledger/ledger.ts"
-import { pagesAfter } from "../ledger/read.ts"
-import { copyOf } from "../ledger/values.ts"
+import type { TaskFold } from "../../../domain/task/fold.ts"
+import { toTask } from "../../../domain/task/view.ts"
+import type { ListPosition, StoreError } from "../../../ports/store/task-store.ts"
+import type { Ledger } from "../../ledger/ledger.ts"
+import { pagesAfter } from "../../ledger/read.ts"
+import { copyOf } from "../../ledger/values.ts"
 
 const patiently = <A>(read: Effect.Effect<A, StoreError>): Effect.Effect<A> =>
   Effect.orDie(
     Effect.retry(read, { while: (error) => error.kind !== "rejected", schedule: Schedule.spaced(200) })
   )
 
-export const eventsOf = (ledger: Ledger, taskId: string) =>
-  Effect.map(patiently(Stream.runCollect(pagesAfter(ledger.store, taskId, 0))), (pages) =>
-    pages.flatMap(({ events }) => events)
+/** The log up to `version`. */
+export const eventsOf = (ledger: Ledger, taskId: string, version: number) =>
+  Effect.map(patiently(Stream.runCollect(pagesAfter(ledger.store, taskId, 0))), (commits) =>
+    commits.flatMap(({ events }) => events).slice(0, version)
   )
 
 /** An agent gets copies, since what the node has read may be shared. */

@@ -1,0 +1,90 @@
+/** Giving a task a signal: from the app, from an operator, or through a callback URL. */
+import { hash } from "node:crypto"
+import * as Effect from "effect/Effect"
+import * as Result from "effect/Result"
+import * as Schema from "effect/Schema"
+import type { Limits } from "../../domain/limits.ts"
+import { type A2AError, invalidField, RequestTooLarge } from "../../domain/protocol/errors.ts"
+import { Id } from "../../domain/protocol/protojson.ts"
+import type { Signal } from "../../domain/task/events.ts"
+import { excessOf } from "../../support/json-size.ts"
+import { canonicalJson } from "../../support/json.ts"
+import { errorMessage } from "../../support/text.ts"
+import type { Ledger } from "../ledger/ledger.ts"
+import type { OpenTask } from "../ledger/open-task.ts"
+import { appliedForCaller, forCaller } from "./caller-errors.ts"
+
+export interface SignalRequest {
+  readonly taskId: string
+  readonly name: string
+  /** Anything that JSON can hold. */
+  readonly value?: unknown
+  /** A repeat with the same key, for the same task and name, changes nothing and succeeds. */
+  readonly key?: string | undefined
+  /** Who sends it, for the log. */
+  readonly by: string
+  /** A callback URL's token. It is then checked, and is all the authority that the sender has. */
+  readonly token?: string | undefined
+}
+
+export type SendSignal = (request: SignalRequest) => Effect.Effect<void, A2AError>
+
+/** The log's fold keeps this and not the token. */
+export const callbackDigest = (name: string, token: string) => hash("sha256", `${token} ${name}`, "base64url")
+
+/** Relative to where the agent is served. The name is in base64url, which no proxy or link shortener rewrites. */
+export const callbackPath = ({ taskId, name, token }: Record<"taskId" | "name" | "token", string>) =>
+  `callbacks/${taskId}/${Buffer.from(name).toString("base64url")}/${token}`
+
+const isId = Schema.is(Id)
+const isJson = Schema.is(Schema.Json)
+
+const signalOf = (
+  { taskId, name, value }: SignalRequest,
+  limits: Limits
+): Result.Result<Signal, A2AError> => {
+  for (const [field, id] of Object.entries({ taskId, name }))
+    if (!isId(id) || id.length > limits.idLength)
+      return Result.fail(invalidField(field, `Expected 1 to ${limits.idLength} characters`))
+  if (excessOf(value, limits.jsonDepth, Infinity))
+    return Result.fail(invalidField("value", `Expected JSON nested at most ${limits.jsonDepth} deep`))
+  const text = Result.try((): string | undefined => JSON.stringify(value))
+  if (Result.isFailure(text)) return Result.fail(invalidField("value", errorMessage(text.failure)))
+  if (text.success === undefined) return Result.succeed({ name })
+  if (Buffer.byteLength(text.success) > limits.signalBytes)
+    return Result.fail(
+      new RequestTooLarge({ message: `A signal's value is at most ${limits.signalBytes} bytes` })
+    )
+  const copy: unknown = JSON.parse(text.success)
+  return isJson(copy)
+    ? Result.succeed({ name, value: copy })
+    : Result.fail(invalidField("value", "Expected JSON"))
+}
+
+/** `wake` may queue a claim behind the signal, so that a suspended turn goes on in the same commit. */
+export const makeSignal = (ledger: Ledger, limits: Limits, wake?: (task: OpenTask) => void): SendSignal =>
+  Effect.fnUntraced(function* (request) {
+    const { taskId, name, by, token } = request
+    const signal = yield* Effect.fromResult(signalOf(request, limits))
+    const callback = token === undefined ? undefined : callbackDigest(name, token)
+    // No send can use a key with a space in it.
+    const key =
+      request.key === undefined
+        ? undefined
+        : {
+            key: `signal ${hash("sha256", JSON.stringify([taskId, name, request.key, callback]))}`,
+            fingerprint: hash("sha256", canonicalJson(signal))
+          }
+    const task = yield* forCaller(ledger.open(taskId))
+    const command = { type: "Signal", signal, by, callback, maxPending: limits.pendingSignals } as const
+    const result = yield* ledger.submit(task, command, {
+      key,
+      alongWith: () => task.fold.turn && wake?.(task)
+    })
+    if (Result.isSuccess(result)) return
+    // Whatever refused a keyed signal, it may be because the same signal got there first.
+    const first = key && (yield* forCaller(ledger.store.findKey(task.fold.scope, key.key)))
+    if (first === undefined) return yield* Effect.asVoid(appliedForCaller(result))
+    if (first.fingerprint !== key?.fingerprint)
+      return yield* invalidField("key", "Was used before with another value")
+  }, Effect.scoped)

@@ -1,0 +1,102 @@
+/** The machinery of one run, put together: a turn and a clean-up are each a program over this. */
+import * as Effect from "effect/Effect"
+import type { LogEvent } from "../../../domain/task/events.ts"
+import type { DecodedCommit } from "../../ledger/commit.ts"
+import { Emitter } from "./emitter.ts"
+import { Journal } from "./journal.ts"
+import { Output } from "./output.ts"
+import type { RunHost } from "./run.ts"
+import { type StepCall, Steps } from "./steps.ts"
+import { Waits } from "./waits.ts"
+
+export interface ExecutionOptions {
+  readonly canResume: boolean
+  readonly keyOf: (step: string) => string
+  /** The run has earlier ones to read first. Commits that come until then are kept. */
+  readonly loadsLog: boolean
+  /** The code is given what the log holds and no more: nothing begins, and nothing is written. */
+  readonly isReplayOnly?: boolean | undefined
+  readonly onUndoable?: ((call: StepCall) => void) | undefined
+}
+
+export class Execution {
+  readonly emitter: Emitter
+  readonly journal: Journal
+  readonly output: Output
+  readonly waits: Waits
+  readonly steps: Steps
+  /** The last event taken in. */
+  #version = 0
+  #unread: Array<DecodedCommit> | undefined
+
+  constructor(
+    host: RunHost,
+    { canResume, keyOf, loadsLog, isReplayOnly = false, onUndoable }: ExecutionOptions
+  ) {
+    const emitter = (this.emitter = new Emitter(host.submit))
+    const journal = (this.journal = new Journal({
+      isReplayOnly,
+      isOver: () => emitter.isOver,
+      onQuiet: () => this.waits.reconsider()
+    }))
+    const output = (this.output = new Output(emitter, journal))
+    const waits = (this.waits = new Waits({
+      host,
+      emitter,
+      journal,
+      canResume,
+      isStepRunning: () => this.steps.isRunning,
+      beforeSuspending: () => {
+        output.restore()
+        return output.shown
+      }
+    }))
+    const onOutcome = (name: string) => output.restore(name)
+    this.steps = new Steps({ host, emitter, journal, waits, canResume, keyOf, onUndoable, onOutcome })
+    if (loadsLog) this.#unread = []
+  }
+
+  /** `log` is the whole log, of which the events after version `from` are this program's. */
+  load(log: ReadonlyArray<LogEvent>, from: number): void {
+    const unread = this.#unread ?? []
+    this.#unread = undefined
+    this.#add(log.slice(from), from)
+    for (const commit of unread) this.#add(commit.events, commit.after)
+  }
+
+  /** Each commit that follows the claim. */
+  take(commit: DecodedCommit): void {
+    if (this.#unread) return void this.#unread.push(commit)
+    this.#add(commit.events, commit.after)
+    this.waits.touch()
+    this.journal.advance()
+  }
+
+  /** Ends the run from outside, at once. */
+  halt(): void {
+    this.emitter.end()
+    this.waits.stop()
+    this.steps.interrupt()
+    this.journal.close()
+  }
+
+  /** The same, with a bounded time for the steps that are running, which the effect waits for. */
+  windDown(): Effect.Effect<void> {
+    this.emitter.end()
+    this.waits.stop()
+    return Effect.ensuring(
+      Effect.asVoid(this.steps.windDown()),
+      Effect.sync(() => this.halt())
+    )
+  }
+
+  #add(events: ReadonlyArray<LogEvent>, after: number): void {
+    for (const [offset, event] of events.entries()) {
+      const version = after + offset + 1
+      if (version <= this.#version) continue
+      this.#version = version
+      this.journal.add(event, version)
+      this.waits.add(event)
+    }
+  }
+}

@@ -1,0 +1,232 @@
+/**
+ * Hands a turn the outcomes of its steps and waits. The first run and every replay get them the same way: from the
+ * log, in its order, and one for each turn of the event loop, so that the agent's code comes to rest between two.
+ */
+import { AsyncLocalStorage } from "node:async_hooks"
+import * as Effect from "effect/Effect"
+import type { EventOf, LogEvent } from "../../../domain/task/events.ts"
+
+type StepOutcome = EventOf<"StepRecorded" | "StepFailed">
+export type Outcome = StepOutcome | EventOf<"WaitEnded" | "Answered">
+
+export interface Request {
+  /** `stepKey` of a step's name, or a wait's id. */
+  readonly key: string
+  /** The steps that it is asked from inside. */
+  readonly within: ReadonlyArray<string> | undefined
+  /** Starts the step or the wait. Called only if the log has no outcome for it. */
+  readonly begin: () => void
+  /** The asker has gone without its outcome. */
+  readonly leave: () => Effect.Effect<void>
+}
+
+interface Entry {
+  readonly version: number
+  readonly outcome: Outcome
+  wasAsked: boolean
+}
+
+interface Asker {
+  readonly request: Request
+  readonly resume: (outcome: Effect.Effect<Outcome>) => void
+  entry: Entry | undefined
+}
+
+export interface JournalHost {
+  /** What has no outcome is never begun. */
+  readonly isReplayOnly: boolean
+  /** Nothing more is handed over. */
+  readonly isOver: () => boolean
+  /** The code has had all that it asked for and the log holds, and has come to rest. */
+  readonly onQuiet: () => void
+}
+
+/** No wait's id begins like this. */
+export const stepKey = (name: string) => `step:${name}`
+
+const isNested = (outcome: Outcome) => "within" in outcome && outcome.within !== undefined
+
+export class Journal {
+  /** The version of the latest outcome that was handed over. */
+  through = 0
+  readonly #host: JournalHost
+  /** Outcomes that nobody is asking for, by key, oldest first. */
+  readonly #unasked = new Map<string, Array<Entry>>()
+  /** For each step without an outcome, the keys of the outcomes recorded inside it. */
+  readonly #inside = new Map<string, Set<string>>()
+  readonly #failures = new Map<string, number>()
+  readonly #askers = new Map<string, Asker>()
+  /** Askers whose outcome is in the log, latest first. */
+  readonly #ready: Array<Asker> = []
+  /** Askers without one, which do not begin while others are ready: an outcome may yet make them needless. */
+  readonly #held = new Map<Asker, () => void>()
+  #isResting = false
+  #isPaused = false
+
+  constructor(host: JournalHost) {
+    this.#host = host
+  }
+
+  failuresOf(name: string): number {
+    return this.#failures.get(name) ?? 0
+  }
+
+  /** An outcome that is in the log and has not been handed over. */
+  peek(key: string): Outcome | undefined {
+    return this.#unasked.get(key)?.[0]?.outcome
+  }
+
+  hasValue(step: string): boolean {
+    return this.#unasked.get(stepKey(step))?.at(-1)?.outcome.type === "StepRecorded"
+  }
+
+  /** A recorded step that this run has not come to. */
+  skippedStep(): string | undefined {
+    for (const [first] of this.#unasked.values())
+      if (first && !first.wasAsked && "name" in first.outcome && !isNested(first.outcome))
+        return first.outcome.name
+    return undefined
+  }
+
+  /** Takes in each event of the turn, in order. */
+  add(event: LogEvent, version: number): void {
+    if (event.type === "StepRecorded" || event.type === "StepFailed") {
+      this.#noteStep(event)
+      this.#offer(stepKey(event.name), { version, outcome: event, wasAsked: false })
+    } else if (event.type === "Answered" || (event.type === "WaitEnded" && event.outcome !== "withdrawn")) {
+      this.#offer(event.id, { version, outcome: event, wasAsked: false })
+    }
+  }
+
+  ask(request: Request): Effect.Effect<Outcome> {
+    return Effect.callback((resume) => {
+      if (this.#host.isOver()) return resume(Effect.interrupt)
+      const asker: Asker = { request, resume, entry: undefined }
+      this.#askers.set(request.key, asker)
+      const entry = this.#take(request.key)
+      if (entry) this.#match(asker, entry)
+      else if (this.#host.isReplayOnly) this.rest()
+      else if (this.#unasked.size + this.#ready.length > 0)
+        this.#held.set(asker, AsyncLocalStorage.bind(request.begin))
+      else request.begin()
+      if (entry || this.#held.size > 0) this.rest()
+      return Effect.suspend(() => this.#remove(asker))
+    })
+  }
+
+  /** Lets go of all that was asked from inside a try that has failed. None of it is ever answered. */
+  dismiss(step: string): Effect.Effect<void> {
+    const inside = [...this.#askers.values()].filter(({ request }) => request.within?.includes(step))
+    return Effect.all(
+      inside.map((asker) => this.#remove(asker)),
+      { discard: true }
+    )
+  }
+
+  /** A try has ended without an outcome, while somebody is asking for one. */
+  noOutcome(key: string, then: "begin-again" | "interrupt"): void {
+    const asker = this.#askers.get(key)
+    if (asker === undefined || asker.entry || this.#held.has(asker)) return
+    if (then === "begin-again" && !this.#host.isOver()) return asker.request.begin()
+    this.#askers.delete(key)
+    asker.resume(Effect.interrupt)
+  }
+
+  /** Nothing more is handed over, and the code is left where it is. */
+  pause(): void {
+    this.#isPaused = true
+  }
+
+  /** Interrupts those that still ask. */
+  close(): void {
+    for (const { resume } of this.#askers.values()) resume(Effect.interrupt)
+    this.#askers.clear()
+  }
+
+  /** Goes on, unless the code is being given time to rest. */
+  advance(): void {
+    if (this.#isResting || this.#isPaused || this.#host.isOver()) return
+    const next = this.#ready.pop()
+    if (next === undefined && this.#held.size === 0) return this.#host.onQuiet()
+    this.#isResting = true
+    if (next) this.#handOver(next)
+    else this.#beginHeld()
+    setImmediate(this.#wake)
+  }
+
+  /** Goes on once the code has come to rest. */
+  rest(): void {
+    if (this.#isResting) return
+    this.#isResting = true
+    setImmediate(this.#wake)
+  }
+
+  readonly #wake = () => {
+    this.#isResting = false
+    this.advance()
+  }
+
+  #handOver({ request: { key }, resume, entry }: Asker): void {
+    if (entry === undefined) return
+    this.#askers.delete(key)
+    this.through = Math.max(this.through, entry.version)
+    // The step around it may fail and be tried again, and then asks for this value once more.
+    if (entry.outcome.type === "StepRecorded" && isNested(entry.outcome)) this.#unasked.set(key, [entry])
+    resume(Effect.succeed(entry.outcome))
+  }
+
+  #beginHeld(): void {
+    for (const [asker, begin] of new Map(this.#held)) if (this.#held.delete(asker)) begin()
+  }
+
+  #offer(key: string, entry: Entry): void {
+    const asker = this.#askers.get(key)
+    if (asker && asker.entry === undefined) this.#match(asker, entry)
+    else if (this.#unasked.get(key)?.push(entry) === undefined) this.#unasked.set(key, [entry])
+  }
+
+  #take(key: string): Entry | undefined {
+    const entries = this.#unasked.get(key)
+    if (entries?.length === 1) this.#unasked.delete(key)
+    return entries?.shift()
+  }
+
+  #match(asker: Asker, entry: Entry): void {
+    asker.entry = entry
+    entry.wasAsked = true
+    this.#held.delete(asker)
+    let low = 0
+    for (let high = this.#ready.length; low < high;) {
+      const middle = (low + high) >>> 1
+      if ((this.#ready[middle]?.entry?.version ?? 0) > entry.version) low = middle + 1
+      else high = middle
+    }
+    this.#ready.splice(low, 0, asker)
+  }
+
+  /** An outcome that it was about to get is kept for whoever asks next. */
+  #remove(asker: Asker): Effect.Effect<void> {
+    const { request, entry } = asker
+    if (this.#askers.get(request.key) !== asker) return Effect.void
+    this.#askers.delete(request.key)
+    this.#held.delete(asker)
+    if (entry) {
+      this.#ready.splice(this.#ready.lastIndexOf(asker), 1)
+      this.#unasked.set(request.key, [entry, ...(this.#unasked.get(request.key) ?? [])])
+    }
+    return request.leave()
+  }
+
+  /** A try that has an outcome is never entered again. Only the values inside a failed one are of use, to the next. */
+  #noteStep({ type, name, within = [] }: StepOutcome): void {
+    if (type === "StepFailed") this.#failures.set(name, this.failuresOf(name) + 1)
+    for (const outer of within)
+      if (!this.#inside.get(outer)?.add(stepKey(name))) this.#inside.set(outer, new Set([stepKey(name)]))
+    for (const key of this.#inside.get(name) ?? []) {
+      const value = this.#unasked.get(key)?.find(({ outcome }) => outcome.type === "StepRecorded")
+      if (value && type === "StepFailed") this.#unasked.set(key, [value])
+      else this.#unasked.delete(key)
+    }
+    if (type === "StepRecorded") this.#inside.delete(name)
+  }
+}

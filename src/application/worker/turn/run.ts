@@ -1,0 +1,58 @@
+/** What the parts of one run share. A run is one pass over a turn's code, or over a task's clean-up, under one claim. */
+import type * as Clock from "effect/Clock"
+import * as Context from "effect/Context"
+import * as Duration from "effect/Duration"
+import type * as Effect from "effect/Effect"
+import type * as Fiber from "effect/Fiber"
+import * as Option from "effect/Option"
+import type { Limits } from "../../../domain/limits.ts"
+import type { Ledger } from "../../ledger/ledger.ts"
+import type { OpenTask } from "../../ledger/open-task.ts"
+import type { Submit } from "./emitter.ts"
+
+/** What the worker lends a run. */
+export interface RunHost {
+  readonly ledger: Ledger
+  readonly task: OpenTask
+  readonly limits: Limits
+  readonly clock: Clock.Clock
+  readonly submit: Submit
+  /** Ends the turn as `internal`, whatever its code does. */
+  readonly fail: (error: unknown) => void
+  /** Runs engine code in the background, until the node stops. */
+  readonly fork: (effect: Effect.Effect<void>) => Fiber.Fiber<void>
+  /** Where callback URLs begin, once that is known. */
+  readonly callbackBase: Effect.Effect<string | undefined>
+  /** Claims a suspended turn again, and lets it be idle for so long before it is next suspended. */
+  readonly wakeEarly: (patienceMillis: number) => void
+  /** What this run was given by `wakeEarly`. */
+  readonly patienceMillis: number
+}
+
+/** The agent has used its turn in a way that could not be replayed. */
+export class Misuse extends Error {
+  override readonly name = "Misuse"
+}
+
+/** Throws for what is no duration, since plain JavaScript has no checker to say so. */
+export const millisOf = (duration: Duration.Input, what: string): number => {
+  const parsed = Number.isNaN(duration) ? Option.none() : Duration.fromInput(duration)
+  if (Option.isSome(parsed)) return Math.max(0, Math.ceil(Duration.toMillis(parsed.value)))
+  throw new Misuse(
+    `${what} must be milliseconds or text such as "30 seconds", not ${JSON.stringify(duration)}`
+  )
+}
+
+/** One try of a step, as the code inside it sees it. */
+export interface Enclosing {
+  /** This step and those around it, outermost first. Writes carry them, to outlive a crash if one finishes. */
+  readonly path: ReadonlyArray<string>
+  /** Unique to the step and the try. */
+  readonly id: string
+  /** It or a try around it has failed, so what is left of its code must start nothing. */
+  readonly hasFailed: () => boolean
+}
+
+export const EnclosingStep = Context.Reference<Enclosing | undefined>("a2a-ledger/EnclosingStep", {
+  defaultValue: () => undefined
+})

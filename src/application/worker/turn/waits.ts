@@ -1,0 +1,214 @@
+/** A run's waits: beginning them, ending them when their time comes, and suspending the run when it only waits. */
+import type * as Duration from "effect/Duration"
+import * as Effect from "effect/Effect"
+import type * as Fiber from "effect/Fiber"
+import * as Result from "effect/Result"
+import type { StartWait, Suspend } from "../../../domain/task/commands.ts"
+import type { LogEvent, Wait } from "../../../domain/task/events.ts"
+import { earliestDue, waitsOf } from "../../../domain/task/fold.ts"
+import type { Emitter } from "./emitter.ts"
+import type { Journal, Outcome } from "./journal.ts"
+import { type Enclosing, EnclosingStep, millisOf, Misuse, type RunHost } from "./run.ts"
+
+export interface WaitsParts {
+  readonly host: RunHost
+  readonly emitter: Emitter
+  readonly journal: Journal
+  readonly canResume: boolean
+  readonly isStepRunning: () => boolean
+  /** Called just before the run is suspended. Gives how much output it has shown. */
+  readonly beforeSuspending: () => number
+}
+
+export interface WaitRequest extends Pick<Wait, "kind" | "name">, Pick<StartWait, "question"> {
+  readonly until: Duration.Input | Date | undefined
+  /** Made from the kind, the name and how many such came before, unless given. */
+  readonly id?: string | undefined
+}
+
+/** A wait that is over sooner costs less in memory than a replay does. */
+const shortWaitMillis = 200
+
+/**
+ * A promise that has lost a race is still an open wait, while the code goes on. So a run whose waits all began before
+ * its last outcome has to be idle for this long before it is taken to be waiting.
+ */
+const doubtMillis = 1_000
+
+/** Timestamps are compared as text, so their years keep to four digits. */
+const endOfTime = Date.parse("9999-01-01")
+
+const dueAtOf = ({ kind, name, until }: WaitRequest, now: number) => {
+  if (until === undefined) return undefined
+  const what = `The time of the ${kind} "${name}"`
+  const at = until instanceof Date ? until.getTime() : now + millisOf(until, what)
+  if (Number.isNaN(at)) throw new Misuse(`${what} is an invalid Date`)
+  return at < endOfTime ? new Date(Math.max(0, at)).toISOString() : undefined
+}
+
+export class Waits {
+  readonly #parts: WaitsParts
+  readonly #startedAt: number
+  /** The waits that the code is in. */
+  readonly #awaited = new Set<string>()
+  /** Those that the log has begun and not withdrawn. */
+  readonly #begun = new Set<string>()
+  /** Those that the code has left, by the name of the signal that they must give back if they get one. */
+  readonly #left = new Map<string, string>()
+  readonly #returned = new Set<string>()
+  readonly #counts = new Map<string, number>()
+  /** Work of the engine's that the code is waiting for, and that is no step. */
+  #busy = 0
+  #patienceMillis: number
+  /** The journal's `through` when the code last began to wait. */
+  #askedAfter = 0
+  #activeAt: number
+  #timer: { readonly at: number; readonly fiber: Fiber.Fiber<void> } | undefined
+
+  constructor(parts: WaitsParts) {
+    this.#parts = parts
+    this.#patienceMillis = parts.host.patienceMillis
+    this.#startedAt = this.#activeAt = parts.host.clock.currentTimeMillisUnsafe()
+  }
+
+  /** Takes in each event of the turn, in order, after the journal has. */
+  add(event: LogEvent): void {
+    if (event.type === "WaitStarted") this.#begun.add(event.id)
+    else if (event.type === "SignalReceived" && event.returnedBy !== undefined)
+      this.#returned.add(event.returnedBy)
+    else if (event.type === "WaitEnded" && event.outcome === "withdrawn") this.#begun.delete(event.id)
+    else if (event.type === "WaitEnded") this.#giveBackSignal(event.id)
+  }
+
+  /** The code has done something, and so is not idle. */
+  touch(): void {
+    if (this.#awaited.size > 0) this.#activeAt = this.#parts.host.clock.currentTimeMillisUnsafe()
+  }
+
+  wait(request: WaitRequest): Effect.Effect<Outcome> {
+    const { host, emitter, journal, canResume } = this.#parts
+    return Effect.withFiber((fiber) => {
+      const outer = fiber.getRef(EnclosingStep)
+      if (outer?.hasFailed()) return Effect.never
+      const { kind, name, question } = request
+      const now = host.clock.currentTimeMillisUnsafe()
+      const dueAt = Result.try(() => {
+        if (typeof name !== "string") throw new Misuse(`The name of a ${kind} must be a string`)
+        if (!canResume) throw new Misuse(`The ${kind} "${name}" needs an agent with onCrash: "resume"`)
+        return dueAtOf(request, now)
+      })
+      if (Result.isFailure(dueAt))
+        return Effect.andThen(
+          Effect.sync(() => host.fail(dueAt.failure)),
+          Effect.interrupt
+        )
+
+      const id = request.id ?? this.#nextId(kind, name, outer)
+      this.#awaited.add(id)
+      this.#askedAfter = journal.through
+      this.#activeAt = now
+      const asked = journal.ask({
+        key: id,
+        within: outer?.path,
+        begin: () => {
+          if (this.#begun.has(id)) return journal.rest()
+          this.#patienceMillis = 0
+          emitter.post({ type: "StartWait", wait: { id, kind, name, dueAt: dueAt.success }, question })
+        },
+        leave: () => Effect.succeed(this.#withdraw(id, request))
+      })
+      return Effect.tap(asked, () => Effect.succeed(this.#awaited.delete(id)))
+    })
+  }
+
+  /** An id that the same call gets in every run, however often its name is used. */
+  nextId(kind: string, name: string): Effect.Effect<string> {
+    return Effect.withFiberSucceed((fiber) => this.#nextId(kind, name, fiber.getRef(EnclosingStep)))
+  }
+
+  beforeRetry(name: string, tryId: string, millis: number): Effect.Effect<unknown> {
+    return this.wait({ kind: "retry", name, id: `retry:${tryId}`, until: millis })
+  }
+
+  /** Keeps the run from being suspended while `effect` runs. */
+  readonly during = <A, E, R>(effect: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> =>
+    Effect.acquireUseRelease(
+      Effect.sync(() => this.#busy++),
+      () => effect,
+      () =>
+        Effect.sync(() => {
+          this.#busy--
+          this.touch()
+          this.#parts.journal.rest()
+        })
+    )
+
+  /** Once the code has come to rest: suspends the run, or sets the timer for when to look again. */
+  reconsider(): void {
+    if (this.#awaited.size === 0) return
+    const { host, emitter, journal, isStepRunning, beforeSuspending } = this.#parts
+    const now = host.clock.currentTimeMillisUnsafe()
+    const open = waitsOf(host.task.fold).filter(({ id }) => this.#awaited.has(id))
+    const due = earliestDue(open) ?? Infinity
+    const isIdle = open.length === this.#awaited.size && this.#busy === 0 && !isStepRunning()
+    const isInDoubt = journal.through > this.#askedAfter
+    const idleAt = this.#activeAt + Math.max(this.#patienceMillis, isInDoubt ? doubtMillis : 0)
+    // Short waits must not add up to the turn's time limit either.
+    const isShort = due - now <= shortWaitMillis && due - this.#startedAt < host.limits.turnMillis / 2
+    if (!isIdle || isShort) return this.#lookAgainAt(due, now)
+    if (idleAt > now) return this.#lookAgainAt(Math.min(due, idleAt), now)
+    const suspend: Suspend = {
+      type: "Suspend",
+      waits: [...this.#awaited],
+      through: journal.through,
+      shown: beforeSuspending()
+    }
+    emitter.end(suspend)
+  }
+
+  stop(): void {
+    this.#timer?.fiber.interruptUnsafe()
+    this.#timer = undefined
+  }
+
+  /** Counted within the enclosing try, since a replay may not enter that. */
+  #nextId(kind: string, name: string, outer: Enclosing | undefined): string {
+    const prefix = `${kind}:${outer ? `${outer.id}/` : ""}${name}`
+    const count = (this.#counts.get(prefix) ?? 0) + 1
+    this.#counts.set(prefix, count)
+    return `${prefix}#${count}`
+  }
+
+  #lookAgainAt(at: number, now: number): void {
+    if (at === (this.#timer?.at ?? Infinity)) return
+    this.stop()
+    if (at === Infinity) return
+    const { host, emitter, journal } = this.#parts
+    const ring = () => {
+      this.#timer = undefined
+      emitter.post({ type: "Elapse" })
+      journal.rest()
+    }
+    this.#timer = { at, fiber: host.fork(Effect.map(Effect.sleep(Math.max(1, at - now)), ring)) }
+  }
+
+  #withdraw(id: string, { kind, name }: WaitRequest): void {
+    const { emitter, journal } = this.#parts
+    this.#awaited.delete(id)
+    emitter.post({ type: "Withdraw", id })
+    journal.rest()
+    if (kind !== "signal") return
+    this.#left.set(id, name)
+    this.#giveBackSignal(id)
+  }
+
+  /** A signal can end a wait just as the wait loses a race. It then belongs to the next wait of its name. */
+  #giveBackSignal(id: string): void {
+    const name = this.#left.get(id)
+    const outcome = this.#parts.journal.peek(id)
+    if (name === undefined || outcome?.type !== "WaitEnded" || outcome.outcome !== "signaled") return
+    this.#left.delete(id)
+    if (!this.#returned.has(id))
+      this.#parts.emitter.post({ type: "ReturnSignal", signal: { name, value: outcome.value }, from: id })
+  }
+}

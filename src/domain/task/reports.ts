@@ -1,0 +1,38 @@
+/** The events that change a task's status. */
+import type { Message } from "../protocol/index.ts"
+import type { MessageDraft, Report } from "./commands.ts"
+import type { LogEvent } from "./events.ts"
+import type { TaskFold } from "./fold.ts"
+
+export type Events = ReadonlyArray<LogEvent>
+
+export const working = (timestamp: string): LogEvent => ({
+  type: "StatusChanged",
+  status: { state: "TASK_STATE_WORKING", timestamp }
+})
+
+export const agentMessage = (fold: TaskFold, draft: MessageDraft, taskId: string | undefined): Message => ({
+  ...draft,
+  messageId: draft.messageId ?? `${fold.view.id}-${fold.version + 1}`,
+  contextId: fold.view.contextId,
+  taskId,
+  role: "ROLE_AGENT"
+})
+
+const leavesCleanUp = ({ undo }: TaskFold, { state, hasOnCancel }: Report) =>
+  state === "TASK_STATE_CANCELED"
+    ? undo !== undefined || hasOnCancel === true
+    : undo !== undefined && (state === "TASK_STATE_FAILED" || state === "TASK_STATE_REJECTED")
+
+export const report = (fold: TaskFold, given: Report, timestamp: string): Events => {
+  const { state, message, metadata, park, cause } = given
+  const status = message
+    ? { state, message: agentMessage(fold, message, fold.view.id), timestamp }
+    : { state, timestamp }
+  const cleanUp = leavesCleanUp(fold, given) || undefined
+  const changed: LogEvent = { type: "StatusChanged", status, metadata, cleanUp }
+  if (cause) return [cause, changed]
+  return park && state === "TASK_STATE_AUTH_REQUIRED"
+    ? [changed, { type: "Released", reason: "parked" }]
+    : [changed]
+}
