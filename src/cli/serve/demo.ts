@@ -22,9 +22,17 @@ const steps = Effect.fnUntraced(function* (turn: Turn, count: number, millis: nu
   }
 })
 
+const wait = (turn: Turn, name: string, millis: string | undefined) =>
+  turn.waitFor(name, { timeout: millis === undefined ? undefined : Number(millis) }).pipe(
+    Effect.map((value = null) => (typeof value === "string" ? value : JSON.stringify(value))),
+    Effect.catchTag("TimedOut", () => Effect.succeed("timed out")),
+    Effect.flatMap((text) => turn.artifact("answer", text, { lastChunk: true }))
+  )
+
 export default Agent.make({
   name: "Demo",
-  description: "Echoes a message, or acts out: chunks N [MS], steps N MS, sleep MS, ask, fail, throw",
+  description:
+    "Echoes a message, or acts out: chunks N [MS], steps N MS, sleep MS, nap MS, wait NAME [MS], ask, fail, throw",
   onCrash: "resume",
   pushNotifications: true,
   run: (turn) => {
@@ -32,10 +40,13 @@ export default Agent.make({
     if (text === "ask") return turn.ask("What should I do?")
     if (text === "fail") return turn.fail("Failed as asked.", "transient")
     if (text === "throw") return Effect.die(new Error("Thrown as asked"))
-    const [, verb, first, second] = /^(chunks|steps|sleep) +(\d+)(?: +(\d+))?$/.exec(text) ?? []
+    const [, name, timeout] = /^wait +(\S+)(?: +(\d+))?$/.exec(text) ?? []
+    if (name !== undefined) return wait(turn, name, timeout)
+    const [, verb, first, second] = /^(chunks|steps|sleep|nap) +(\d+)(?: +(\d+))?$/.exec(text) ?? []
     if (verb === "chunks") return chunks(turn, Number(first), Number(second ?? 0))
     if (verb === "steps" && second) return steps(turn, Number(first), Number(second))
     if (verb === "sleep" && !second) return Effect.andThen(pause(Number(first)), echo(turn))
+    if (verb === "nap" && !second) return Effect.andThen(turn.sleep("nap", Number(first)), echo(turn))
     return echo(turn)
   }
 })

@@ -106,7 +106,7 @@ export class Journal {
       const entry = this.#take(request.key)
       if (entry) this.#match(asker, entry)
       else if (this.#host.isReplayOnly) this.rest()
-      else if (this.#unasked.size + this.#ready.length > 0)
+      else if (this.#unasked.size + this.#ready.length + this.#held.size > 0)
         this.#held.set(asker, AsyncLocalStorage.bind(request.begin))
       else request.begin()
       if (entry || this.#held.size > 0) this.rest()
