@@ -9,7 +9,7 @@ import type {
   ListQuery,
   TaskStore
 } from "../../ports/store/task-store.ts"
-import { firstPage } from "./page.ts"
+import { firstPage } from "./paging.ts"
 import { keyId, type MemoryTask, scopeKey, type Tables } from "./tables.ts"
 
 const firstAfter = (commits: ReadonlyArray<Commit>, version: number) => {

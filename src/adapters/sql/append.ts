@@ -6,14 +6,18 @@ import { makeCommitRows } from "./commit-rows.ts"
 import type { Database } from "./database.ts"
 import type { Insert } from "./dialect.ts"
 import { keyId, keyValues, recordOf, rowsNamed } from "./key-rows.ts"
-import { snapshotInsert } from "./snapshot-rows.ts"
-import { changingTaskColumns, type Int, taskTables, taskValues } from "./tables.ts"
+import { changingTaskColumns, type Int, snapshotInsert, taskTables, taskValues } from "./tables.ts"
 
 /**
  * Writes that belong to appends and go in their transaction, after them. The tasks' rows are locked by then.
  * It is given only the appends that bring a push registration or whose task has been marked with `follow`.
  */
 export type AppendFollower = (appended: ReadonlyArray<Append>) => Effect.Effect<void, SqlError>
+
+/** Until the transaction ends, nobody else can append to these tasks. In order, as an append locks them. */
+export const lockTasks = (db: Database, taskIds: ReadonlyArray<string>) => db.sql`
+  SELECT id FROM ${db.from(taskTables(db.prefix).tasks)} WHERE ${db.among("id", taskIds)}
+  ORDER BY id ${db.sql.literal(db.dialect.forUpdate)}`
 
 /** The mark is on the row that an append locks, so that the appends of all other tasks look nowhere else. */
 export const follow = (db: Database, taskIds: ReadonlyArray<string>) =>

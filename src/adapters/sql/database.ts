@@ -11,6 +11,31 @@ import { describe, isBrokenOff, lostARace, storeErrorOf } from "./failures.ts"
 
 type Statements<A> = Effect.Effect<A, SqlError | StoreError>
 
+export interface Database {
+  readonly sql: SqlClient
+  readonly dialect: Dialect
+  readonly tablePrefix: string
+  /** What every table's name begins with in a statement: the schema, if one was named, and the table prefix. */
+  readonly prefix: string
+  readonly from: (table: Table) => Fragment
+  /** `column IN (values)`, for any number of values. */
+  readonly among: (column: string, values: ReadonlyArray<string>) => Fragment
+  readonly limit: (count: number) => Fragment
+  readonly timeLimits: () => TimeLimits
+  /** Shortens the limits to suit a lease, down to a second: within less, a busy node would be taken for a frozen one. */
+  readonly keepLimitsWithin: (leaseMillis: number) => void
+  /** For a read, or a write that is harmless to repeat. */
+  readonly run: <A>(statements: Statements<A>) => Effect.Effect<A, StoreError>
+  /** Joins a transaction of this store's. `races`: how often to start again after losing to a concurrent one. */
+  readonly transaction: <A>(body: Statements<A>, races?: number) => Effect.Effect<A, StoreError>
+  /** Inside `transaction`: calls back once it has committed. */
+  readonly afterCommit: (call: () => void) => Effect.Effect<void>
+  /** Tries one statement that commits by itself. False, with nothing written, after a lost race or in a transaction. */
+  readonly atOnce: (
+    statement: (onSend: () => void) => Effect.Effect<boolean, SqlError>
+  ) => Effect.Effect<boolean, StoreError>
+}
+
 /** Set inside a store's own transactions, to tell them from an app's on the same client. */
 const OwnTransaction = Context.Reference<{ sql?: SqlClient; afterCommit: Array<() => void> }>(
   "a2a-ledger/OwnTransaction",
@@ -28,7 +53,7 @@ export const makeDatabase = (
   dialect: Dialect,
   tablePrefix: string,
   timeoutMillis: number
-) => {
+): Database => {
   const sql = client.withoutTransforms()
   const withoutAppTransaction = Context.omit(sql.transactionService)
   // A longer lease gains nothing from longer limits.
@@ -72,8 +97,7 @@ export const makeDatabase = (
       )
     })
 
-  /** Joins a transaction of this store's. `races`: how often to start again after losing to a concurrent one. */
-  const transaction = <A>(body: Statements<A>, races = 0): Effect.Effect<A, StoreError> =>
+  const transaction: Database["transaction"] = (body, races = 0) =>
     ifInTransaction(
       () => body,
       () => {
@@ -99,8 +123,7 @@ export const makeDatabase = (
       }
     )
 
-  /** Tries one statement that commits by itself. False, with nothing written, after a lost race or in a transaction. */
-  const atOnce = (statement: (onSend: () => void) => Effect.Effect<boolean, SqlError>) =>
+  const atOnce: Database["atOnce"] = (statement) =>
     ifInTransaction(
       () => Effect.succeed(false),
       () => {
@@ -117,29 +140,23 @@ export const makeDatabase = (
     sql,
     dialect,
     tablePrefix,
-    /** What every table's name begins with in a statement. */
     prefix: (dialect.qualifier ?? "") + tablePrefix,
-    from: (table: Table): Fragment => sql.literal(table.name),
-    among: (column: string, values: ReadonlyArray<string>) => dialect.among(sql, column, values),
+    from: (table) => sql.literal(table.name),
+    among: (column, values) => dialect.among(sql, column, values),
     // As text, since MySQL's driver sends every number as a double, which LIMIT refuses.
-    limit: (count: number): Fragment => sql`LIMIT ${String(count)}`,
+    limit: (count) => sql`LIMIT ${String(count)}`,
     timeLimits: () => limitsWithin(shortestLease),
-    /** Down to a second: within less, a busy node would be taken for a frozen one. */
-    keepLimitsWithin: (leaseMillis: number) => {
+    keepLimitsWithin: (leaseMillis) => {
       shortestLease = Math.min(shortestLease, Math.max(leaseMillis, 1_000))
     },
-    /** For a read, or a write that is harmless to repeat. */
-    run: <A>(statements: Statements<A>): Effect.Effect<A, StoreError> =>
+    run: (statements) =>
       ifInTransaction(
         () => statements,
         () => inTime(statements)
       ),
     transaction,
-    /** Inside `transaction`: calls back once it has committed. */
-    afterCommit: (call: () => void) =>
+    afterCommit: (call) =>
       Effect.withFiberSucceed((fiber) => void fiber.getRef(OwnTransaction).afterCommit.push(call)),
     atOnce
   }
 }
-
-export type Database = ReturnType<typeof makeDatabase>

@@ -4,7 +4,8 @@ import { sameScope, type TaskScope } from "../../domain/caller.ts"
 import { commitFormat } from "../../domain/task/events.ts"
 import type { TaskRow } from "../../domain/task/row.ts"
 import { isTerminal } from "../../domain/protocol/index.ts"
-import type { Table, Value } from "./dialect.ts"
+import type { Snapshot } from "../../ports/store/task-store.ts"
+import type { Insert, Table, Value } from "./dialect.ts"
 
 export const taskTables = (prefix: string) =>
   ({
@@ -141,6 +142,18 @@ export const changingTaskColumns = [
   "crashes",
   "format"
 ]
+
+/** Replaces the snapshots of those tasks that come with one. */
+export const snapshotInsert = (
+  table: Table,
+  tasks: ReadonlyArray<{ readonly taskId: string; readonly snapshot: Snapshot | undefined }>
+): Insert => ({
+  table,
+  rows: tasks.flatMap(({ taskId, snapshot }) =>
+    snapshot ? [[taskId, snapshot.version, snapshot.body]] : []
+  ),
+  overwrite: ["version", "body"]
+})
 
 /** Drivers give a 64-bit integer in any of these forms. */
 export type Int = number | bigint | string

@@ -1,11 +1,10 @@
 import * as Effect from "effect/Effect"
 import type { Commit, Snapshot, TaskStore } from "../../ports/store/task-store.ts"
-import { type AppendFollower, makeAppend } from "./append.ts"
+import { type AppendFollower, lockTasks, makeAppend } from "./append.ts"
 import { type CommitColumns, makeCommitRows } from "./commit-rows.ts"
 import type { Database } from "./database.ts"
 import { type KeyColumns, recordOf } from "./key-rows.ts"
 import { makeList } from "./list.ts"
-import { lockTasks } from "./lock-tasks.ts"
 import { type Int, scopeDigest, taskTables } from "./tables.ts"
 
 export const makeTaskStore = (

@@ -9,9 +9,8 @@ import {
   type Restoration
 } from "../../../ports/store/archive.ts"
 import type { Commit } from "../../../ports/store/task-store.ts"
-import { firstPage } from "../page.ts"
+import { firstPage, inOrder } from "../paging.ts"
 import { keyId, type Tables } from "../tables.ts"
-import { inOrder } from "./in-order.ts"
 
 const tasksPerScan = 1024
 

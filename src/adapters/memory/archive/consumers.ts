@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect"
 import type { TaskRow } from "../../../domain/task/row.ts"
 import type { ConsumerStore, DueTask } from "../../../ports/store/consumer-store.ts"
 import type { MemoryTask, Tables } from "../tables.ts"
-import { inOrder } from "./in-order.ts"
+import { inOrder } from "../paging.ts"
 
 /** For a purge: every consumer has handled all of the task. */
 export const isConsumed = (tables: Tables, task: MemoryTask) =>

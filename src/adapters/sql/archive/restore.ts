@@ -1,11 +1,10 @@
 import * as Effect from "effect/Effect"
 import type { Archive, Restoration } from "../../../ports/store/archive.ts"
+import { lockTasks } from "../append.ts"
 import { makeCommitRows } from "../commit-rows.ts"
 import type { Database } from "../database.ts"
 import type { Table } from "../dialect.ts"
-import { lockTasks } from "../lock-tasks.ts"
-import { snapshotInsert } from "../snapshot-rows.ts"
-import { type Int, taskTables, taskValues } from "../tables.ts"
+import { type Int, snapshotInsert, taskTables, taskValues } from "../tables.ts"
 
 const idsOf = (restorations: ReadonlyArray<Restoration>) => restorations.map(({ taskId }) => taskId)
 
