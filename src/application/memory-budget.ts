@@ -36,12 +36,18 @@ interface Waiter {
 class Account {
   readonly caller: string
   bytes = 0
+  holders = 0
   /** Calls that hold something already come first: they give nothing back until they can go on. */
   readonly growing = new Set<Waiter>()
   readonly starting = new Set<Waiter>()
 
   constructor(caller: string) {
     this.caller = caller
+  }
+
+  get next(): Waiter | undefined {
+    const [first] = this.growing.size > 0 ? this.growing : this.starting
+    return first
   }
 }
 
@@ -115,6 +121,7 @@ export class MemoryBudget {
     const account = this.#accountOf(reservation)
     this.#used = this.#usedWith(account, account.bytes + bytes - held)
     account.bytes += bytes - held
+    account.holders += Math.sign(bytes) - Math.sign(held)
     this.#transfers.delete(reservation)
     if (bytes > 0) this.#held.set(reservation, bytes)
     else this.#held.delete(reservation)
@@ -154,8 +161,16 @@ export class MemoryBudget {
   }
 
   #admits(reservation: Reservation, bytes: number): boolean {
-    if (this.#fits(reservation, bytes)) return true
-    return this.#held.has(reservation) && (this.#overdrawn ??= reservation) === reservation
+    return this.#overdrawn === reservation || this.#fits(reservation, bytes)
+  }
+
+  /** Whether all who hold the memory that this account waits for are waiting themselves. */
+  #isDeadlocked(account: Account): boolean {
+    if (account.growing.size === 0 || account.growing.size < account.holders) return false
+    if (account.holders > 1) return true
+    let waiting = 0
+    for (const { growing } of this.#queue) waiting += growing.size
+    return waiting === this.#held.size
   }
 
   /** Callers take turns, and each one's calls are served in order. */
@@ -165,15 +180,17 @@ export class MemoryBudget {
     const served: Array<Waiter> = []
     // An account that is served goes to the back, where this loop comes to it again.
     for (const account of this.#queue) {
-      const waiters = account.growing.size > 0 ? account.growing : account.starting
-      const [next] = waiters
-      if (next && !this.#admits(next.reservation, next.bytes)) continue
+      const { next } = account
+      if (next && !this.#admits(next.reservation, next.bytes)) {
+        if (this.#overdrawn || !this.#isDeadlocked(account)) continue
+        this.#overdrawn = next.reservation
+      }
       this.#queue.delete(account)
       if (next === undefined) {
         if (account.bytes === 0) this.#accounts.delete(account.caller)
         continue
       }
-      waiters.delete(next)
+      if (!account.growing.delete(next)) account.starting.delete(next)
       this.#queue.add(account)
       this.set(next.reservation, next.bytes)
       served.push(next)
@@ -186,8 +203,7 @@ export class MemoryBudget {
     if (this.#queue.size === 0) return void this.#contended.closeUnsafe()
     // A caller who only waits for its own share costs no other caller a connection.
     const isFull = [...this.#queue].some((account) => {
-      const [next] = account.growing.size > 0 ? account.growing : account.starting
-      return this.#usedWith(account, account.bytes + (next?.bytes ?? 0)) > this.#capacity
+      return this.#usedWith(account, account.bytes + (account.next?.bytes ?? 0)) > this.#capacity
     })
     // Checks are counted instead of time, so that a busy node does not blame its peers for its own delays.
     for (const [reservation, transfer] of this.#transfers) {

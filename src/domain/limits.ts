@@ -73,13 +73,15 @@ export const defaultLimits: Limits = {
 
 /** The defaults, lowered where a heap of this size could not hold a task or a request that reaches them. */
 export const limitsForHeap = (heapBytes: number): Limits => {
+  // The young generation and the program itself come off first.
+  const room = Math.max(heapBytes - 256 * 2 ** 20, heapBytes / 2)
   const atMost = (name: keyof Limits, divisor: number) =>
-    Math.min(defaultLimits[name], Math.floor(heapBytes / divisor))
+    Math.min(defaultLimits[name], Math.floor(room / divisor))
   return {
     ...defaultLimits,
-    jsonValues: atMost("jsonValues", 700),
-    logBytes: atMost("logBytes", 8),
-    logValues: atMost("logValues", 320),
+    jsonValues: atMost("jsonValues", 768),
+    logBytes: atMost("logBytes", 6),
+    logValues: atMost("logValues", 224),
     transferBytes: atMost("transferBytes", 8)
   }
 }

@@ -1,5 +1,5 @@
 /** The bytes of commits and snapshots, and the hash chain over them. */
-import { hash } from "node:crypto"
+import { createHash, hash } from "node:crypto"
 import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
@@ -14,19 +14,26 @@ const scratch = Buffer.allocUnsafeSlow(64 * 1024)
 
 /**
  * SHA-256, in hex, of the previous commit's hash followed by this one's body, and the body's size. Going through the
- * text costs more than hashing it, so it is done once for both.
+ * text costs more than hashing it, so a short body is gone through once for both.
  */
 export const chainLink = (previous: string, body: string) => {
-  const mostBytes = 3 * (previous.length + body.length)
-  const buffer = mostBytes <= scratch.length ? scratch : Buffer.allocUnsafe(mostBytes)
-  const start = buffer.write(previous)
-  const bytes = buffer.write(body, start)
-  return { hash: hash("sha256", buffer.subarray(0, start + bytes)), bytes }
+  if (3 * (previous.length + body.length) > scratch.length) {
+    return {
+      hash: createHash("sha256").update(previous).update(body).digest("hex"),
+      bytes: Buffer.byteLength(body)
+    }
+  }
+  const start = scratch.write(previous)
+  const bytes = scratch.write(body, start)
+  return { hash: hash("sha256", scratch.subarray(0, start + bytes)), bytes }
 }
 
 /** `events` are serialised already: the writer weighs each as it decides. */
 export const commitBody = (id: string, at: string, events: ReadonlyArray<string>) =>
   `{"format":${commitFormat},"id":"${id}","at":"${at}","events":[${events.join(",")}]}`
+
+/** The JSON values that a commit has besides its events. */
+export const envelopeValues = countValues(commitBody("", "", []))
 
 const parse = (text: string) => Result.getOrUndefined(Result.try((): unknown => JSON.parse(text)))
 

@@ -14,7 +14,7 @@ import { isOutputOnly } from "../../domain/task/traits.ts"
 import type { PushRegistration } from "../../ports/store/push-store.ts"
 import { type Append, type IdempotencyKey, StoreError } from "../../ports/store/task-store.ts"
 import { countValues } from "../../support/json-size.ts"
-import { chainLink, commitBody } from "./codec.ts"
+import { chainLink, commitBody, envelopeValues } from "./codec.ts"
 import type { OpenTask } from "./open-task.ts"
 import { DecodedCommit } from "./commit.ts"
 import { dueSnapshot } from "./snapshot-policy.ts"
@@ -159,8 +159,8 @@ export const propose = (
   const body = commitBody(stamp.id, stamp.timestamp, texts)
   const { hash, bytes: bodyBytes } = chainLink(head.hash, body)
   const commit = { after: head.fold.version, version: fold.version, generation: fold.generation, body, hash }
-  const decoded = new DecodedCommit(commit, events, bodyBytes, values)
-  const next = { fold, hash, logBytes: head.logBytes + bodyBytes, logValues: head.logValues + values }
+  const decoded = new DecodedCommit(commit, events, bodyBytes, values + envelopeValues)
+  const next = { fold, hash, logBytes: head.logBytes + bodyBytes, logValues: head.logValues + decoded.values }
   const snapshot = dueSnapshot(task.snapshot, next)
   const append = { commit, row: rowOf(next), isOutputOnly: events.every(isOutputOnly), snapshot, key, push }
   return { decided, write: { append, commit: decoded, head: next } }
