@@ -5,7 +5,12 @@ export type { ConsumedEvent } from "./application/audit/delivery.ts"
 export type { Difference } from "./application/audit/differences.ts"
 export { AuditError } from "./application/audit/finding.ts"
 export { type ExportOptions, exportStore } from "./application/audit/export.ts"
-export { describeFinding, type Finding, type FindingKind, type Verdict } from "./application/audit/finding.ts"
+export {
+  describeFinding,
+  type Finding,
+  type FindingKind,
+  type TaskAudit
+} from "./application/audit/finding.ts"
 export {
   diffTask,
   type LogEntry,

@@ -4,7 +4,9 @@ let latest = { millis: -1, prefix: "", count: 0 }
 
 /**
  * A UUIDv7 with a counter (RFC 9562 §6.2) and 62 random bits. Ids that rise with time keep a store's inserts at the
- * end of its indexes, and list the tasks of one millisecond in the order in which they came.
+ * end of its indexes, and list the tasks of one millisecond in the order in which they came. Effect's UUIDv7
+ * would not do: its ids of one millisecond differ by only 32 random bits, and an id is all that guards an anonymous
+ * caller's task.
  */
 export const timeOrderedId = (millis: number) => {
   if (latest.millis !== millis) {

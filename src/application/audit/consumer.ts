@@ -28,7 +28,7 @@ const tasksPerPage = 500
 const usualDelayMillis = 5_000
 const tasksPerSweep = 5_000
 
-/** Reads and delivers until the consumer turns out to be another's. */
+/** Reads and delivers until another process has taken the consumer over. */
 const follow = Effect.fnUntraced(function* <R>(
   { name, handle, poll = 500 }: ConsumerOptions<R>,
   concurrency: number,

@@ -25,7 +25,7 @@ const endsLog = (event: LogEvent) =>
   event.type === "CleanedUp" ||
   (event.type === "StatusChanged" && isTerminal(event.status.state) && !event.cleanUp)
 
-/** The function that it gives answers with the task's cursor, or with nothing while the task rests after a failure. */
+/** Gives a function that delivers a task's new events and returns its cursor, or nothing while it backs off after a failure. */
 export const makeDelivery = <R>(
   name: string,
   handle: (event: ConsumedEvent) => Effect.Effect<unknown, unknown, R>

@@ -1,4 +1,4 @@
-/** Holding one task's projections against its log. */
+/** Compares one task's row and snapshot with its log. */
 import * as Iterable from "effect/Iterable"
 import * as Result from "effect/Result"
 import { sameScope } from "../../domain/caller.ts"
@@ -11,7 +11,7 @@ import { differences } from "./differences.ts"
 import type { Finding } from "./finding.ts"
 import { Replay } from "./replay.ts"
 
-/** For each projection. One insertion into a list shifts everything behind it. */
+/** The most differences reported for a projection, since one insertion into a list makes all later items differ. */
 const mostDifferences = 20
 
 const compare = (kind: "row" | "snapshot", stored: unknown, expected: unknown): Array<Finding> =>
@@ -42,7 +42,7 @@ const isSameRow = (a: StoredRow, b: TaskRow) =>
   a.strays === undefined &&
   sameScope(a.scope, b.scope)
 
-// What a store derives from a row says nothing more where the row itself is wrong.
+// If the row itself is wrong, the columns derived from it would only repeat that finding.
 const compareRows = ({ strays = [], ...stored }: StoredRow, expected: TaskRow): Array<Finding> => {
   const findings = compare("row", stored, expected)
   return findings.length > 0

@@ -6,8 +6,10 @@ import * as Schema from "effect/Schema"
 import * as Stream from "effect/Stream"
 import { TraceContext } from "../../domain/caller.ts"
 import { decoder } from "../../domain/protocol/decode.ts"
+import type { InvalidParams } from "../../domain/protocol/errors.ts"
 import { Id } from "../../domain/protocol/protojson.ts"
-import { AuditError } from "./finding.ts"
+import { AuditError, describeFinding } from "./finding.ts"
+import type { Replay } from "./replay.ts"
 
 /** Format 2 has the lines of format 1, and commits of either format. */
 export const exportFormat = 2
@@ -65,7 +67,7 @@ export type Line<Type extends ExportRecord["type"] = ExportRecord["type"]> = Ext
 
 export const faultAt = (line: number, why: string) => new AuditError({ message: `Line ${line}: ${why}` })
 
-const decoders = new Map<unknown, ReturnType<typeof decoder<ExportRecord>>>(
+const decoders = new Map<unknown, (input: unknown) => Result.Result<ExportRecord, InvalidParams>>(
   Object.entries(records).map(([type, schema]) => [type, decoder<ExportRecord>(schema, type)])
 )
 
@@ -137,3 +139,18 @@ export const readExport = <E, R>(
     })
     return Stream.chunks(lines).pipe(Stream.flatMap(readBatch), Stream.onEnd(checkEnd))
   })
+
+/** Checks one line of a task's log in an export, and gives the fault if it has one. */
+export const checkLine = (replay: Replay, record: Line<"commit" | "head">): AuditError | undefined => {
+  const refuse = (why: string) => faultAt(record.line, `task ${record.taskId}: ${why}`)
+  if (record.type === "commit") {
+    replay.take(record)
+    return replay.fault && refuse(describeFinding(replay.fault))
+  }
+  const { fold, hash } = replay.head
+  if (record.damage !== undefined)
+    return refuse(`its log was damaged when it was exported (${record.damage})`)
+  if (record.version !== fold.version || fold.version === 0)
+    return refuse(`its commits end at version ${fold.version}, and its head is at ${record.version}`)
+  return record.hash === hash ? undefined : refuse("its head's hash is not that of its last commit")
+}

@@ -4,7 +4,7 @@ import * as Option from "effect/Option"
 import * as Stream from "effect/Stream"
 import { Archive, isWithin, type ScannedTask } from "../../ports/store/archive.ts"
 import { type Commit, type KeyRecord, type StoreError, TaskStore } from "../../ports/store/task-store.ts"
-import { AuditError, breaksChain, showsLoss, type Verdict } from "./finding.ts"
+import { AuditError, breaksChain, showsLoss, type TaskAudit } from "./finding.ts"
 import { Examination } from "./examination.ts"
 import { exportFormat, type ExportRecord } from "./export-format.ts"
 import { batches, isPlainlySound, logOf, rangeOf, type WalkOptions, wasPurged } from "./walk.ts"
@@ -12,8 +12,8 @@ import { exportWebhooks } from "./webhooks.ts"
 
 export interface ExportOptions extends WalkOptions {
   /** Told of each task whose log is damaged. It is exported as it is, marked so that an import refuses it. */
-  readonly onDamage?: ((verdict: Verdict) => void) | undefined
-  /** Includes push configurations, each with how far it has been told. */
+  readonly onDamage?: ((result: TaskAudit) => void) | undefined
+  /** Includes push configurations, each with its delivery cursor. */
   readonly withPush?: boolean | undefined
   /** Told of each of them that goes without its credentials, because they are not encrypted. */
   readonly onPlainCredentials?: (() => void) | undefined

@@ -28,7 +28,8 @@ export interface Finding {
   readonly expected: unknown
 }
 
-export interface Verdict {
+/** What an audit found in one task. */
+export interface TaskAudit {
   readonly taskId: string
   /** None for a sound task. */
   readonly findings: ReadonlyArray<Finding>
@@ -44,7 +45,7 @@ export const breaksChain = ({ kind }: Finding) =>
   kind === "undecodable" ||
   kind === "newer"
 
-/** The chain holds, but a projection is the only witness of a history that the log no longer has. */
+/** The hash chain is whole, but a row or snapshot shows that the log once held events that it no longer has. */
 export const showsLoss = ({ kind }: Finding) =>
   kind === "truncated" ||
   kind === "rewritten" ||

@@ -3,9 +3,8 @@ import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
 import { Archive } from "../../ports/store/archive.ts"
 import type { StoreError, TaskStore } from "../../ports/store/task-store.ts"
-import { checkLine } from "./check-line.ts"
 import type { AuditError } from "./finding.ts"
-import { faultAt, type Line, readExport } from "./export-format.ts"
+import { checkLine, faultAt, type Line, readExport } from "./export-format.ts"
 import { type Piece, storePieces } from "./import-logs.ts"
 import { Replay } from "./replay.ts"
 import { importWebhook } from "./webhooks.ts"
@@ -27,7 +26,7 @@ export type Imported = {
   readonly webhooks: WaitGroup
 }
 
-/** A transaction ends with the task or key that reaches either. It ends inside a log only at twice the bytes. */
+/** A transaction ends after the task or key that reaches one of these limits. A log is split only at twice the bytes. */
 const batchRecords = 1_000
 const batchBytes = 2 * 2 ** 20
 

@@ -6,7 +6,7 @@ import { Archive, type Restoration, type ScannedTask } from "../../ports/store/a
 import { type StoreError, TaskStore } from "../../ports/store/task-store.ts"
 import { commitsAfter } from "../ledger/read.ts"
 import type { Examination } from "./examination.ts"
-import { breaksChain, showsLoss, type Verdict } from "./finding.ts"
+import { breaksChain, showsLoss, type TaskAudit } from "./finding.ts"
 import { batches, examine, examineScanned, type WalkOptions } from "./walk.ts"
 
 export interface RebuildOptions extends WalkOptions {
@@ -18,7 +18,7 @@ export interface RebuildOptions extends WalkOptions {
 }
 
 /** `findings` are those from before the rebuild. */
-export interface Rebuilt extends Verdict {
+export interface Rebuilt extends TaskAudit {
   readonly outcome: "unchanged" | "rebuilt" | "removed" | "refused"
 }
 

@@ -59,7 +59,7 @@ export interface WalkOptions extends TaskFilter {
   readonly onProgress?: ((tasks: number) => void) | undefined
 }
 
-// Either may be the damaged one, so a task is the tenant's if its row or its log says so.
+// The row or the log may be damaged, so a task is the tenant's if either says so.
 const isOfTenant = Effect.fnUntraced(function* (tenant: string, { taskId, row, commits }: ScannedTask) {
   if (row?.scope.tenant === tenant) return true
   const [first] = commits ?? (yield* (yield* TaskStore).commits(taskId, 0, 1))
@@ -101,7 +101,7 @@ export const batches = (
   )
 }
 
-/** The quick way, for a task that came whole in a batch. A batch is not of one instant, so what it finds may be no damage. */
+/** Examines a task whose whole log came in its batch. A batch is not read atomically, so `examine` must confirm any finding. */
 export const examineScanned = (task: ScannedTask): Examination | undefined => {
   if (task.commits === undefined) return undefined
   const examination = new Examination(task.taskId, task, task.commits.at(-1)?.version ?? 0)
@@ -109,7 +109,7 @@ export const examineScanned = (task: ScannedTask): Examination | undefined => {
   return examination
 }
 
-/** False says only that the task needs a closer look. */
+/** False does not mean damage, only that `examine` has to look. */
 export const isPlainlySound = (task: ScannedTask) => examineScanned(task)?.findings().length === 0
 
 /** The log as it was at the outline's instant. Commits never change, so only a purge can get in the way. */
@@ -122,7 +122,7 @@ export const wasPurged = Effect.fnUntraced(function* (examination: Examination) 
   return (yield* (yield* Archive).outline(examination.taskId)) === undefined
 })
 
-/** The sure way, for a task of any size. `undefined` if there is no such task. */
+/** Examines a task of any size, as it was at one instant. `undefined` if there is no such task. */
 export const examine = Effect.fnUntraced(function* (taskId: string) {
   const outline = yield* (yield* Archive).outline(taskId)
   if (outline === undefined) return undefined

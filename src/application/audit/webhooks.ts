@@ -36,7 +36,7 @@ export const exportWebhooks = Effect.fnUntraced(function* (taskId: string, onPla
     )
 })
 
-// A live export reads a webhook after its task, by when it may have been told more than the export holds.
+// A live export reads a webhook after its task, by when its cursor may be past the end of the exported log.
 const registered = (webhooks: ReadonlyArray<Webhook>, record: Line<"webhook">, task: LockedTask) => {
   const { type: _, line: __, ...registration } = record
   const cursor =

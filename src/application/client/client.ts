@@ -3,12 +3,12 @@ import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
 import type { Content } from "../../domain/protocol/content.ts"
 import { position } from "../../domain/protocol/extensions.ts"
-import type { RequestOf, UnaryName } from "../../domain/protocol/operations.ts"
+import type { RequestOf, ResponseOf, UnaryName } from "../../domain/protocol/operations.ts"
 import type * as P from "../../domain/protocol/index.ts"
 import { isAtRest } from "../../domain/protocol/index.ts"
-import type { CallError, ClientTransport } from "../../ports/client-transport.ts"
+import type { CallError, ClientTransport, TaskEvent } from "../../ports/client-transport.ts"
 import type { ClientError } from "./failures.ts"
-import { follow, type Items, orSnapshot, type Route, snapshotOf } from "./follow.ts"
+import { follow, type Items, orSnapshot, type StreamSource, snapshotOf } from "./follow.ts"
 import { sendRequestOf } from "./message.ts"
 import type { CallOptions, SessionOptions } from "./options.ts"
 import { type Call, declares, Session } from "./session.ts"
@@ -23,7 +23,48 @@ export interface SubscribeOptions extends CallOptions {
   readonly after?: string | undefined
 }
 
-type Input = P.SendMessageRequest | Content
+/** A message as text, a part or a list of them, or a whole request. */
+export type SendInput = P.SendMessageRequest | Content
+
+type Reply<A> = Effect.Effect<A, CallError>
+type Events = Stream.Stream<TaskEvent, CallError>
+type Operation<Name extends UnaryName> = (
+  request: RequestOf<Name>,
+  options?: CallOptions
+) => Reply<ResponseOf<Name>>
+
+/** A remote agent, on whichever binding and version its card offers. */
+export interface Client {
+  /** The public card, or the extended one once it has been fetched. */
+  readonly card: P.AgentCard
+  /** The interface of the card that is called. */
+  readonly interface: P.AgentInterface
+  /** Whether sends are keyed, and so safe to repeat. */
+  readonly idempotent: boolean
+  /** Sends, and waits until the task has ended or needs an answer. */
+  readonly send: (input: SendInput, options?: CallOptions) => Reply<P.SendMessageResponse>
+  /** Sends, and returns as soon as there is a task to watch. */
+  readonly start: (input: SendInput, options?: CallOptions) => Reply<P.SendMessageResponse>
+  /** Sends, and follows the task until it ends or asks a question. */
+  readonly stream: (input: SendInput, options?: CallOptions) => Events
+  /** Follows a task that has not ended, until it ends or asks its next question. */
+  readonly subscribe: (request: P.SubscribeToTaskRequest, options?: SubscribeOptions) => Events
+  /** Follows a task in any state, until it has ended or waits for an answer. */
+  readonly watch: (request: P.SubscribeToTaskRequest, options?: WatchOptions) => Events
+  readonly get: Operation<"GetTask">
+  readonly list: (request?: P.ListTasksRequest, options?: CallOptions) => Reply<P.ListTasksResponse>
+  /** Also succeeds if the task was canceled already. */
+  readonly cancel: Operation<"CancelTask">
+  readonly createPushConfig: Operation<"CreateTaskPushNotificationConfig">
+  readonly getPushConfig: Operation<"GetTaskPushNotificationConfig">
+  readonly listPushConfigs: Operation<"ListTaskPushNotificationConfigs">
+  readonly deletePushConfig: Operation<"DeleteTaskPushNotificationConfig">
+  /** Fetches the card for a caller who has signed in, which then becomes `card`. */
+  readonly extendedCard: (
+    request?: P.GetExtendedAgentCardRequest,
+    options?: CallOptions
+  ) => Effect.Effect<P.AgentCard, ClientError>
+}
 
 export const makeClient = (
   transport: ClientTransport,
@@ -31,22 +72,22 @@ export const makeClient = (
   chosen: P.AgentInterface,
   options: SessionOptions,
   vouchFor: (extended: P.AgentCard) => Effect.Effect<P.AgentCard, ClientError>
-) => {
+): Client => {
   const session = new Session(transport, publicCard, chosen, options)
   let card = publicCard
 
   const deliver = (call: Call, given: P.SendMessageRequest) => {
     const { request, keyed } = call.outgoing(given)
-    return keyed ? call.persistently("SendMessage", request) : call.once("SendMessage", request)
+    return keyed ? call.retrying("SendMessage", request) : call.once("SendMessage", request)
   }
 
-  // Other servers answer a follow-up that does not wait with the question that it answers.
+  // Asked not to wait, other servers answer a follow-up with the task still at its old question, so there it waits.
   const withoutWaiting = (request: P.SendMessageRequest): P.SendMessageRequest => {
     const returnImmediately = request.message.taskId === undefined || declares(card, position)
     return { ...request, configuration: { ...request.configuration, returnImmediately } }
   }
 
-  const routeOf = (call: Call, tenant: string | undefined) =>
+  const sourceOf = (call: Call, tenant: string | undefined) =>
     ({
       subscribe: card.capabilities.streaming
         ? (id, after) => call.open("SubscribeToTask", { tenant, id }, { "last-event-id": after })
@@ -54,33 +95,33 @@ export const makeClient = (
       get: (id) => call.once("GetTask", { tenant, id }),
       pollInterval: options.pollInterval ?? "1 second",
       retry: call.retry
-    }) satisfies Partial<Route>
+    }) satisfies Partial<StreamSource>
 
-  const stream = (input: Input, given?: CallOptions) =>
+  const stream = (input: SendInput, given?: CallOptions) =>
     session.stream("The stream", given, (call) => {
       const { request, keyed } = call.outgoing(sendRequestOf(input))
-      const route = routeOf(call, request.tenant)
-      const first: Items = route.subscribe
+      const source = sourceOf(call, request.tenant)
+      const first: Items = source.subscribe
         ? call.open("SendStreamingMessage", request)
         : Stream.fromEffect(
             Effect.map(call.once("SendMessage", withoutWaiting(request)), (response) => ({ response }))
           )
-      return follow({ ...route, first, repeatable: keyed, sends: true })
+      return follow({ ...source, first, repeatable: keyed, sends: true })
     })
 
   const subscribe = ({ id, tenant }: P.SubscribeToTaskRequest, given?: SubscribeOptions) =>
     session.stream("The subscription", given, (call) => {
-      const route = routeOf(call, tenant)
+      const source = sourceOf(call, tenant)
       const after = given?.after ?? call.serviceParameters["last-event-id"]
-      const first = route.subscribe?.(id, after) ?? snapshotOf(route.get(id))
-      return follow({ ...route, first, position: after, repeatable: true, sends: false })
+      const first = source.subscribe?.(id, after) ?? snapshotOf(source.get(id))
+      return follow({ ...source, first, position: after, repeatable: true, sends: false })
     })
 
   const untilAtRest = (call: Call, { id, tenant }: P.SubscribeToTaskRequest, known: P.Task | undefined) => {
-    const route = routeOf(call, tenant)
-    const get = route.get(id)
-    const first = route.subscribe ? orSnapshot(route.subscribe(id, undefined), get) : snapshotOf(get)
-    return follow({ ...route, first, known, endsParked: true, repeatable: true, sends: false })
+    const source = sourceOf(call, tenant)
+    const get = source.get(id)
+    const first = source.subscribe ? orSnapshot(source.subscribe(id, undefined), get) : snapshotOf(get)
+    return follow({ ...source, first, known, endsParked: true, repeatable: true, sends: false })
   }
 
   // A server that is stopping answers with the task as it stands, and some never wait.
@@ -92,7 +133,7 @@ export const makeClient = (
         return Effect.succeed(response)
       const address = { id: task.id, tenant: request.tenant }
       return Stream.runDrain(untilAtRest(call, address, task)).pipe(
-        Effect.andThen(call.persistently("GetTask", { ...address, historyLength })),
+        Effect.andThen(call.retrying("GetTask", { ...address, historyLength })),
         Effect.map((rested) => ({ task: rested }))
       )
     })
@@ -100,8 +141,8 @@ export const makeClient = (
   // A repeated cancel finds the task canceled, which some servers call an error.
   const cancel = (request: P.CancelTaskRequest, given?: CallOptions) =>
     session.effect("CancelTask", given, (call) =>
-      Effect.catchTag(call.persistently("CancelTask", request), "TaskNotCancelable", (refusal) =>
-        call.persistently("GetTask", { tenant: request.tenant, id: request.id }).pipe(
+      Effect.catchTag(call.retrying("CancelTask", request), "TaskNotCancelable", (refusal) =>
+        call.retrying("GetTask", { tenant: request.tenant, id: request.id }).pipe(
           Effect.mapError(() => refusal),
           Effect.filterOrFail(
             ({ status }) => status.state === "TASK_STATE_CANCELED",
@@ -114,48 +155,37 @@ export const makeClient = (
   const read =
     <Name extends UnaryName>(operation: Name) =>
     (request: RequestOf<Name>, given?: CallOptions) =>
-      session.effect(operation, given, (call) => call.persistently(operation, request))
+      session.effect(operation, given, (call) => call.retrying(operation, request))
 
   return {
-    /** The public card, or the extended one once it has been fetched. */
     get card() {
       return card
     },
-    /** The interface of the card that is called. */
     interface: chosen,
-    /** Whether sends are keyed, and so safe to repeat. */
     idempotent: session.idempotent,
 
-    /** Sends, and waits until the task has ended or needs an answer. */
-    send: (input: Input, given?: CallOptions) =>
-      session.effect("SendMessage", given, (call) => send(call, sendRequestOf(input))),
-    /** Sends, and returns as soon as there is a task to watch. */
-    start: (input: Input, given?: CallOptions) =>
+    send: (input, given) => session.effect("SendMessage", given, (call) => send(call, sendRequestOf(input))),
+    start: (input, given) =>
       session.effect("SendMessage", given, (call) => deliver(call, withoutWaiting(sendRequestOf(input)))),
-    /** Sends, and follows the task until it ends or asks a question. */
     stream,
-    /** Follows a task that has not ended, until it ends or asks its next question. */
     subscribe,
-    /** Follows a task in any state, until it has ended or waits for an answer. */
-    watch: (request: P.SubscribeToTaskRequest, given?: WatchOptions) =>
+    watch: (request, given) =>
       session.stream("The watch", given, (call) => untilAtRest(call, request, given?.since)),
     get: read("GetTask"),
-    list: (request: P.ListTasksRequest = {}, given?: CallOptions) => read("ListTasks")(request, given),
+    list: (request = {}, given) => read("ListTasks")(request, given),
     cancel,
     // Without an id, a repeat would make a second configuration.
-    createPushConfig: (request: P.TaskPushNotificationConfig, given?: CallOptions) =>
+    createPushConfig: (request, given) =>
       session.effect("CreateTaskPushNotificationConfig", given, (call) =>
-        call[request.id ? "persistently" : "once"]("CreateTaskPushNotificationConfig", request)
+        call[request.id ? "retrying" : "once"]("CreateTaskPushNotificationConfig", request)
       ),
     getPushConfig: read("GetTaskPushNotificationConfig"),
     listPushConfigs: read("ListTaskPushNotificationConfigs"),
     deletePushConfig: read("DeleteTaskPushNotificationConfig"),
-    extendedCard: (request: P.GetExtendedAgentCardRequest = {}, given?: CallOptions) =>
+    extendedCard: (request = {}, given) =>
       read("GetExtendedAgentCard")(request, given).pipe(
         Effect.flatMap(vouchFor),
         Effect.map((extended) => (card = extended))
       )
   }
 }
-
-export type Client = ReturnType<typeof makeClient>

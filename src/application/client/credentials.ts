@@ -122,7 +122,7 @@ export const withCredentials = (
       return Stream.unwrap(
         Effect.map(proof, (shown) => {
           let begun = false
-          // Once it has begun, its request must not be made again: it counts as cut, and so is resumed.
+          // A stream that has begun must not send its request again. It fails as a lost connection, which is then resumed.
           return attempt(shown).pipe(
             Stream.mapArray((items) => {
               begun = true

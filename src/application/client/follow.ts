@@ -14,12 +14,12 @@ import {
   TransportError
 } from "../../ports/client-transport.ts"
 import type { RetryOptions } from "./options.ts"
-import { Place, type Start } from "./place.ts"
+import { TaskCursor, type CursorStart } from "./cursor.ts"
 import { backoff, isWorthRetrying } from "./retry.ts"
 
 export type Items = Stream.Stream<StreamItem, CallError>
 
-export interface Route extends Start {
+export interface StreamSource extends CursorStart {
   readonly first: Items
   /** Whether `first` may be made again, while the task is not known. */
   readonly repeatable: boolean
@@ -46,29 +46,29 @@ const stoppedShort = () =>
     message: "The agent closed the stream too early"
   })
 
-export const follow = (route: Route): Stream.Stream<TaskEvent, CallError> =>
+export const follow = (source: StreamSource): Stream.Stream<TaskEvent, CallError> =>
   Stream.suspend(() => {
-    const { subscribe, retry } = route
-    const place = new Place(route)
-    let legs = 0
+    const { subscribe, retry } = source
+    const cursor = new TaskCursor(source)
+    let connections = 0
     /** What broke the latest connection, unless the agent closed it. */
     let cut: CallError | undefined
     /** Connections in a row that brought nothing new. */
-    let fruitless = 0
+    let emptyInARow = 0
     let silentSince: number | undefined
 
-    const leg = (items: Items): Stream.Stream<TaskEvent, CallError> => {
-      place.reconnect()
+    const connection = (items: Items): Stream.Stream<TaskEvent, CallError> => {
+      cursor.reconnect()
       cut = undefined
       const events = Stream.transformPull(items, (pull) => {
         const next: Pull.Pull<Arr.NonEmptyReadonlyArray<TaskEvent>, CallError> = Effect.suspend(() =>
-          place.ended ? Cause.done() : Effect.flatMap(pull, emit)
+          cursor.ended ? Cause.done() : Effect.flatMap(pull, emit)
         )
         const emit = (pulled: ReadonlyArray<StreamItem>) => {
           silentSince = undefined
-          const fresh = place.advance(pulled)
+          const fresh = cursor.advance(pulled)
           if (!Arr.isReadonlyArrayNonEmpty(fresh)) return next
-          fruitless = 0
+          emptyInARow = 0
           return Effect.succeed(fresh)
         }
         return Effect.succeed(next)
@@ -82,42 +82,46 @@ export const follow = (route: Route): Stream.Stream<TaskEvent, CallError> =>
     // The snapshot that opens a follow-up's stream may show the question that is being answered.
     const confirmParked = (id: string) =>
       Stream.onEnd(
-        leg(snapshotOf(route.get(id))),
+        connection(snapshotOf(source.get(id))),
         Effect.sync(() => {
-          place.ended ||= cut === undefined && place.isParked
+          cursor.ended ||= cut === undefined && cursor.isParked
         })
       )
 
-    const nextLeg = Effect.fnUntraced(function* () {
-      const { view } = place
+    const reconnect = Effect.fnUntraced(function* () {
+      const { view } = cursor
       if (view === undefined) {
-        if (!route.repeatable || fruitless >= (retry?.times ?? 3)) return yield* cut ?? stoppedShort()
-        yield* backoff(fruitless++, cut, retry)
-        return leg(route.first)
+        if (!source.repeatable || emptyInARow >= (retry?.times ?? 3)) return yield* cut ?? stoppedShort()
+        yield* backoff(emptyInARow++, cut, retry)
+        return connection(source.first)
       }
-      if (cut || !place.hasHeard) {
+      if (cut || !cursor.hasReceived) {
         const now = yield* Clock.currentTimeMillis
         silentSince ??= now
         if (now - silentSince >= Duration.toMillis(retry?.resumeFor ?? "2 minutes"))
           return yield* cut ?? stoppedShort()
-      } else if (place.last?.message || (place.isParked && route.sends && !subscribe))
+      } else if (cursor.last?.message || (cursor.isParked && source.sends && !subscribe))
         return yield* Cause.done()
 
-      yield* subscribe || cut ? backoff(fruitless++, cut, retry) : Effect.sleep(route.pollInterval)
-      if (!subscribe) return leg(snapshotOf(route.get(view.id)))
+      yield* subscribe || cut ? backoff(emptyInARow++, cut, retry) : Effect.sleep(source.pollInterval)
+      if (!subscribe) return connection(snapshotOf(source.get(view.id)))
       // A new subscription to a parked task would stay open, where the lost stream was about to close.
       const wasClosing = cut
-        ? route.sends && view.status.state === "TASK_STATE_INPUT_REQUIRED"
-        : place.isParked
+        ? source.sends && view.status.state === "TASK_STATE_INPUT_REQUIRED"
+        : cursor.isParked
       return wasClosing
         ? confirmParked(view.id)
-        : leg(orSnapshot(subscribe(view.id, place.position), route.get(view.id)))
+        : connection(orSnapshot(subscribe(view.id, cursor.position), source.get(view.id)))
     })
 
     return Stream.flatten(
       Stream.fromEffectRepeat(
         Effect.suspend(() =>
-          legs++ === 0 ? Effect.succeed(leg(route.first)) : place.ended ? Cause.done() : nextLeg()
+          connections++ === 0
+            ? Effect.succeed(connection(source.first))
+            : cursor.ended
+              ? Cause.done()
+              : reconnect()
         )
       )
     )

@@ -69,7 +69,7 @@ export class Call {
     return this.#session.transport.unary(operation, this.#addressed(request), this.#with())
   }
 
-  persistently<Name extends UnaryName>(operation: Name, request: RequestOf<Name>) {
+  retrying<Name extends UnaryName>(operation: Name, request: RequestOf<Name>) {
     return withRetries(this.once(operation, request), this.retry)
   }
 

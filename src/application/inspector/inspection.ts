@@ -1,21 +1,39 @@
 /** What the inspector can be asked. It only reads. */
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
+import type * as Scope from "effect/Scope"
+import type { Part, Task } from "../../domain/protocol/index.ts"
 import { toTask } from "../../domain/task/view.ts"
+import type { Archive } from "../../ports/store/archive.ts"
+import type { PushStore } from "../../ports/store/push-store.ts"
+import type { StoreError, TaskStore } from "../../ports/store/task-store.ts"
 import { auditTask } from "../audit/audit.ts"
 import { AuditError, brief, describeKind, type Finding, noSuchTask } from "../audit/finding.ts"
 import { pushStatus } from "../push/status.ts"
 import { logReport } from "./log-report.ts"
 import type { Reading } from "./reading.ts"
 import { makeReadings } from "./readings.ts"
-import type { AuditReport, ShownFinding, TaskReport } from "./reports.ts"
-import { makeTaskList } from "./task-list.ts"
+import type { AuditReport, ShownFinding, TaskList, TaskReport } from "./reports.ts"
+import { type ListFilter, makeTaskList } from "./task-list.ts"
 
 /** A task after an event or at a generation. With neither, or one that is yet to come, it is as it is now. */
 export interface TaskMoment {
   readonly taskId: string
   readonly version?: number | undefined
   readonly generation?: number | undefined
+}
+
+type Answer<A> = Effect.Effect<A, AuditError | StoreError, Archive | TaskStore | PushStore>
+
+export interface Inspection {
+  readonly list: (filter: ListFilter) => Answer<TaskList>
+  readonly report: (moment: TaskMoment) => Answer<TaskReport>
+  /** The whole task, where a report has excerpts. */
+  readonly task: (moment: TaskMoment) => Answer<Task>
+  /** A file by its number among all those in the task's log. */
+  readonly file: (taskId: string, number: number) => Answer<Part>
+  /** Reads the store afresh, and not the log that is held in memory. */
+  readonly audit: (taskId: string) => Answer<AuditReport>
 }
 
 const valueLength = 2_000
@@ -31,7 +49,9 @@ const showFinding = ({ kind, path, stored, expected }: Finding): ShownFinding =>
 const foldAt = (reading: Reading, { version, generation }: TaskMoment) =>
   reading.foldAt(generation === undefined ? version : reading.versionOf(generation))
 
-export const makeInspection = Effect.fnUntraced(function* (mostLogBytes: number) {
+export const makeInspection = Effect.fnUntraced(function* (
+  mostLogBytes: number
+): Effect.fn.Return<Inspection, never, Archive | TaskStore | Scope.Scope> {
   const read = yield* makeReadings(mostLogBytes)
 
   return {
@@ -44,10 +64,9 @@ export const makeInspection = Effect.fnUntraced(function* (mostLogBytes: number)
         notice: reading.notice,
         webhooks: yield* pushStatus(moment.taskId),
         now: yield* Clock.currentTimeMillis
-      } satisfies TaskReport
+      }
     }),
 
-    /** With nothing left out. */
     task: (moment: TaskMoment) =>
       Effect.map(read(moment.taskId), (reading) => toTask(foldAt(reading, moment).view)),
 
@@ -56,14 +75,11 @@ export const makeInspection = Effect.fnUntraced(function* (mostLogBytes: number)
       return file ?? (yield* new AuditError({ message: `Task ${taskId} has no such file` }))
     }),
 
-    /** From the store, and not from what was read before. */
     audit: Effect.fnUntraced(function* (taskId: string) {
-      const verdict = yield* auditTask(taskId)
-      if (verdict === undefined) return yield* noSuchTask(taskId)
-      const findings = verdict.findings.map(showFinding)
-      return { at: yield* Clock.currentTimeMillis, findings } satisfies AuditReport
+      const result = yield* auditTask(taskId)
+      if (result === undefined) return yield* noSuchTask(taskId)
+      const findings = result.findings.map(showFinding)
+      return { at: yield* Clock.currentTimeMillis, findings }
     })
   }
 })
-
-export type Inspection = Effect.Success<ReturnType<typeof makeInspection>>

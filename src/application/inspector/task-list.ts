@@ -29,7 +29,7 @@ export const makeTaskList = Effect.gen(function* () {
   const store = yield* TaskStore
 
   const readTitle = Effect.fnUntraced(function* (taskId: string) {
-    // A first message may hold megabytes of files.
+    // Lets other work run, since parsing a first message with megabytes of files takes long.
     yield* Effect.yieldNow
     const [first] = yield* store.commits(taskId, 0, 1)
     const opening = openingOf(first)

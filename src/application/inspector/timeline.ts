@@ -11,7 +11,7 @@ type Growing = { -readonly [K in keyof Span]: Span[K] }
 /** Counted apart, so that a crash is not crowded out by the steps around it. */
 const most = { steps: 16, others: 24 }
 
-/** A turn that was claimed sooner did not queue to speak of. */
+/** A wait for a worker that is shorter than this is not shown. */
 const shortestQueueMillis = 10
 
 const endsUnresumed = (event: LogEvent) =>

@@ -36,7 +36,7 @@ const idOfUrl = (url: string) => hash("sha256", url).slice(0, 32)
 
 const tokenOf = (lastId: string) => Buffer.from(lastId).toString("base64url")
 
-/** The webhook of a send hears of that send's own message. */
+/** A webhook that comes with a send is notified from that send's own message on. */
 const cursorBefore = (accepted: TaskFold): PushCursor =>
   accepted.version === 1
     ? { generation: openingGeneration(accepted) - 1, version: 0 }

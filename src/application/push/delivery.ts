@@ -1,4 +1,4 @@
-/** One spell of posting to one webhook, in order, for as long as it is held and owed something. */
+/** Posts one webhook's pending notifications in order, for as long as this node holds the webhook. */
 import * as Cause from "effect/Cause"
 import * as Clock from "effect/Clock"
 import * as Duration from "effect/Duration"
@@ -36,7 +36,7 @@ export const deliveryOf = (webhook: Webhook, task: LockedTask, owner: string): D
 export const isHeldBy = ({ id, holder }: Webhook, { webhook }: Delivery) =>
   id === webhook.id && holder === webhook.holder
 
-/** After this long a delivery goes to the back of the queue, so that long streams cannot keep every place. */
+/** After this long a delivery goes to the back of the queue, so that long streams cannot keep every slot. */
 const spellMillis = 10_000
 
 // It may quote a peer, and text that a database refuses would fail every other delivery's report with it.

@@ -1,5 +1,5 @@
 /**
- * Shares out this node's deliveries. Each round stores how they stand, renews their holds and claims what has
+ * Schedules this node's deliveries. Each round stores their progress, renews their holds and claims what has
  * come due, all in one transaction. With nothing to deliver, a round is one read.
  */
 import * as Effect from "effect/Effect"
@@ -98,10 +98,10 @@ export const dispatch = Effect.fnUntraced(function* (
   })
 
   const claimDue = Effect.gen(function* () {
-    const places = new DeliverySlots([...deliveries].filter(({ outcome }) => outcome === "running"))
-    const query = { agents: settings.agents, ...places.served, limit: claimsPerRound }
-    const due = places.free > 0 ? yield* store.due(query) : []
-    yield* exchange(due.filter((webhook) => places.take(webhook)))
+    const slots = new DeliverySlots([...deliveries].filter(({ outcome }) => outcome === "running"))
+    const query = { agents: settings.agents, ...slots.served, limit: claimsPerRound }
+    const due = slots.free > 0 ? yield* store.due(query) : []
+    yield* exchange(due.filter((webhook) => slots.take(webhook)))
     if (due.length === claimsPerRound) wake.openUnsafe()
   })
 

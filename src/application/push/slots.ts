@@ -1,16 +1,16 @@
 /**
- * Who gets a node's places for deliveries. Shares are of the places that are still free, so they shrink as the
+ * Who gets a node's slots for deliveries. Shares are of the slots that are still free, so they shrink as the
  * node fills, and neither slow hosts nor one caller can take the last of them.
  */
 import type { DueQuery, DueWebhook } from "../../ports/store/push-store.ts"
 
 const total = 2048
-/** A host alone gets 121 places. */
+/** A host alone gets 121 slots. */
 const hostShare = 1 / 16
 /** A caller alone gets seven eighths, since on many servers all tasks are one caller's. */
 const ownerShare = 7
 
-type Taker = Pick<DueWebhook, "host" | "owner">
+type Claimant = Pick<DueWebhook, "host" | "owner">
 
 const add = (counts: Map<string, number>, key: string) => counts.set(key, (counts.get(key) ?? 0) + 1)
 
@@ -19,11 +19,11 @@ export class DeliverySlots {
   readonly #hosts = new Map<string, number>()
   readonly #owners = new Map<string, number>()
 
-  constructor(running: Iterable<Taker>) {
-    for (const taker of running) this.#give(taker)
+  constructor(running: Iterable<Claimant>) {
+    for (const claimant of running) this.#give(claimant)
   }
 
-  /** Those that have their share. */
+  /** The hosts and owners that may have no more slots. */
   get served(): Pick<DueQuery, "exceptHosts" | "exceptOwners"> {
     return {
       exceptHosts: [...this.#hosts.keys()].filter((host) => !this.#hasRoomForHost(host)),
@@ -31,10 +31,10 @@ export class DeliverySlots {
     }
   }
 
-  /** Takes a place, if both the host and the owner may have another. */
-  take(taker: Taker): boolean {
-    const hasRoom = this.#hasRoomForHost(taker.host) && this.#hasRoomForOwner(taker.owner)
-    if (hasRoom) this.#give(taker)
+  /** Takes a slot, if both the host and the owner may have another. */
+  take(claimant: Claimant): boolean {
+    const hasRoom = this.#hasRoomForHost(claimant.host) && this.#hasRoomForOwner(claimant.owner)
+    if (hasRoom) this.#give(claimant)
     return hasRoom
   }
 
@@ -46,7 +46,7 @@ export class DeliverySlots {
     return (this.#owners.get(owner) ?? 0) < this.free * ownerShare
   }
 
-  #give({ host, owner }: Taker) {
+  #give({ host, owner }: Claimant) {
     this.free--
     add(this.#hosts, host)
     add(this.#owners, owner)

@@ -59,7 +59,7 @@ const givenUp = Stream.paginate(undefined, (after: Webhook | undefined) =>
 /** The webhooks that gave up, latest first. */
 export const failedPushes = Stream.map(givenUp, statusOf)
 
-/** Has running nodes send again what webhooks gave up on, from where each stopped. Gives them as they stood. */
+/** Has running nodes send again what webhooks gave up on, from where each stopped. Gives their status before the retry. */
 export const retryPushes = Effect.fnUntraced(function* (filter: PushFilter = {}) {
   const store = yield* PushStore
   const matches = ({ id, gaveUpAt }: Webhook) => gaveUpAt !== null && id === (filter.id ?? id)

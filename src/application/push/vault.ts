@@ -47,16 +47,23 @@ const decrypt = Option.liftThrowable((key: Uint8Array, target: Target, text: str
 
 const unreadable = () => new PushError({ message: "No configured push key opens the webhook's credentials" })
 
-export const makeVault = (secrets: ReadonlyArray<string>) => {
+export interface Vault {
+  /** The text to store, or `null` if there are no credentials. */
+  readonly seal: (target: Target, credentials: Credentials) => string | null
+  /** Fails if none of the keys decrypts them. */
+  readonly open: (registration: PushRegistration) => Result.Result<Credentials, PushError>
+}
+
+export const makeVault = (secrets: ReadonlyArray<string>): Vault => {
   const keys = secrets.map((secret) => new Uint8Array(hkdfSync("sha256", secret, "", "a2a-ledger push", 32)))
 
   return {
-    seal: (target: Target, { token, authentication }: Credentials): string | null => {
+    seal: (target, { token, authentication }) => {
       if (token === undefined && authentication === undefined) return null
       const text = JSON.stringify({ token, authentication })
       return keys[0] ? encrypt(keys[0], target, text) : text
     },
-    open: (registration: PushRegistration): Result.Result<Credentials, PushError> => {
+    open: (registration) => {
       const stored = registration.credentials ?? "{}"
       const text = isEncrypted(stored)
         ? Option.firstSomeOf(keys.map((key) => decrypt(key, registration, stored)))
@@ -65,5 +72,3 @@ export const makeVault = (secrets: ReadonlyArray<string>) => {
     }
   }
 }
-
-export type Vault = ReturnType<typeof makeVault>

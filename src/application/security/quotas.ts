@@ -4,10 +4,13 @@ import type * as Scope from "effect/Scope"
 import { RateLimited } from "../../domain/protocol/errors.ts"
 import type { Limits } from "../../domain/limits.ts"
 
-/** No subject holds a NUL. */
+/** An address cannot be taken for a subject, since no subject holds a NUL. */
 export const quotaKey = (subject: string, peer = "") => subject || `\0${peer}`
 
-/** A token bucket for each caller, holding one second's requests. */
+/**
+ * A token bucket for each caller, holding one second's requests. Effect's `RateLimiter` would not do: when the clock
+ * is set back, it refills nothing until the clock has caught up.
+ */
 export class RateLimit {
   readonly #perSecond: number
   readonly #burst: number
@@ -56,7 +59,13 @@ export class RateLimit {
 }
 
 /** The open streams of each caller that has any. */
-export const makeStreamCount = ({ streamsPerCaller }: Limits) => {
+export interface StreamCount {
+  readonly total: () => number
+  /** Counts a stream for as long as the scope lasts. One without a key is the app's own, and never refused. */
+  readonly hold: (key: string | undefined) => Effect.Effect<void, RateLimited, Scope.Scope>
+}
+
+export const makeStreamCount = ({ streamsPerCaller }: Limits): StreamCount => {
   const open = new Map<string | undefined, number>()
   let total = 0
 
@@ -69,8 +78,7 @@ export const makeStreamCount = ({ streamsPerCaller }: Limits) => {
 
   return {
     total: () => total,
-    /** Counts a stream for as long as the scope lasts. One without a key is the app's own, and never refused. */
-    hold: (key: string | undefined): Effect.Effect<void, RateLimited, Scope.Scope> =>
+    hold: (key) =>
       Effect.acquireRelease(
         Effect.suspend(() =>
           key !== undefined && (open.get(key) ?? 0) >= streamsPerCaller
@@ -83,5 +91,3 @@ export const makeStreamCount = ({ streamsPerCaller }: Limits) => {
       )
   }
 }
-
-export type StreamCount = ReturnType<typeof makeStreamCount>

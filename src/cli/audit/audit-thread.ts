@@ -1,12 +1,12 @@
-/** A worker thread that audits one period, and writes its reports to its standard output. */
+/** A worker thread that audits one period, and writes its summaries to its standard output. */
 import { workerData } from "node:worker_threads"
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import * as Stream from "effect/Stream"
 import { auditBatches } from "../../application/audit/audit.ts"
 import { printAll } from "../shared/output.ts"
-import { verdictLines } from "./render.ts"
-import { reportsOf } from "./reports.ts"
+import { findingLines } from "./render.ts"
+import { summariesOf } from "./summaries.ts"
 import { withStore } from "../shared/store.ts"
 
 const input = Schema.decodeUnknownSync(
@@ -22,8 +22,8 @@ const input = Schema.decodeUnknownSync(
   })
 )(workerData)
 
-await reportsOf(input, auditBatches, verdictLines).pipe(
-  Stream.map((report) => JSON.stringify(report)),
+await summariesOf(input, auditBatches, findingLines).pipe(
+  Stream.map((summary) => JSON.stringify(summary)),
   printAll,
   withStore(input, "read"),
   Effect.runPromise

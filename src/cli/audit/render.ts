@@ -1,7 +1,7 @@
 /** Events, tasks and findings as lines for people. */
 import { eventDetails } from "../../application/audit/describe.ts"
 import type { Difference } from "../../application/audit/differences.ts"
-import { brief, describeFinding, type Verdict } from "../../application/audit/finding.ts"
+import { brief, describeFinding, type TaskAudit } from "../../application/audit/finding.ts"
 import type { LogEntry, PastTask } from "../../application/audit/history.ts"
 import { taskDetails } from "../shared/task-text.ts"
 
@@ -23,5 +23,5 @@ export const differenceLine = ({ path, before, after }: Difference) => {
   return after === undefined ? `- ${path}: ${brief(before)}` : `~ ${path}: ${brief(before)} → ${brief(after)}`
 }
 
-export const verdictLines = ({ taskId, findings }: Verdict) =>
+export const findingLines = ({ taskId, findings }: TaskAudit) =>
   findings.map((finding) => `${taskId}  ${finding.kind}  ${describeFinding(finding)}`)

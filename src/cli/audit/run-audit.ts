@@ -9,19 +9,19 @@ import type { Archive } from "../../ports/store/archive.ts"
 import type { TaskStore } from "../../ports/store/task-store.ts"
 import { counted, failIf, print } from "../shared/output.ts"
 import { showProgress } from "./progress.ts"
-import { verdictLines } from "./render.ts"
-import { type Report, reportsOf } from "./reports.ts"
+import { findingLines } from "./render.ts"
+import { type BatchSummary, summariesOf } from "./summaries.ts"
 import { type ReportInput, withStore } from "../shared/store.ts"
 import { auditInThread, usualThreads } from "./threads.ts"
 
 /** Prints the tasks that have findings as the walk comes to them, and counts all. */
-const printReports = Effect.fnUntraced(function* <E, R>(
+const printSummaries = Effect.fnUntraced(function* <E, R>(
   filter: TaskFilter,
-  reports: Stream.Stream<Report, E, R>
+  summaries: Stream.Stream<BatchSummary, E, R>
 ) {
   const { onProgress, erase } = yield* showProgress(filter)
   const totals = { tasks: 0, damaged: 0 }
-  yield* Stream.runForEach(reports, ({ passed, tasks, damaged, lines }) => {
+  yield* Stream.runForEach(summaries, ({ passed, tasks, damaged, lines }) => {
     totals.tasks += tasks
     totals.damaged += damaged
     if (lines.length > 0) erase()
@@ -37,11 +37,11 @@ export const runAudit = (input: ReportInput & TaskFilter & { readonly threads: n
       Effect.flatMap((total) => splitFilter(input, total, input.threads ?? usualThreads(total))),
       Effect.orElseSucceed(() => [input])
     )
-    const shares = periods.map((period, index): Stream.Stream<Report, Error, Archive | TaskStore> => {
+    const shares = periods.map((period, index): Stream.Stream<BatchSummary, Error, Archive | TaskStore> => {
       const share = { ...input, ...period }
-      return index === 0 ? reportsOf(share, auditBatches, verdictLines) : auditInThread(share)
+      return index === 0 ? summariesOf(share, auditBatches, findingLines) : auditInThread(share)
     })
-    const { tasks, damaged } = yield* printReports(
+    const { tasks, damaged } = yield* printSummaries(
       input,
       Stream.mergeAll(shares, { concurrency: "unbounded" })
     )
@@ -59,7 +59,7 @@ const rebuiltLines = (result: Rebuilt) => {
     ? "its chain is broken, so restore its log from a backup"
     : "restore its log from a backup, or take it as it is with --accept-loss"
   const outcome = result.outcome === "refused" ? `refused: ${advice}` : result.outcome
-  return [...verdictLines(result), `${result.taskId}  ${outcome}`]
+  return [...findingLines(result), `${result.taskId}  ${outcome}`]
 }
 
 export const runRebuild = (input: ReportInput & RebuildOptions) =>
@@ -70,7 +70,7 @@ export const runRebuild = (input: ReportInput & RebuildOptions) =>
         for (const { outcome } of results) outcomes[outcome]++
         return results
       })
-    const { tasks } = yield* printReports(input, reportsOf(input, counting, rebuiltLines))
+    const { tasks } = yield* printSummaries(input, summariesOf(input, counting, rebuiltLines))
     const summary = Object.entries(outcomes).map(([outcome, count]) => `${count} ${outcome}`)
     yield* print([input.json ? JSON.stringify(outcomes) : `${counted(tasks, "task")}: ${summary.join(", ")}`])
     return yield* failIf(outcomes.refused > 0)

@@ -1,22 +1,22 @@
 /** What `export` and `import` do. */
 import * as Effect from "effect/Effect"
-import type { AuditError, Verdict } from "../../application/audit/finding.ts"
+import type { AuditError, TaskAudit } from "../../application/audit/finding.ts"
 import { type ExportOptions, exportStore } from "../../application/audit/export.ts"
 import { importStore } from "../../application/audit/import.ts"
 import { readLines, writeNew } from "./files.ts"
 import { CommandFailure, counted, joined, print, printAll, warn } from "../shared/output.ts"
 import { showProgress } from "./progress.ts"
-import { verdictLines } from "./render.ts"
+import { findingLines } from "./render.ts"
 import { type ReportInput, type StoreInput, withStore } from "../shared/store.ts"
 
 export const runExport = (input: StoreInput & ExportOptions & { readonly file: string }) =>
   Effect.gen(function* () {
     const { onProgress, erase } = yield* showProgress(input, input.file !== "-" || !process.stdout.isTTY)
     let damaged = 0
-    const onDamage = (verdict: Verdict) => {
+    const onDamage = (result: TaskAudit) => {
       damaged++
       erase()
-      verdictLines(verdict).forEach(warn)
+      findingLines(result).forEach(warn)
     }
     let plain = 0
     const lines = exportStore({ ...input, onProgress, onDamage, onPlainCredentials: () => plain++ })

@@ -10,10 +10,10 @@ import * as Stream from "effect/Stream"
 import type { TaskFilter } from "../../application/audit/walk.ts"
 import { CommandFailure } from "../shared/output.ts"
 import { linesOf } from "./files.ts"
-import { Report } from "./reports.ts"
+import { BatchSummary } from "./summaries.ts"
 import type { ReportInput } from "../shared/store.ts"
 
-/** Fewer are done before another thread has loaded. */
+/** With fewer tasks, one thread has finished before a second has started. */
 const tasksWorthSharing = 30_000
 
 export const usualThreads = (tasks: number) =>
@@ -21,7 +21,7 @@ export const usualThreads = (tasks: number) =>
 
 const entry = new URL(`./audit-thread${extname(import.meta.url)}`, import.meta.url)
 
-const decodeReport = Schema.decodeUnknownEffect(Schema.fromJsonString(Report))
+const decodeSummary = Schema.decodeUnknownEffect(Schema.fromJsonString(BatchSummary))
 
 /** The thread's output is a pipe, so it waits for a slow reader as the main thread does. */
 export const auditInThread = Effect.fnUntraced(function* (input: ReportInput & TaskFilter) {
@@ -38,7 +38,7 @@ export const auditInThread = Effect.fnUntraced(function* (input: ReportInput & T
     (error: Error) => Effect.fail(new CommandFailure({ message: error.message }))
   )
   return linesOf(thread.stdout, "a thread's report").pipe(
-    Stream.mapEffect((line) => decodeReport(line)),
+    Stream.mapEffect((line) => decodeSummary(line)),
     Stream.onEnd(Effect.flatten(Effect.promise(() => ended)))
   )
 }, Stream.unwrap)

@@ -10,7 +10,7 @@ import { errorMessage } from "../../support/text.ts"
 import { CommandFailure } from "../shared/output.ts"
 import { remark } from "./terminal.ts"
 
-/** Neither hidden, nor like a flag, nor one of Windows' devices, and short enough for any file system. */
+/** A safe file name: not hidden, not like a flag, not a Windows device, and short enough for any file system. */
 const safeName = (suggested: string) => {
   const plain = suggested
     .slice(Math.max(suggested.lastIndexOf("/"), suggested.lastIndexOf("\\")) + 1)

@@ -28,7 +28,7 @@ export const remark = (line: string) => {
   process.stderr.write(`${asText(line)}\n`)
 }
 
-// A reader such as `head` may leave early, which needs no comment.
+// A reader such as `head` may leave early, which is not worth an error message.
 const outputClosed = Effect.callback<never, CommandFailure>((resume) => {
   process.stdout.on("error", ({ message }: Error) =>
     resume(Effect.fail(new CommandFailure({ message: message.includes("EPIPE") ? "" : message })))

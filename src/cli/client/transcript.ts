@@ -2,7 +2,7 @@
 import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
 import { contentOf } from "../../application/audit/describe.ts"
-import { updatesBetween } from "../../application/client/catch-up.ts"
+import { updatesBetween } from "../../application/client/tracker.ts"
 import type { Part, SendMessageResponse, StreamResponse } from "../../domain/protocol/index.ts"
 import { stateName } from "../../domain/protocol/content.ts"
 import { applyFrame, emptyView, hasArtifact, type TaskView, toTask } from "../../domain/task/view.ts"
@@ -26,7 +26,7 @@ export class Transcript {
     this.#json = json
   }
 
-  /** Prints a stream, and gives what it amounts to. A later stream of the same task goes on from there. */
+  /** Prints a stream, and gives the task or message that it adds up to. A later stream of the same task goes on from there. */
   follow<E>(events: Stream.Stream<TaskEvent, E>): Effect.Effect<SendMessageResponse, E> {
     return Stream.runForEachArray(events, (batch) =>
       Effect.sync(() => batch.forEach((event) => this.#add(event)))
@@ -71,7 +71,7 @@ export class Transcript {
     }
   }
 
-  // A question is printed only now: one that a stream opens with has just been answered.
+  // A question is printed only at the stream's end, since one in its first snapshot is the one being answered.
   #conclude(): SendMessageResponse {
     endLine()
     if (this.#view === undefined) return { message: this.#reply }

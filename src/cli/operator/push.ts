@@ -21,7 +21,7 @@ const lineOf = ({ taskId, id, host, state, delivered, failures, lastError, gaveU
     ...(lastError ? [`${counted(failures, "failure")}: ${lastError}`] : [])
   ].join("  ")
 
-/** The last line is their number, and then `summary`. */
+/** Prints a line for each webhook, and then their count followed by `summary`. */
 const show = Effect.fnUntraced(function* <E, R>(
   statuses: Stream.Stream<PushStatus, E, R>,
   { json }: ReportInput,

@@ -19,7 +19,7 @@ export const asText = (line: string) => line.replace(/[\p{Cc}\u2028-\u202e\u2066
 export const joined = <E, R>(lines: Stream.Stream<string, E, R>) =>
   Stream.map(Stream.chunks(lines), (batch) => `${batch.map(asText).join("\n")}\n`)
 
-// A reader such as `head` may leave early, which needs no comment.
+// A reader such as `head` may leave early, which is not worth an error message.
 const stdout = NodeSink.fromWritable({
   evaluate: () => process.stdout,
   endOnDone: false,
@@ -33,7 +33,7 @@ export const print = (lines: ReadonlyArray<string>) => printAll(Stream.fromArray
 
 export const counted = (count: number, noun: string) => `${count} ${noun}${count === 1 ? "" : "s"}`
 
-/** Ends with exit code 1 if anything was amiss. What it was has been printed. */
+/** Ends with exit code 1 and no message, for a command that has already printed what was wrong. */
 export const failIf = (wasAmiss: boolean) => (wasAmiss ? new CommandFailure({ message: "" }) : Effect.void)
 
 export const warn = (line: string) => void process.stderr.write(`${asText(line)}\n`)

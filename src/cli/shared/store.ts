@@ -12,7 +12,7 @@ export interface ReportInput extends StoreInput {
   readonly json: boolean
 }
 
-// It would be a new, empty one: an audit of it would pass, and an import into it be lost.
+// A command would get a new, empty memory store: an audit of it would pass, and an import into it would be lost.
 const noMemoryStore = new CommandFailure({
   message: "A memory store is its server's alone: name a database, or look at it with serve --inspector",
   exitCode: 2

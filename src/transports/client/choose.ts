@@ -6,7 +6,7 @@ import type { AgentCard, AgentInterface } from "../../domain/protocol/index.ts"
 import type { ClientBinding } from "../../ports/client-transport.ts"
 import { type Binding, bindingNames } from "../gateway/operations.ts"
 
-export interface Wishes {
+export interface InterfacePreferences {
   /** A built-in binding's name, or any `protocolBinding`. Unless given, the first on the card that can be called. */
   readonly binding?: Binding | (string & {}) | undefined
   readonly version?: ProtocolVersion | undefined
@@ -26,7 +26,7 @@ const same = (a: string, b: string) => a.toLowerCase() === b.toLowerCase()
 export const choose = (
   { name, supportedInterfaces }: AgentCard,
   bindings: ReadonlyArray<ClientBinding>,
-  { binding: wished, version: only, tenant }: Wishes
+  { binding: wished, version: only, tenant }: InterfacePreferences
 ): Result.Result<Choice, CardError> => {
   const wanted = wished && (aliases.get(wished) ?? wished)
   for (const version of ["1.0", "0.3"] as const) {
@@ -62,12 +62,12 @@ const locationOf = (url: string) =>
       : `${/:(?!443$)\d+$/.test(url) ? "http" : "https"}://${url}`
   )
 
-/** A card could name anyone's URL. gRPC has a port of its own, so asking for it is asking for the card's host. */
+/** Secrets go only to a trusted origin, since a card could name any URL. Asking for gRPC trusts the host's other ports. */
 export const checkOrigin = (
   { url, protocolBinding }: AgentInterface,
   source: string,
   trustedOrigins: ReadonlyArray<string>,
-  { binding }: Wishes
+  { binding }: InterfacePreferences
 ): Result.Result<void, CardError> => {
   const [target, home] = [locationOf(url), new URL(source)]
   const isAskedFor =

@@ -13,11 +13,11 @@ import { type Fetch, fetchSender } from "../http/client/fetch.ts"
 import { jsonRpcBinding } from "../jsonrpc/client.ts"
 import { restBinding } from "../rest/client.ts"
 import { webSocketBinding } from "../websocket/client.ts"
-import { addressOf, checkOrigin, choose, type Wishes } from "./choose.ts"
+import { addressOf, checkOrigin, choose, type InterfacePreferences } from "./choose.ts"
 import { discover, type DiscoveryOptions, readCard } from "./discovery.ts"
 import { type ClientInterceptor, withInterceptor } from "./interceptors.ts"
 
-export interface ClientOptions extends SessionOptions, DiscoveryOptions, Wishes {
+export interface ClientOptions extends SessionOptions, DiscoveryOptions, InterfacePreferences {
   readonly credentials?: Credentials | undefined
   /** Where `headers` and `credentials` may go, besides the origin that the card was asked of. */
   readonly trustedOrigins?: ReadonlyArray<string> | undefined

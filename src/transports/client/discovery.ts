@@ -11,7 +11,7 @@ import type { TrustedKeys } from "../../application/card/signing/verify.ts"
 import type { ProtocolVersion } from "../../domain/caller.ts"
 import { decoder } from "../../domain/protocol/decode.ts"
 import { AgentCard } from "../../domain/protocol/index.ts"
-import { excerpt, jsonOf, telling, unexpected } from "../http/client/errors.ts"
+import { excerpt, jsonOf, transportStatus, unexpected } from "../http/client/errors.ts"
 import { followingRedirects, type HttpSender, readText, shown } from "../http/client/sender.ts"
 import * as V03 from "../v03/index.ts"
 import { type CardCache, remember, sharedCardCache } from "./card-cache.ts"
@@ -86,8 +86,8 @@ const fetchCard = Effect.fnUntraced(function* (sender: HttpSender, url: URL, opt
       remember(cardCache, key, { url: place, json }, response, now)
       return json
     }
-    // Going on from a card that is there but cannot be had might find another agent's at the origin.
-    if (!isGuess && (telling(status) || status >= 500))
+    // If a card exists here but cannot be read, stop: the next place to look might hold another agent's card.
+    if (!isGuess && (transportStatus(status) || status >= 500))
       return yield* unexpected(place, response, text, "agent card")
     if (!isGuess && status === 200 && text.trimStart().startsWith("{")) {
       return yield* new CardError({

@@ -4,14 +4,53 @@ import * as Exit from "effect/Exit"
 import * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
 import { inheritance } from "#client-platform"
-import type { Client } from "../../application/client/client.ts"
-import type { AgentCard } from "../../domain/protocol/index.ts"
+import type { Client, SendInput, SubscribeOptions, WatchOptions } from "../../application/client/client.ts"
+import type { CallOptions } from "../../application/client/options.ts"
+import type * as P from "../../domain/protocol/index.ts"
+import type { RequestOf, ResponseOf, UnaryName } from "../../domain/protocol/operations.ts"
+import type { TaskEvent } from "../../ports/client-transport.ts"
 import { failOnAbort } from "../../support/interruption.ts"
 import { type AgentSource, card, type ClientOptions, make } from "./connect.ts"
 
 export interface Abortable {
   /** Aborts the call, which then rejects with the signal's reason. It does not cancel the task. */
   readonly signal?: AbortSignal | undefined
+}
+
+type Asks<Request, A, Options = CallOptions> = (request: Request, options?: Options & Abortable) => Promise<A>
+type Follows<Request, Options> = (request: Request, options?: Options & Abortable) => AsyncIterable<TaskEvent>
+type Operation<Name extends UnaryName> = Asks<RequestOf<Name>, ResponseOf<Name>>
+
+/** `Client` with promises and async iterables. */
+export interface PromiseClient extends Pick<Client, "card" | "interface" | "idempotent">, AsyncDisposable {
+  /** The same client as Effects and Streams. */
+  readonly effect: Client
+  /** Sends, and waits until the task has ended or needs an answer. */
+  readonly send: Asks<SendInput, P.SendMessageResponse>
+  /** Sends, and returns as soon as there is a task to watch. */
+  readonly start: Asks<SendInput, P.SendMessageResponse>
+  /** Sends, and follows the task until it ends or asks a question. */
+  readonly stream: Follows<SendInput, CallOptions>
+  /** Follows a task that has not ended, until it ends or asks its next question. */
+  readonly subscribe: Follows<P.SubscribeToTaskRequest, SubscribeOptions>
+  /** Follows a task in any state, until it has ended or waits for an answer. */
+  readonly watch: Follows<P.SubscribeToTaskRequest, WatchOptions>
+  readonly get: Operation<"GetTask">
+  readonly list: (
+    request?: P.ListTasksRequest,
+    options?: CallOptions & Abortable
+  ) => Promise<P.ListTasksResponse>
+  readonly cancel: Operation<"CancelTask">
+  readonly createPushConfig: Operation<"CreateTaskPushNotificationConfig">
+  readonly getPushConfig: Operation<"GetTaskPushNotificationConfig">
+  readonly listPushConfigs: Operation<"ListTaskPushNotificationConfigs">
+  readonly deletePushConfig: Operation<"DeleteTaskPushNotificationConfig">
+  readonly extendedCard: (
+    request?: P.GetExtendedAgentCardRequest,
+    options?: CallOptions & Abortable
+  ) => Promise<P.AgentCard>
+  /** Releases a gRPC channel or a WebSocket. The HTTP bindings hold nothing that keeps a process alive. */
+  readonly close: () => Promise<void>
 }
 
 const run = <A>(effect: Effect.Effect<A, unknown>, signal: AbortSignal | undefined): Promise<A> => {
@@ -37,37 +76,29 @@ const iterating =
     return Stream.toAsyncIterableWith(signal ? until(signal, events) : events, inheritance())
   }
 
-const promiseClient = (client: Client, close: () => Promise<void>) => {
-  const [list, extendedCard] = [promising(client.list), promising(client.extendedCard)]
-  return {
-    get card() {
-      return client.card
-    },
-    interface: client.interface,
-    idempotent: client.idempotent,
-    /** The same client as Effects and Streams. */
-    effect: client,
-    send: promising(client.send),
-    start: promising(client.start),
-    stream: iterating(client.stream),
-    subscribe: iterating(client.subscribe),
-    watch: iterating(client.watch),
-    get: promising(client.get),
-    list: (...[request, options]: Partial<Parameters<typeof list>>) => list(request, options),
-    cancel: promising(client.cancel),
-    createPushConfig: promising(client.createPushConfig),
-    getPushConfig: promising(client.getPushConfig),
-    listPushConfigs: promising(client.listPushConfigs),
-    deletePushConfig: promising(client.deletePushConfig),
-    extendedCard: (...[request, options]: Partial<Parameters<typeof extendedCard>>) =>
-      extendedCard(request, options),
-    /** Releases a gRPC channel or a WebSocket. The HTTP bindings hold nothing that keeps a process alive. */
-    close,
-    [Symbol.asyncDispose]: close
-  }
-}
-
-export type PromiseClient = ReturnType<typeof promiseClient>
+const promiseClient = (client: Client, close: () => Promise<void>): PromiseClient => ({
+  get card() {
+    return client.card
+  },
+  interface: client.interface,
+  idempotent: client.idempotent,
+  effect: client,
+  send: promising(client.send),
+  start: promising(client.start),
+  stream: iterating(client.stream),
+  subscribe: iterating(client.subscribe),
+  watch: iterating(client.watch),
+  get: promising(client.get),
+  list: promising(client.list),
+  cancel: promising(client.cancel),
+  createPushConfig: promising(client.createPushConfig),
+  getPushConfig: promising(client.getPushConfig),
+  listPushConfigs: promising(client.listPushConfigs),
+  deletePushConfig: promising(client.deletePushConfig),
+  extendedCard: promising(client.extendedCard),
+  close,
+  [Symbol.asyncDispose]: close
+})
 
 export const connect = (
   source: AgentSource,
@@ -83,5 +114,7 @@ export const connect = (
   return run(connected, options.signal)
 }
 
-export const fetchCard = (source: AgentSource, options: ClientOptions & Abortable = {}): Promise<AgentCard> =>
-  run(card(source, options), options.signal)
+export const fetchCard = (
+  source: AgentSource,
+  options: ClientOptions & Abortable = {}
+): Promise<P.AgentCard> => run(card(source, options), options.signal)

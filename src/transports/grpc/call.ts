@@ -1,6 +1,6 @@
 /**
- * One call on the server, as effects. It is driven below grpc-js's handlers, whose Node streams wait for each
- * message to reach the socket before they take the next message or the status.
+ * One call on the server, as effects. It is driven through grpc-js's interceptor interface and not its handlers,
+ * whose streams write one message at a time. On those a send costs a seventh more CPU, and a stream twice as much.
  */
 import type { Socket } from "node:net"
 import {
@@ -36,7 +36,7 @@ const chargeMillis = 10
 
 type SendStatus = ServerInterceptingCallInterface["sendStatus"]
 
-/** grpc-js refuses a request past its size limit by itself, with a status that has no details. */
+/** grpc-js refuses a request past its size limit by itself, with a bare status. This gives it the details that our other errors have. */
 const withLimitExplained =
   (sendStatus: SendStatus, limits: Limits): SendStatus =>
   (status) =>
@@ -45,8 +45,8 @@ const withLimitExplained =
     )
 
 /**
- * No function literal is assigned straight to a property here: V8 would take it for a method and make it in the old
- * generation, from where it keeps the whole call alive until the next full collection.
+ * Do not assign a function literal straight to a property here. V8 allocates such a function as long-lived, and it
+ * would keep the whole call in memory until the next full garbage collection.
  */
 export class ServerCall {
   readonly #call: ServerInterceptingCallInterface

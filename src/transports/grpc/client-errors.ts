@@ -4,7 +4,7 @@ import { RequestTooLarge } from "../../domain/protocol/errors.ts"
 import type { OperationName } from "../../domain/protocol/operations.ts"
 import { type CallError, TransportError } from "../../ports/client-transport.ts"
 import { errorFromWire } from "../gateway/errors.ts"
-import { telling } from "../http/client/errors.ts"
+import { transportStatus } from "../http/client/errors.ts"
 import { errorOf } from "./status.ts"
 
 /** How the status of an answer that is not gRPC begins. The HTTP status follows. */
@@ -19,7 +19,7 @@ export const failureOf = (status: StatusObject, operation: OperationName, addres
 
   if (details.startsWith(notGrpc)) {
     const httpStatus = Number.parseInt(details.slice(notGrpc.length))
-    const http = telling(httpStatus)
+    const http = transportStatus(httpStatus)
     return http
       ? errorFromWire({ message: `${address} answered HTTP ${httpStatus}`, http })
       : broken("bad-response", `${address} does not speak gRPC`)

@@ -82,6 +82,7 @@ const serverFor = Effect.fnUntraced(function* (
     "grpc.keepalive_time_ms": 30_000,
     "grpc.enable_channelz": 0
   })
+  // The handlers never run, but grpc-js gives an interceptor only the calls of registered paths.
   for (const path of answers.keys()) server.register(path, constVoid, identity<Buffer>, identity, "unary")
   return server
 })

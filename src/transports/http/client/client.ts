@@ -14,7 +14,7 @@ import type {
 import { errorFromWire, type WireError } from "../../gateway/errors.ts"
 import { operations } from "../../gateway/operations.ts"
 import { extensionsHeader } from "../../v03/names.ts"
-import { badResponse, jsonOf, retryAfterSeconds, telling, unexpected } from "./errors.ts"
+import { badResponse, jsonOf, retryAfterSeconds, transportStatus, unexpected } from "./errors.ts"
 import { pullEvents } from "./events.ts"
 import { followingRedirects, type HttpResponse, type HttpSender, readText, shown } from "./sender.ts"
 
@@ -65,7 +65,7 @@ const httpTransport = (sender: HttpSender, endpoint: Endpoint, frame: Framing): 
     const json = text === "" && exchange.method === "DELETE" ? {} : jsonOf(text)
     const error = exchange.errorIn(json, status)
     if (error) {
-      const http = telling(status)
+      const http = transportStatus(status)
       const codes = http && { http, jsonRpc: undefined, grpc: undefined }
       return Result.fail(
         errorFromWire({ ...error, ...codes, retryAfterSeconds: retryAfterSeconds(response) })

@@ -15,7 +15,7 @@ export const jsonOf = (text: string): unknown => {
 }
 
 /** The statuses that mean the same from a proxy as from an agent, whatever the body says. */
-export const telling = (status: number) =>
+export const transportStatus = (status: number) =>
   status === 502 || status === 504 || status === 408
     ? 503
     : [401, 403, 413, 429, 503].find((one) => one === status)
@@ -41,7 +41,7 @@ export const unexpected = (
   const location = response.header("location")
   const got = location ? `a redirect to ${shown(location)}` : excerpt(text)
   const message = `${shown(url)} answered HTTP ${response.status} with no ${expected}: ${got}`
-  const http = telling(response.status)
+  const http = transportStatus(response.status)
   return http
     ? errorFromWire({ message, http, retryAfterSeconds: retryAfterSeconds(response) })
     : badResponse(message)

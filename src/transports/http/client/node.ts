@@ -1,7 +1,8 @@
 /**
- * HTTP on the dispatcher beneath Node's `fetch`, which undici publishes under a versioned global symbol. Calls share
- * that `fetch`'s connections, proxy and TLS settings. On `node:http` a call costs a third more, and importing the
- * `undici` package would replace the app's dispatcher.
+ * HTTP on the dispatcher beneath Node's `fetch`, so that calls share the app's proxy and TLS settings. A call costs
+ * a third more CPU on `node:http`, and five times as much on `fetch`, which also gives up on an agent that is silent
+ * for five minutes. The dispatcher is read from the global symbol through which Node and all copies of undici share
+ * it: importing undici for its getter would replace the app's dispatcher.
  */
 import { StringDecoder } from "node:string_decoder"
 import * as Effect from "effect/Effect"

@@ -75,7 +75,7 @@ export const readText = (response: HttpResponse, limit: number) => {
 export const followingRedirects =
   (send: HttpSender, elsewhere?: HttpRequest["headers"]): HttpSender =>
   (first) => {
-    const hop = (request: HttpRequest, left: number): ReturnType<HttpSender> =>
+    const hop = (request: HttpRequest, left: number): Effect.Effect<HttpResponse, CallError> =>
       Effect.flatMap(send(request), (response) => {
         const { status } = response
         const keepsMethod =

@@ -1,17 +1,11 @@
 /** Where a reader is in a task, whichever connections brought it there. */
 import { closesStream } from "../../domain/task/frames.ts"
-import {
-  isInterrupted,
-  isTerminal,
-  type Part,
-  type StreamResponse,
-  type Task
-} from "../../domain/protocol/index.ts"
-import { applyFrame, type TaskView, viewOf, withArtifact } from "../../domain/task/view.ts"
+import { isInterrupted, isTerminal, type Task } from "../../domain/protocol/index.ts"
+import { applyFrame, type TaskView, viewOf } from "../../domain/task/view.ts"
 import type { StreamItem, TaskEvent } from "../../ports/client-transport.ts"
-import { updatesBetween } from "./catch-up.ts"
+import { updatesBetween } from "./tracker.ts"
 
-export interface Start {
+export interface CursorStart {
   /** A snapshot that the reader has already. */
   readonly known?: Task | undefined
   /** The position that the reader asked to go on from. */
@@ -20,42 +14,27 @@ export interface Start {
   readonly endsParked?: boolean | undefined
 }
 
-// Chunks are nearly all of a stream, and a literal is much cheaper than a spread.
-const placed = (response: StreamResponse, position: string | undefined): TaskEvent => {
-  if (position === undefined) return response
-  const { artifactUpdate } = response
-  return artifactUpdate ? { artifactUpdate, position } : { ...response, position }
-}
-
-export class Place {
+export class TaskCursor {
   position: string | undefined
   /** The stream has had its last event. */
   ended = false
   last: TaskEvent | undefined
-  #view: TaskView | undefined
-  /** The latest chunks of one artifact. Only a reconnection needs them, so they are folded together and late. */
-  #run: { readonly artifactId: string; readonly parts: Array<Part> } | undefined
+  view: TaskView | undefined
   #reconnected = true
-  readonly #start: Start
+  readonly #start: CursorStart
 
-  constructor(start: Start) {
+  constructor(start: CursorStart) {
     this.#start = start
-    this.#view = start.known && viewOf(start.known)
+    this.view = start.known && viewOf(start.known)
     this.position = start.position
   }
 
-  get view() {
-    if (this.#view && this.#run) this.#view = withArtifact(this.#view, this.#run, true)
-    this.#run = undefined
-    return this.#view
-  }
-
   get isParked() {
-    return this.#view !== undefined && isInterrupted(this.#view.status.state)
+    return this.view !== undefined && isInterrupted(this.view.status.state)
   }
 
   /** Whether the latest connection has brought anything. */
-  get hasHeard() {
+  get hasReceived() {
     return !this.#reconnected
   }
 
@@ -90,21 +69,15 @@ export class Place {
   }
 
   #pass({ response, position }: StreamItem, events: Array<TaskEvent>) {
-    this.#take(placed(response, position), events)
+    this.#take(position === undefined ? response : { ...response, position }, events)
     this.position = position
   }
 
   #take(event: TaskEvent, events: Array<TaskEvent>) {
     this.last = event
     events.push(event)
-    const chunk = event.artifactUpdate?.append ? event.artifactUpdate.artifact : undefined
-    if (chunk && chunk.artifactId === this.#run?.artifactId) {
-      for (const part of chunk.parts) this.#run.parts.push(part)
-      return
-    }
     this.ended = closesStream(event) && !this.#mayBeFollowed(event)
-    this.#view = applyFrame(this.view, event)
-    this.#run = chunk && { artifactId: chunk.artifactId, parts: [] }
+    this.view = applyFrame(this.view, event)
   }
 
   /** Some agents send messages in mid-task, and a question in a replay may have been answered long ago. */

@@ -1,13 +1,13 @@
 /** The eleven operations, each with all that runs around its use case. */
 import * as Effect from "effect/Effect"
-import { Telemetry } from "../../ports/telemetry.ts"
-import { authorizing, strangersMayNotList } from "../security/authorize.ts"
-import { extendedCard } from "../card/extended-card.ts"
-import { intercept, type Interceptor, type Invocation } from "./interceptors.ts"
-import type { Node } from "../node.ts"
-import { makeStreamCount, quotaKey, type StreamCount } from "../security/quotas.ts"
-import type { Security } from "../security/security.ts"
-import type { CardSigner } from "../card/signing/sign.ts"
+import { Telemetry } from "../ports/telemetry.ts"
+import { authorizing, strangersMayNotList } from "./security/authorize.ts"
+import { extendedCard } from "./card/extended-card.ts"
+import { intercept, type Interceptor, type Invocation } from "./operations/interceptors.ts"
+import type { Node } from "./node.ts"
+import { makeStreamCount, quotaKey, type StreamCount } from "./security/quotas.ts"
+import type { Security } from "./security/security.ts"
+import type { CardSigner } from "./card/signing/sign.ts"
 
 const countingIn = (streams: StreamCount): Interceptor => {
   const hold = ({ binding, caller, peer }: Invocation) =>
