@@ -150,7 +150,7 @@ describe("a faulty export", () => {
       1
     ],
     ["with a wrong field", at(5, (line) => line.replace('"after":0', '"after":"0"')), /^Line 5: .*after/, 1],
-    ["of a later format", at(1, (line) => line.replace("1", "2")), /^Line 1: the export has format 2/, 0],
+    ["of a later format", at(1, (line) => line.replace("2", "3")), /^Line 1: the export has format 3/, 0],
     ["with more behind its end", (lines) => [...lines, ...lines], /^Line 9: it comes after/, 2],
     ["that is some other JSON", () => ['{"a":1}'], /^Line 1: expected an object whose type/, 0],
     ["that is empty", () => [], /is empty/, 0]
