@@ -24,7 +24,7 @@ export interface SubscribeOptions extends CallOptions {
 }
 
 /** A message as text, a part or a list of them, or a whole request. */
-export type SendInput = P.SendMessageRequest | Content
+type SendInput = P.SendMessageRequest | Content
 
 type Reply<A> = Effect.Effect<A, CallError>
 type Events = Stream.Stream<TaskEvent, CallError>

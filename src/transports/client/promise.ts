@@ -4,11 +4,8 @@ import * as Exit from "effect/Exit"
 import * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
 import { inheritance } from "#client-platform"
-import type { Client, SendInput, SubscribeOptions, WatchOptions } from "../../application/client/client.ts"
-import type { CallOptions } from "../../application/client/options.ts"
-import type * as P from "../../domain/protocol/index.ts"
-import type { RequestOf, ResponseOf, UnaryName } from "../../domain/protocol/operations.ts"
-import type { TaskEvent } from "../../ports/client-transport.ts"
+import type { Client } from "../../application/client/client.ts"
+import type { AgentCard } from "../../domain/protocol/index.ts"
 import { failOnAbort } from "../../support/interruption.ts"
 import { type AgentSource, card, type ClientOptions, make } from "./connect.ts"
 
@@ -17,38 +14,26 @@ export interface Abortable {
   readonly signal?: AbortSignal | undefined
 }
 
-type Asks<Request, A, Options = CallOptions> = (request: Request, options?: Options & Abortable) => Promise<A>
-type Follows<Request, Options> = (request: Request, options?: Options & Abortable) => AsyncIterable<TaskEvent>
-type Operation<Name extends UnaryName> = Asks<RequestOf<Name>, ResponseOf<Name>>
+type Awaitable<Outcome> =
+  Outcome extends Effect.Effect<infer A, unknown>
+    ? Promise<A>
+    : Outcome extends Stream.Stream<infer A, unknown>
+      ? AsyncIterable<A>
+      : never
 
-/** `Client` with promises and async iterables. */
-export interface PromiseClient extends Pick<Client, "card" | "interface" | "idempotent">, AsyncDisposable {
+/** Each method gives a promise or an async iterable, and its second argument also takes a `signal`. */
+type Promised<Service> = {
+  readonly [Name in keyof Service]: Service[Name] extends (...args: infer Args) => infer Outcome
+    ? (
+        ...args: { [At in keyof Args]: At extends "1" ? Args[At] & Abortable : Args[At] }
+      ) => Awaitable<Outcome>
+    : Service[Name]
+}
+
+/** `Client` for code that does not use Effect. */
+export interface PromiseClient extends Promised<Client>, AsyncDisposable {
   /** The same client as Effects and Streams. */
   readonly effect: Client
-  /** Sends, and waits until the task has ended or needs an answer. */
-  readonly send: Asks<SendInput, P.SendMessageResponse>
-  /** Sends, and returns as soon as there is a task to watch. */
-  readonly start: Asks<SendInput, P.SendMessageResponse>
-  /** Sends, and follows the task until it ends or asks a question. */
-  readonly stream: Follows<SendInput, CallOptions>
-  /** Follows a task that has not ended, until it ends or asks its next question. */
-  readonly subscribe: Follows<P.SubscribeToTaskRequest, SubscribeOptions>
-  /** Follows a task in any state, until it has ended or waits for an answer. */
-  readonly watch: Follows<P.SubscribeToTaskRequest, WatchOptions>
-  readonly get: Operation<"GetTask">
-  readonly list: (
-    request?: P.ListTasksRequest,
-    options?: CallOptions & Abortable
-  ) => Promise<P.ListTasksResponse>
-  readonly cancel: Operation<"CancelTask">
-  readonly createPushConfig: Operation<"CreateTaskPushNotificationConfig">
-  readonly getPushConfig: Operation<"GetTaskPushNotificationConfig">
-  readonly listPushConfigs: Operation<"ListTaskPushNotificationConfigs">
-  readonly deletePushConfig: Operation<"DeleteTaskPushNotificationConfig">
-  readonly extendedCard: (
-    request?: P.GetExtendedAgentCardRequest,
-    options?: CallOptions & Abortable
-  ) => Promise<P.AgentCard>
   /** Releases a gRPC channel or a WebSocket. The HTTP bindings hold nothing that keeps a process alive. */
   readonly close: () => Promise<void>
 }
@@ -114,7 +99,5 @@ export const connect = (
   return run(connected, options.signal)
 }
 
-export const fetchCard = (
-  source: AgentSource,
-  options: ClientOptions & Abortable = {}
-): Promise<P.AgentCard> => run(card(source, options), options.signal)
+export const fetchCard = (source: AgentSource, options: ClientOptions & Abortable = {}): Promise<AgentCard> =>
+  run(card(source, options), options.signal)
