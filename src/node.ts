@@ -48,7 +48,8 @@ export class Server extends Context.Service<
 const listen = Effect.fnUntraced(function* (options: ServerOptions) {
   const { host = "127.0.0.1", tls, keepAlive, grpcPublicUrl } = options
   const engine = yield* Engine
-  const exposed = yield* isExposed(yield* Gateway, host, options.allowAnonymous)
+  const gateway = yield* Gateway
+  const exposed = yield* isExposed(gateway, host, options.allowAnonymous)
   if (tls) yield* checkTls(tls)
   // Each becomes the port that was taken.
   let { port = 4100, grpcPort } = options
@@ -72,6 +73,8 @@ const listen = Effect.fnUntraced(function* (options: ServerOptions) {
     grpcPort = (yield* serveGrpc({ host, port: grpcPort, tls, v03, interfaces })).port
   }
   port = yield* serveHttp(mount, { host, port, tls, keepAlive })
+  // On every address at once, only a request's own socket can tell which of them is in use.
+  gateway.reachedAt(/^[0.:]*$/.test(host) ? undefined : url())
   // Added last, so run first: turns drain and streams end while the server can still answer.
   yield* Effect.addFinalizer(() => engine.shutdown)
   return { url: url(), grpcAddress: grpcPort === undefined ? undefined : authorityOf(host, grpcPort) }

@@ -1,7 +1,5 @@
 /** One node of the engine: its ledger, its worker and the use cases over them. One node and many run this. */
-import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
-import * as Option from "effect/Option"
 import type * as Scope from "effect/Scope"
 import type { StreamingName, UnaryName } from "../domain/protocol/operations.ts"
 import type { Agent } from "../ports/agent/agent.ts"
@@ -10,6 +8,7 @@ import { Leases } from "../ports/store/leases.ts"
 import type { Storage } from "../ports/store/storage.ts"
 import type { StoreError } from "../ports/store/task-store.ts"
 import { Telemetry } from "../ports/telemetry.ts"
+import { type Address, makeAddress } from "./address.ts"
 import { makeAccept } from "./operations/accept.ts"
 import type { StreamingUseCase, UnaryUseCase } from "./operations/call.ts"
 import { cancel } from "./operations/cancel.ts"
@@ -37,17 +36,13 @@ export type StreamingUseCases = { readonly [Name in StreamingName]: StreamingUse
 /** How long the last commits get when a node stops. Past it, its lease runs out as after a crash. */
 const handOverMillis = 3_000
 
-/** How long a turn that wants a callback URL waits for a server to say where it listens. */
-const listenMillis = 10_000
-
 export interface Node {
   readonly settings: Settings
   readonly ledger: Ledger
   readonly unary: UnaryUseCases
   readonly streaming: StreamingUseCases
   readonly signal: SendSignal
-  /** Says where the agent is served, for callback URLs. The first to say so counts, and `publicUrl` before any. */
-  readonly reachedAt: (url: string) => void
+  readonly reachedAt: Address["announce"]
   readonly isReady: () => boolean
   /** Stops taking messages, drains, hands over and ends the streams. Closing the scope does this too. */
   readonly shutdown: Effect.Effect<void>
@@ -62,23 +57,16 @@ export const makeNode = Effect.fnUntraced(function* <R>(
   const { limits } = settings
   const agents = new Map(hosted.map((agent) => [agent.name, hostAgent(agent, limits.attempts)]))
   const versions = settings.runsTurns ? [...agents.values()].flatMap(versionsOf) : []
-  const address = yield* Deferred.make<string>()
-  const reachedAt = (url: string) =>
-    void Deferred.doneUnsafe(address, Effect.succeed(url.replace(/\/?$/, "/")))
-  if (options.publicUrl !== undefined) reachedAt(options.publicUrl)
-  const callbackBase = Effect.map(
-    Effect.timeoutOption(Deferred.await(address), listenMillis),
-    Option.getOrUndefined
-  )
+  const address = makeAddress(options)
 
   const ledger = yield* makeLedger(limits)
   const lease = yield* holdLease(ledger.nodeId, settings.leaseMillis, versions)
   const backlog = new Backlog()
-  const worker = yield* makeWorker({ ledger, agents, backlog, settings, callbackBase })
+  const worker = yield* makeWorker({ ledger, agents, backlog, settings, callbackBase: address.settled })
   if (settings.runsTurns) yield* findWork({ ledger, worker, backlog, lease, versions, settings })
   yield* keepPurging([...agents.keys()], options.retention)
   const push = yield* startPush(ledger, hosted, settings, pushSetup)
-  const sends = makeSend(ledger, yield* makeAccept(ledger, worker, push, settings))
+  const sends = makeSend(ledger, yield* makeAccept(ledger, worker, push, settings, address))
 
   const { gauge } = yield* Telemetry
   if (gauge) {
@@ -128,7 +116,7 @@ export const makeNode = Effect.fnUntraced(function* <R>(
     streaming,
     isReady: () => lease.isConnected() && !worker.isStopping(),
     signal: makeSignal(ledger, limits, (task) => worker.claimAtOnce(task, task.fold.scope)),
-    reachedAt,
+    reachedAt: address.announce,
     shutdown
   }
 })

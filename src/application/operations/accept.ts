@@ -12,6 +12,7 @@ import type { TaskFold } from "../../domain/task/fold.ts"
 import type { SendMessageRequest } from "../../domain/protocol/index.ts"
 import { runHook } from "../../ports/hook.ts"
 import type { IdempotencyKey } from "../../ports/store/task-store.ts"
+import type { Address } from "../address.ts"
 import type { Call } from "./call.ts"
 import { keyField, keyOf } from "./idempotency.ts"
 import { timeOrderedId } from "../../support/ids.ts"
@@ -48,7 +49,8 @@ export const makeAccept = Effect.fnUntraced(function* (
   ledger: Ledger,
   worker: Worker,
   push: Push,
-  settings: Settings
+  settings: Settings,
+  address: Address
 ) {
   const clock = yield* Clock.Clock
   const joinQueue = yield* makeQueueLimit(settings.limits)
@@ -66,7 +68,9 @@ export const makeAccept = Effect.fnUntraced(function* (
     trace: call.trace,
     metadata: request.metadata,
     acceptedOutputModes: request.configuration?.acceptedOutputModes,
-    context: loggedObject(context, "What `enrich` returned")
+    context: loggedObject(context, "What `enrich` returned"),
+    // Only a turn that can wait has a use for it.
+    reachedAt: call.agent.onCrash === "resume" ? (address.current() ?? call.reachedAt?.()) : undefined
   })
 
   const append = Effect.fnUntraced(function* (

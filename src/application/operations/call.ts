@@ -23,6 +23,8 @@ export interface Call {
   readonly extensions: ReadonlyArray<string>
   readonly protocolVersion: ProtocolVersion
   readonly trace: TraceContext | undefined
+  /** The agent's URL at the socket that the call came to, where that can be told. */
+  readonly reachedAt?: (() => string | undefined) | undefined
 }
 
 export type UnaryUseCase<Name extends UnaryName> = (

@@ -32,9 +32,18 @@ export type SendSignal = (request: SignalRequest) => Effect.Effect<void, A2AErro
 /** The log's fold keeps this and not the token. */
 export const callbackDigest = (name: string, token: string) => hash("sha256", `${token} ${name}`, "base64url")
 
+/** What a callback URL says. */
+export type Callback = Readonly<Record<"taskId" | "name" | "token", string>>
+
 /** Relative to where the agent is served. The name is in base64url, which no proxy or link shortener rewrites. */
-export const callbackPath = ({ taskId, name, token }: Record<"taskId" | "name" | "token", string>) =>
+export const callbackPath = ({ taskId, name, token }: Callback) =>
   `callbacks/${taskId}/${Buffer.from(name).toString("base64url")}/${token}`
+
+/** The reverse, from a path that begins with a slash. */
+export const callbackAt = (path: string): Callback | undefined => {
+  const [, taskId, name = "", token = ""] = /^\/callbacks\/([^/]+)\/([^/]+)\/([^/]+)$/.exec(path) ?? []
+  return taskId === undefined ? undefined : { taskId, name: Buffer.from(name, "base64url").toString(), token }
+}
 
 const isId = Schema.is(Id)
 const isJson = Schema.is(Schema.Json)

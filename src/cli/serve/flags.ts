@@ -12,7 +12,12 @@ export const serveFlags = {
   host: maybe(text("host", "The address to listen on (127.0.0.1)")),
   port: maybe(integer("port", "The HTTP port (4100); 0 takes a free one", 0, 65535)),
   publicUrl: maybe(
-    parsed("public-url", "The URL that clients use, for the card", "an http or https URL", httpUrl)
+    parsed(
+      "public-url",
+      "The URL that clients use, for the card and callbacks",
+      "an http or https URL",
+      httpUrl
+    )
   ),
   prefix: maybe(text("prefix", "The path to serve under")),
   grpcPort: maybe(integer("grpc-port", "The gRPC port; there is no gRPC without it", 0, 65535)),

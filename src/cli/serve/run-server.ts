@@ -39,7 +39,10 @@ export const runServer = Effect.fnUntraced(
       yield* Layer.build(engine)
       yield* Console.log(`${agent.name} is working`)
     } else {
-      const server = Layer.provide(Server.layer(yield* serverOptions(input)), engine)
+      const server = Layer.provide(
+        Server.layer({ ...(yield* serverOptions(input)), publicUrl: options.publicUrl }),
+        engine
+      )
       const { url, grpcAddress } = Context.get(yield* Layer.build(server), Server)
       const grpc = grpcAddress ? `gRPC is at ${grpcAddress}\n` : ""
       yield* Console.log(`${agent.name} is listening on ${url}\n${grpc}\n  ${curlLine(url)}\n`)

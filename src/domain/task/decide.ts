@@ -10,7 +10,7 @@ import {
   type InvalidParams,
   RateLimited,
   TaskNotCancelable,
-  type TaskNotFound,
+  TaskNotFound,
   taskNotFound,
   UnsupportedOperation
 } from "../protocol/errors.ts"
@@ -105,8 +105,11 @@ const cancel = (fold: TaskFold, command: Cancel, now: string): Decision => {
 
 const signal = (fold: TaskFold, { signal, by, callback, maxPending }: SendSignal, now: string): Decision => {
   // A wrong token is told nothing, not even that the task exists.
-  const isAllowed = callback === undefined || fold.callbacks?.includes(callback)
-  if (fold.version === 0 || !isAllowed) return Result.fail(taskNotFound())
+  if (callback !== undefined && !fold.callbacks?.includes(callback))
+    return Result.fail(
+      new TaskNotFound({ message: "This callback URL is wrong, or its task is no longer kept" })
+    )
+  if (fold.version === 0) return Result.fail(taskNotFound())
   if (hasEnded(fold))
     return unsupported(`The task has ended as ${fold.view.status.state} and takes no more signals`)
   const events = receive(fold, { type: "SignalReceived", ...signal, by }, now)

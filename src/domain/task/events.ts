@@ -17,7 +17,9 @@ export const TurnRequest = Schema.Struct({
   trace: Schema.optionalKey(TraceContext),
   metadata: optionalJson,
   acceptedOutputModes: optionalStrings,
-  context: optionalJson
+  context: optionalJson,
+  /** Where the accepting node serves the agent, for a callback URL that is made on a node which cannot tell. */
+  reachedAt: optionalString
 })
 export type TurnRequest = typeof TurnRequest.Type
 

@@ -95,7 +95,8 @@ export const makeAdmission = (hosted: Hosted, limits: Limits) => {
       trace,
       binding: incoming.binding,
       peer: incoming.peer,
-      interfaces: incoming.interfaces
+      interfaces: incoming.interfaces,
+      reachedAt: incoming.reachedAt
     }
     return { request, call }
   }

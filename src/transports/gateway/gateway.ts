@@ -4,6 +4,7 @@ import type * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
 import type * as Stream from "effect/Stream"
 import type { Link, Reservation } from "../../application/memory-budget.ts"
+import type { Callback, SignalRequest } from "../../application/operations/signal.ts"
 import type { Caller, ProtocolVersion, ServiceParameters } from "../../domain/caller.ts"
 import type { A2AError } from "../../domain/protocol/errors.ts"
 import type { Frame } from "../../domain/task/frames.ts"
@@ -29,10 +30,12 @@ export interface Incoming {
   readonly peer?: string | undefined
   /** The interfaces as this caller reaches them, for the extended card. */
   readonly interfaces?: ((tenant: string) => ReadonlyArray<AgentInterface>) | undefined
+  /** The agent's URL at the socket that the call came to, for callback URLs. Never made from what a caller says. */
+  readonly reachedAt?: (() => string | undefined) | undefined
 }
 
 /** What a server knows of how a call reached it. */
-export type Arrival = Pick<Incoming, "peer" | "interfaces">
+export type Arrival = Pick<Incoming, "peer" | "interfaces" | "reachedAt">
 
 export interface Answer<A> {
   readonly value: A
@@ -68,6 +71,13 @@ export class Gateway extends Context.Service<
     readonly signCard: (<Card extends object>(card: Card) => Effect.Effect<Card>) | undefined
     /** The public halves of those keys. */
     readonly cardKeys: { readonly keys: ReadonlyArray<object> } | undefined
+    /** Says where callback URLs are served, or that this server cannot tell. The first URL counts. */
+    readonly reachedAt: (url: string | undefined) => void
+    /** A POST to a callback URL. Its token is its credential. */
+    readonly callback: (
+      signal: Callback & Pick<SignalRequest, "value" | "key">,
+      incoming: Pick<Incoming, "peer" | "reservation">
+    ) => Effect.Effect<void, A2AError>
     /** Takes undecoded 1.0 parameters. Never dies: a defect is logged and becomes `InternalError`. */
     readonly unary: <Name extends UnaryName>(
       operation: Name,

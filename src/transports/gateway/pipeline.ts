@@ -88,6 +88,12 @@ export const openGateway = Effect.fnUntraced(function* (node: Node, hosted: Host
     },
     signCard: signer?.sign,
     cardKeys: signer?.publicKeys,
+    reachedAt: node.reachedAt,
+    callback: (signal, { peer, reservation }) =>
+      Effect.suspend(() => {
+        const refusal = rateLimit.take(quotaKey("", peer), clock.currentTimeMillisUnsafe())
+        return refusal ? Effect.fail(refusal) : node.signal({ ...signal, by: "callback" })
+      }).pipe(Effect.provideService(CurrentReservation, reservation)),
     unary: serve,
     stream: (operation, params, incoming) =>
       Effect.map(serve(operation, params, incoming), ({ value, extensions, call }) => {

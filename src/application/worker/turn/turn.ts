@@ -218,11 +218,14 @@ export class RunningTurn extends TurnFacts implements Turn {
   }
 
   #issueCallback(name: string): Effect.Effect<string> {
-    const { host } = this.#parts
-    return Effect.flatMap(host.callbackBase, (base) => {
+    const { host, open } = this.#parts
+    return Effect.flatMap(host.callbackBase, (own) => {
+      const base = own ?? open.request.reachedAt
       if (base === undefined) {
         host.fail(
-          new Misuse(`The callback "${name}" needs to know where this agent is reached: set publicUrl`)
+          new Misuse(
+            `The callback "${name}" needs to know where this agent is reached: set publicUrl (--public-url)`
+          )
         )
         return Effect.interrupt
       }

@@ -9,7 +9,7 @@ const tooSlow = (limits: BodyLimits) => new Refusal({ status: 408, error: tooLat
 
 export const cutShort = () => new InvalidRequest({ message: "The request's body was cut short" })
 
-const unsupported = (message: string) =>
+export const unsupported = (message: string) =>
   Effect.fail(new Refusal({ status: 415, error: new ContentTypeNotSupported({ message }) }))
 
 // A page can post any other type to another origin without asking first.
@@ -41,7 +41,7 @@ const gather = Effect.fnUntraced(function* (
   return Buffer.concat(chunks, length)
 })
 
-const readBytes = (
+export const readBytes = (
   request: HttpRequest,
   limits: BodyLimits,
   reservation: Reservation

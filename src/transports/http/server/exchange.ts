@@ -1,4 +1,5 @@
 /** An HTTP request and its reply as the bindings see them, whichever server carries them. */
+import type { Socket } from "node:net"
 import * as Data from "effect/Data"
 import type * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
@@ -40,7 +41,11 @@ export interface HttpRequest {
   readonly secure: boolean
   /** The remote address, where the server tells it. */
   readonly peer: string | undefined
+  /** The connection's own end, where the server tells it. */
+  readonly socket: Pick<Socket, "localAddress" | "localPort"> | undefined
   readonly link: Link
+  /** The app's parser has read the body. What it made of it is given as UTF-8 text, or as JSON if it is no text. */
+  readonly wasParsed?: boolean
   /** The body if all of it has come, or else the way to read it. */
   readonly openBody: (limits: BodyLimits) => Uint8Array | NextChunk
 }
@@ -63,6 +68,8 @@ export type Answering = Effect.Effect<HttpReply, never, Scope.Scope>
 /** What answers at one path. */
 export interface Endpoint {
   readonly methods: ReadonlyArray<string>
+  /** Knowing the path is the credential, so it answers any peer, under any name. */
+  readonly isSecret?: boolean
   readonly answer: (request: HttpRequest) => Answering
   /** The reply to a request that does not get as far as `answer`. */
   readonly refuse: (failure: Failure, request: HttpRequest) => HttpReply

@@ -1,5 +1,6 @@
 /** Where a card tells its reader to call. */
 import type { AgentInterface } from "../../../domain/protocol/index.ts"
+import { authorityOf, isLoopback } from "../../gateway/listen.ts"
 import { type Binding, bindingNames } from "../../gateway/operations.ts"
 import type { HttpRequest } from "./exchange.ts"
 import type { MountSettings } from "./options.ts"
@@ -22,6 +23,23 @@ export const rootOf = (request: HttpRequest, { publicUrl, prefix }: MountSetting
   root.host = request.host.slice(0, longestHost)
   root.pathname = `${request.base}${prefix}/`
   return root
+}
+
+const plainPath = /^(\/[\w~-][\w.~-]*)*$/
+
+/**
+ * The mount's URL at the socket that a request came to. A callback's token is sent there, so the `Host` header has
+ * only a veto: if it names anything else, a proxy or a mapped port is in between, and the socket is not the way in.
+ */
+export const socketRootOf = ({ socket, secure, host, base }: HttpRequest, { prefix }: MountSettings) => {
+  if (!socket?.localAddress || !socket.localPort || !plainPath.test(base)) return undefined
+  const scheme = secure ? "https" : "http"
+  const address = socket.localAddress.replace(/^::ffff:/, "")
+  const own = URL.parse(`${scheme}://${authorityOf(address, socket.localPort)}${base}${prefix}/`)
+  const named = URL.parse(`${scheme}://${host}`)
+  if (!own || own.port !== named?.port) return undefined
+  const isDirect = own.hostname === named.hostname || (isLoopback(address) && isLoopback(named.hostname))
+  return isDirect ? own.href : undefined
 }
 
 /** 1.0 comes first, since clients take the first that they know. 0.3 has neither tenants nor WebSocket. */

@@ -7,11 +7,12 @@ import { hideDefect } from "../../gateway/pipeline.ts"
 import { statusReply } from "../../rest/errors.ts"
 import { restEndpoints } from "../../rest/server.ts"
 import { makeAccess } from "./access.ts"
+import { callbackEndpoints } from "./callbacks.ts"
 import { makeCalls, type Reach } from "./calls.ts"
 import { cardEndpoints } from "./card.ts"
 import { isPreflight, preflightReply, share } from "./cors.ts"
 import { type Answering, type Endpoint, type HttpRequest, Refusal, type TextReply } from "./exchange.ts"
-import { interfacesAt, type OtherBindings, rootOf } from "./interfaces.ts"
+import { interfacesAt, type OtherBindings, rootOf, socketRootOf } from "./interfaces.ts"
 import { openEndpoints } from "./open-endpoints.ts"
 import { type RouteOptions, settle } from "./options.ts"
 
@@ -39,13 +40,17 @@ export const makeMount = Effect.fnUntraced(function* (options: RouteOptions, lis
   const access = yield* makeAccess(settings, listener?.loopback)
   const reach: Reach = (request) => ({
     peer: request.peer,
+    reachedAt: () => socketRootOf(request, settings),
     interfaces: (tenant) => interfacesAt(rootOf(request, settings), tenant, v03, listener?.otherBindings)
   })
 
   const calls = makeCalls(gateway, reach)
   const fixed = openEndpoints(gateway).set("", jsonRpcEndpoint(calls, v03))
   const restAt = restEndpoints(calls, v03)
+  const callbackAt = callbackEndpoints(gateway, calls)
   const cardAt = yield* cardEndpoints(gateway, settings, listener?.otherBindings)
+  // The engine's own server says so itself, once it has its port.
+  if (publicUrl || !listener) gateway.reachedAt(publicUrl?.href)
 
   /** The path below the prefix, without a trailing slash. Clients that join URLs by hand double their slashes. */
   const pathOf = ({ path }: HttpRequest) => {
@@ -55,7 +60,9 @@ export const makeMount = Effect.fnUntraced(function* (options: RouteOptions, lis
 
   const endpointOf = (request: HttpRequest) => {
     const path = pathOf(request)
-    return path === undefined ? undefined : (fixed.get(path) ?? restAt(path, request) ?? cardAt(path))
+    return path === undefined
+      ? undefined
+      : (fixed.get(path) ?? restAt(path, request) ?? cardAt(path) ?? callbackAt(path))
   }
 
   const isCorsPreflight = (request: HttpRequest) => origins.length > 0 && isPreflight(request)
@@ -63,7 +70,7 @@ export const makeMount = Effect.fnUntraced(function* (options: RouteOptions, lis
   const route = (request: HttpRequest): Answering => {
     const endpoint = endpointOf(request)
     if (!endpoint) return Effect.succeed(notFound(request))
-    const foreign = access.check(request)
+    const foreign = endpoint.isSecret ? undefined : access.check(request)
     if (foreign) return Effect.succeed(endpoint.refuse(foreign, request))
     if (isCorsPreflight(request)) return Effect.succeed(preflightReply(request, endpoint))
     if (!endpoint.methods.includes(request.method)) return Effect.succeed(wrongMethod(request, endpoint))

@@ -70,6 +70,8 @@ export const fromNode = (request: NodeRequest): HttpRequest => {
     host: headers.host ?? headers[":authority"] ?? "",
     secure: "encrypted" in request.socket,
     peer: request.socket.remoteAddress,
+    socket: request.socket,
+    wasParsed: request.readableEnded && !(request.body instanceof Uint8Array),
     link: linkOf(request.socket),
     openBody: () => (request.readableEnded || request.complete ? arrivedBody(request) : nextChunk(request))
   }

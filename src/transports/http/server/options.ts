@@ -5,7 +5,7 @@ import { ServeError } from "../../gateway/listen.ts"
 export interface RouteOptions {
   /** The path to mount under, such as `/agents/researcher`. */
   readonly prefix?: string | undefined
-  /** The URL at which clients reach that path, for the card. Without it, each request's own is used. */
+  /** The URL at which clients reach that path, for the card and for callbacks. Without it, the card has each request's own. */
   readonly publicUrl?: string | undefined
   /** Serves protocol 0.3 beside 1.0. On unless turned off. */
   readonly v03?: boolean | undefined

@@ -1,10 +1,13 @@
 /** A mount on Effect's HTTP modules: as routes for any `HttpRouter`, and as a fetch handler. */
+import { IncomingMessage } from "node:http"
 import * as ByteSize from "effect/ByteSize"
 import * as Cause from "effect/Cause"
+import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 import * as HttpEffect from "effect/http/HttpEffect"
 import * as HttpIncomingMessage from "effect/http/HttpIncomingMessage"
+import * as HttpMiddleware from "effect/http/HttpMiddleware"
 import * as HttpRouter from "effect/http/HttpRouter"
 import type { HttpServerError } from "effect/http/HttpServerError"
 import { HttpServerRequest } from "effect/http/HttpServerRequest"
@@ -125,6 +128,7 @@ const fromEffect = (request: HttpServerRequest, scope: Scope.Scope, link: Link):
     host: original?.host ?? "",
     secure: original?.protocol === "https:",
     peer: Option.getOrUndefined(request.peerAddress),
+    socket: request.source instanceof IncomingMessage ? request.source.socket : undefined,
     link,
     openBody: (limits) => nextChunk(request, limits, scope)
   }
@@ -140,11 +144,16 @@ const toResponse = ({ status, headers, body }: HttpReply, outflow: Outflow, keep
   return HttpServerResponse.stream(outflow.ofText(body), { status, headers, contentLength })
 }
 
+/** A callback's URL is a credential, and stays out of logs and traces. */
+const hasToken = (url: string) => url.includes("/callbacks/")
+
 const httpApp = (mount: Mount) =>
   Effect.gen(function* () {
     const outflow = new Outflow()
     const request = fromEffect(yield* HttpServerRequest, yield* Scope.Scope, outflow)
-    return toResponse(yield* mount.answer(request), outflow, mount.keepAliveMillis)
+    const answer = mount.answer(request)
+    const reply = yield* hasToken(request.path) ? HttpMiddleware.withLoggerDisabled(answer) : answer
+    return toResponse(reply, outflow, mount.keepAliveMillis)
   })
 
 /** Adds the engine to the app's router. The app's own routes win over it, under its prefix too. */
@@ -163,8 +172,13 @@ export type FetchHandler = (request: Request) => Promise<Response>
 
 export const fetchHandler = (mount: Mount): Effect.Effect<FetchHandler> =>
   Effect.map(Effect.context<never>(), (context) => {
-    const handle = HttpEffect.toWebHandlerWith<never, HttpServerRequest | Scope.Scope>(context)(
-      Effect.interruptible(httpApp(mount))
-    )
+    const isUntraced = Context.get(context, HttpMiddleware.TracerDisabledWhen)
+    const handle = HttpEffect.toWebHandlerWith<never, HttpServerRequest | Scope.Scope>(
+      Context.add(
+        context,
+        HttpMiddleware.TracerDisabledWhen,
+        (sent) => hasToken(sent.url) || isUntraced(sent)
+      )
+    )(Effect.interruptible(httpApp(mount)))
     return (request) => handle(request)
   })
