@@ -1,4 +1,6 @@
 /** The pieces of SQL that more than one dialect spells the same way. */
+import * as Effect from "effect/Effect"
+import type { Statement } from "effect/sql/Statement"
 import type { ColumnType, Table } from "./dialect.ts"
 
 export const columnsOf = ({ columns }: Table) =>
@@ -8,16 +10,29 @@ export const columnsOf = ({ columns }: Table) =>
     isNullable: declared.endsWith("?")
   }))
 
+/** The first value of each row, as text. */
+export const firstValues = (statement: Statement<unknown>) =>
+  Effect.map(statement.values, (rows) => rows.map(([value]) => String(value)))
+
+export const insertInto = ({ name, columns }: Table) => `INSERT INTO ${name} (${Object.keys(columns).join()})`
+
+type TypeOf = (type: ColumnType, column: string, table: Table) => string
+
+const definitionsOf = (table: Table, typeOf: TypeOf) =>
+  new Map(
+    columnsOf(table).map(({ name, type, isNullable }) => [
+      name,
+      `${name} ${typeOf(type, name, table)}${isNullable ? "" : " NOT NULL"}`
+    ])
+  )
+
+export const addColumn = (typeOf: TypeOf) => (table: Table, column: string) =>
+  `ALTER TABLE ${table.name} ADD COLUMN ${definitionsOf(table, typeOf).get(column)}`
+
 /** `extras` are further definitions, such as inline indexes. */
-export const createTable = (
-  table: Table,
-  typeOf: (type: ColumnType, column: string) => string,
-  extras: ReadonlyArray<string> = []
-) => {
+export const createTable = (table: Table, typeOf: TypeOf, extras: ReadonlyArray<string> = []) => {
   const definitions = [
-    ...columnsOf(table).map(
-      ({ name, type, isNullable }) => `${name} ${typeOf(type, name)}${isNullable ? "" : " NOT NULL"}`
-    ),
+    ...definitionsOf(table, typeOf).values(),
     `PRIMARY KEY (${table.primaryKey.join(", ")})`,
     ...extras
   ]

@@ -17,6 +17,10 @@ export interface Database {
   readonly tablePrefix: string
   /** What every table's name begins with in a statement: the schema, if one was named, and the table prefix. */
   readonly prefix: string
+  /** The tables are of format 1, and opened only to be read. */
+  readonly isFormat1: boolean
+  /** A list to select: all of a table's columns, unless named. One that the database's format lacks is null. */
+  readonly columns: (table: Table, names?: ReadonlyArray<string>, alias?: string) => Fragment
   readonly from: (table: Table) => Fragment
   /** `column IN (values)`, for any number of values. */
   readonly among: (column: string, values: ReadonlyArray<string>) => Fragment
@@ -47,6 +51,21 @@ const limitsWithin = (leaseMillis: number): TimeLimits => ({
   idleMillis: Math.ceil(leaseMillis / 2),
   lockMillis: Math.ceil(leaseMillis * 0.75)
 })
+
+export const columnsWithout =
+  (
+    sql: SqlClient,
+    missing: ReadonlyArray<{ readonly table: Table; readonly column: string }>
+  ): Database["columns"] =>
+  ({ name, columns }, names = Object.keys(columns), alias) => {
+    const isMissing = (wanted: string) =>
+      missing.some(({ table, column }) => table.name === name && column === wanted)
+    return sql.literal(
+      names
+        .map((column) => (isMissing(column) ? `NULL AS ${column}` : alias ? `${alias}.${column}` : column))
+        .join()
+    )
+  }
 
 export const makeDatabase = (
   client: SqlClient,
@@ -141,6 +160,8 @@ export const makeDatabase = (
     dialect,
     tablePrefix,
     prefix: (dialect.qualifier ?? "") + tablePrefix,
+    isFormat1: false,
+    columns: columnsWithout(sql, []),
     from: (table) => sql.literal(table.name),
     among: (column, values) => dialect.among(sql, column, values),
     // As text, since MySQL's driver sends every number as a double, which LIMIT refuses.

@@ -17,7 +17,9 @@ export type Value = string | number | null
 export interface Table {
   /** With its prefix. */
   readonly name: string
-  /** In the order in which rows give their values. A `?` marks a column that may be null. */
+  /** The format that added it. 1 unless given. */
+  readonly since?: number
+  /** In the order in which rows give their values. A `?` marks a column that may be null, as any new one must. */
   readonly columns: Readonly<Record<string, ColumnType | `${ColumnType}?`>>
   readonly primaryKey: ReadonlyArray<string>
   readonly indexes?: Readonly<Record<string, Index>>
@@ -59,8 +61,9 @@ export interface Dialect {
   readonly longestText: number
   /** The statements that create a table and its indexes, unless they exist. */
   readonly create: (table: Table) => ReadonlyArray<string>
-  /** A statement that makes transactions take turns at creating tables, where they must. */
-  readonly schemaLock?: string
+  readonly addColumn: (table: Table, column: string) => string
+  /** The statements that make transactions take turns at changing tables, where they must. */
+  readonly schemaLock?: ReadonlyArray<string>
   /** Put before the tables' names where a schema was named, such as `"app".`. */
   readonly qualifier?: string
   /** The statements that take back what the database has granted to strangers on these tables, if anything. */
@@ -70,6 +73,8 @@ export interface Dialect {
   ) => Effect.Effect<ReadonlyArray<string>, SqlError>
   /** Every table that a statement can name, with the qualifier. */
   readonly tableNames: (sql: SqlClient) => Effect.Effect<ReadonlyArray<string>, SqlError>
+  /** None, if there is no such table. */
+  readonly columnNames: (sql: SqlClient, table: Table) => Effect.Effect<ReadonlyArray<string>, SqlError>
   /** Each statement of `body` sees all that was committed before it. */
   readonly transaction: <A, E>(
     sql: SqlClient,

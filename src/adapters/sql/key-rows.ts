@@ -35,6 +35,7 @@ export const keyId = ({ scope, key }: KeyRecord) => scopeDigest(scope) + key
 /** The rows of every scope that have one of these keys. */
 export const rowsNamed = (db: Database, records: ReadonlyArray<KeyRecord>) => {
   const names = records.map(({ key }) => key)
+  const { keys } = taskTables(db.prefix)
   return db.sql<KeyColumns>`
-    SELECT * FROM ${db.from(taskTables(db.prefix).keys)} WHERE ${db.among("idempotency_key", names)}`
+    SELECT ${db.columns(keys)} FROM ${db.from(keys)} WHERE ${db.among("idempotency_key", names)}`
 }

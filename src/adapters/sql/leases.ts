@@ -103,6 +103,8 @@ export const makeLeases = (db: Database): Leases["Service"] => {
         ORDER BY waiting_since LIMIT 1`)
         .pipe(Effect.map(([row]) => row && Number(row.due))),
     stranded: Effect.fnUntraced(function* ({ agents, dueBy, limit }) {
+      // Its workers do not say which versions they run.
+      if (db.isFormat1) return []
       const live = yield* db.run(sql<{ versions: string | null }>`
         SELECT versions FROM ${workers} WHERE expires_at > ${now}`)
       const names = [...new Set(live.flatMap(({ versions }) => readNames(versions ?? "[]")))]

@@ -5,16 +5,16 @@ import * as Layer from "effect/Layer"
 import { SqlClient } from "effect/sql/SqlClient"
 import { timerMillis } from "../../support/time.ts"
 import { StoreError } from "../../ports/store/task-store.ts"
-import { makeDatabase } from "./database.ts"
+import { columnsWithout, type Database, makeDatabase } from "./database.ts"
 import type { Dialect } from "./dialect.ts"
 import { describe, refusal } from "./failures.ts"
-import { closeTables, inspect, migrate } from "./migrations.ts"
+import { closeTables, inspect, migrate, missingColumns, schemaFormat } from "./migrations.ts"
 import { portsOf } from "./ports.ts"
 
 export interface SqlStoreOptions {
   /** Put before each table's name. `a2a_` unless given. */
   readonly tablePrefix?: string | undefined
-  /** `create`, the default, makes and migrates the tables. The others need them as they are; `read` never writes. */
+  /** `create`, the default, makes and migrates the tables. `write` needs them current, and `read` never writes. */
   readonly access?: "create" | "write" | "read" | undefined
   /** How long a query or transaction may take before the database counts as unavailable. 10 seconds unless given. */
   readonly queryTimeout?: Duration.Input | undefined
@@ -31,14 +31,20 @@ export const databaseOf = Effect.fnUntraced(function* (
   return makeDatabase(yield* SqlClient, dialect, tablePrefix, timeoutMillis)
 })
 
-/** The database, with this release's tables in it. */
-export const openDatabase = Effect.fnUntraced(function* (dialect: Dialect, options: SqlStoreOptions) {
+/** The database, with this release's tables in it or, to be read, an earlier release's. */
+export const openDatabase = Effect.fnUntraced(function* (
+  dialect: Dialect,
+  options: SqlStoreOptions
+): Effect.fn.Return<Database, StoreError, SqlClient> {
+  const { access = "create" } = options
   const db = yield* databaseOf(dialect, options)
-  if ((yield* inspect(db)) !== "current") {
-    if ((options.access ?? "create") !== "create") return yield* refusal("it holds no a2a-ledger tables")
-    yield* migrate(db)
-  } else if (options.access !== "read") yield* closeTables(db)
-  return db
+  const { format } = yield* inspect(db)
+  if (format >= schemaFormat) return access === "read" ? db : yield* Effect.as(closeTables(db), db)
+  if (access === "create") return yield* Effect.as(migrate(db, format), db)
+  if (format === 0) return yield* refusal("it holds no a2a-ledger tables")
+  if (access === "write")
+    return yield* refusal(`it has format ${format}: start a node of this release first, which migrates it`)
+  return { ...db, isFormat1: format === 1, columns: columnsWithout(db.sql, yield* missingColumns(db)) }
 })
 
 export const makeSqlStore = (dialect: Dialect, options: SqlStoreOptions) =>

@@ -69,7 +69,7 @@ export const makeTaskStore = (
     findKey: (scope, key) =>
       db
         .run(sql<KeyColumns>`
-        SELECT * FROM ${db.from(tables.keys)}
+        SELECT ${db.columns(tables.keys)} FROM ${db.from(tables.keys)}
         WHERE idempotency_key = ${key} AND scope = ${scopeDigest(scope)}`)
         .pipe(Effect.map(([row]) => row && recordOf(row)))
   }

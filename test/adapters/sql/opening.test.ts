@@ -45,11 +45,11 @@ describeStores(sqlKinds, (kind) => {
     expect(await refusalOf(storeFromUrl(url))).toContain("a2a_commits is missing")
   })
 
-  test("a newer format is refused", async () => {
+  test("a format that is two ahead is refused", async () => {
     const url = await freshStore(kind)
     await open(url)
-    await query(url, "INSERT INTO a2a_migrations VALUES (2)")
-    expect(await refusalOf(storeFromUrl(url))).toMatch(/format 2.*upgrade/)
+    await query(url, "INSERT INTO a2a_migrations VALUES (4)")
+    expect(await refusalOf(storeFromUrl(url))).toMatch(/format 4.*upgrade/)
   })
 
   test("someone else's table of the same name is refused, and nothing is made", async () => {

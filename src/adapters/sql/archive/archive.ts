@@ -1,6 +1,7 @@
 import * as Effect from "effect/Effect"
 import type { Archive, BrowseQuery, TaskOutline } from "../../../ports/store/archive.ts"
 import type { Database } from "../database.ts"
+import { withMigratedRows } from "../format-1.ts"
 import { type Int, taskTables } from "../tables.ts"
 import { makeKeys } from "./keys.ts"
 import { makeRestore } from "./restore.ts"
@@ -18,7 +19,7 @@ export const makeArchive = (db: Database): Archive["Service"] => {
   const { sql } = db
   const tables = taskTables(db.prefix)
   const tasks = db.from(tables.tasks)
-  const columns = sql.literal(rowColumns.map((column) => `t.${column}`).join())
+  const columns = db.columns(tables.tasks, rowColumns, "t")
   const scan = makeScan(db)
 
   // One statement is of one instant on every database.
@@ -42,7 +43,7 @@ export const makeArchive = (db: Database): Archive["Service"] => {
     return sql`SELECT ${columns} FROM ${tasks} t WHERE ${filters} ORDER BY id DESC ${db.limit(limit)}`.values
   }
 
-  return {
+  const archive: Archive["Service"] = {
     ...makeRestore(db),
     ...makeKeys(db),
     scan: (range) => db.run(scan(range)),
@@ -54,4 +55,5 @@ export const makeArchive = (db: Database): Archive["Service"] => {
     outline: (taskId) => Effect.map(db.run(outline(taskId)), ([values]) => values && outlineOf(values)),
     browse: (query) => Effect.map(db.run(browse(query)), (rows) => rows.map(rowReader()))
   }
+  return db.isFormat1 ? withMigratedRows(db, archive) : archive
 }

@@ -30,7 +30,9 @@ export const makeKeys = (db: Database): Pick<Archive["Service"], "keys" | "resto
         : sql.literal("")
       return db
         .run(
-          sql<KeyColumns>`SELECT * FROM ${db.from(table)} ${behind} ORDER BY idempotency_key, scope ${db.limit(limit)}`
+          sql<KeyColumns>`
+            SELECT ${db.columns(table)} FROM ${db.from(table)} ${behind}
+            ORDER BY idempotency_key, scope ${db.limit(limit)}`
         )
         .pipe(Effect.map((rows) => rows.map(recordOf)))
     },

@@ -90,7 +90,7 @@ export const makeScan = (db: Database) => {
       WHERE ${inBatch("task_id")} ORDER BY task_id, version ${limit}`.values
     const cutLog = (last = lastIdIfFull(commits))
     const rows = yield* sql`
-      SELECT ${sql.literal(rowColumns.join())} FROM ${db.from(tables.tasks)}
+      SELECT ${db.columns(tables.tasks, rowColumns)} FROM ${db.from(tables.tasks)}
       WHERE ${inBatch("id")} ORDER BY id ${limit}`.values
     last = lastIdIfFull(rows) ?? last
     const snapshots = yield* sql`

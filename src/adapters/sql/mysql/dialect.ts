@@ -2,9 +2,9 @@
 import * as Effect from "effect/Effect"
 import type { SqlClient } from "effect/sql/SqlClient"
 import { SqlError, UnknownError } from "effect/sql/SqlError"
-import { createTable } from "../clauses.ts"
+import { addColumn, createTable, firstValues, insertInto } from "../clauses.ts"
 import { between } from "../connection.ts"
-import type { Dialect, Insert, Table, TimeLimits, Value } from "../dialect.ts"
+import type { ColumnType, Dialect, Insert, Table, TimeLimits, Value } from "../dialect.ts"
 import { detailOf } from "../failures.ts"
 
 export interface MysqlServer {
@@ -18,6 +18,13 @@ const transientCodes = new Set<unknown>([
   1021, 1037, 1038, 1041, 1047, 1053, 1114, 1152, 1158, 1159, 1160, 1161, 1180, 1290, 1317, 1461, 1615, 1792,
   1836, 1927, 1969, 4031
 ])
+
+const types = { id: "VARCHAR(255)", code: "VARCHAR(64)", text: "LONGTEXT", int: "BIGINT" }
+
+const typeOf = (type: ColumnType, column: string, { primaryKey, indexes = {} }: Table) => {
+  const indexed = [...primaryKey, ...Object.values(indexes).flatMap(({ columns }) => columns)]
+  return type === "id" && !indexed.includes(column) ? "TEXT" : types[type]
+}
 
 /** Text goes as hexadecimal unless it is plain, so that no SQL mode or connection charset can change its meaning. */
 const literal = (value: Value) => {
@@ -48,8 +55,7 @@ const insert = (sql: SqlClient, inserts: ReadonlyArray<Insert>, maxAllowedPacket
       ",",
       usual
     ).map(
-      (tuples) =>
-        `INSERT INTO ${table.name} VALUES ${tuples} ${overwrite ? overwriting(table, overwrite) : ""}`
+      (tuples) => `${insertInto(table)} VALUES ${tuples} ${overwrite ? overwriting(table, overwrite) : ""}`
     )
   )
   // The server would drop the connection, which looks like an outage and would be tried for ever.
@@ -86,16 +92,18 @@ export const mysql = ({ collation, maxAllowedPacket }: MysqlServer): Dialect => 
   longestText: Math.floor(maxAllowedPacket / 2) - 8192,
   create: (table) => {
     const indexes = Object.entries(table.indexes ?? {})
-    const indexed = [table.primaryKey, ...indexes.map(([, { columns }]) => columns)].flat()
-    const types = { id: "VARCHAR(255)", code: "VARCHAR(64)", text: "LONGTEXT", int: "BIGINT" }
     const statement = createTable(
       table,
-      (type, column) => (type === "id" && !indexed.includes(column) ? "TEXT" : types[type]),
+      typeOf,
       indexes.map(([name, { columns }]) => `INDEX ${name} (${columns.join(", ")})`)
     )
     return [`${statement} ENGINE = InnoDB ROW_FORMAT = DYNAMIC CHARSET = utf8mb4 COLLATE = ${collation}`]
   },
-  tableNames: (sql) => Effect.map(sql`SHOW TABLES`.values, (rows) => rows.map(([name]) => String(name))),
+  addColumn: addColumn(typeOf),
+  tableNames: (sql) => firstValues(sql`SHOW TABLES`),
+  columnNames: (sql, { name }) =>
+    firstValues(sql`
+      SELECT column_name FROM information_schema.columns WHERE table_schema = DATABASE() AND table_name = ${name}`),
   transaction: (sql, limits, body) => between(sql, controls(sql, limits), body),
   insert: (sql, inserts) => insert(sql, inserts, maxAllowedPacket),
   overwriting,

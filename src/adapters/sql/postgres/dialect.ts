@@ -2,7 +2,15 @@ import * as PgTypes from "@effect/sql-pg/PgTypes"
 import * as Effect from "effect/Effect"
 import * as Result from "effect/Result"
 import type { SqlClient } from "effect/sql/SqlClient"
-import { columnsOf, createIndexes, createTable, onConflictUpdate } from "../clauses.ts"
+import {
+  addColumn,
+  columnsOf,
+  createIndexes,
+  createTable,
+  firstValues,
+  insertInto,
+  onConflictUpdate
+} from "../clauses.ts"
 import { between, onOneConnection } from "../connection.ts"
 import type { Dialect, Insert, Value } from "../dialect.ts"
 import { detailOf } from "../failures.ts"
@@ -31,7 +39,7 @@ const asParts = (sql: SqlClient, inserts: ReadonlyArray<Insert>, where: string) 
     const arrays = columnsOf(table).map(
       ({ type }, column) => sql`${(type === "int" ? integers : texts)(rows.map((row) => row[column]))}`
     )
-    const head = `part${part} AS (INSERT INTO ${table.name} SELECT * FROM unnest(`
+    const head = `part${part} AS (${insertInto(table)} SELECT * FROM unnest(`
     const tail = `) ${where} ${overwrite ? onConflictUpdate(table, overwrite) : ""})`
     return [sql`${sql.literal(head)}${sql.csv(arrays)}${sql.literal(tail)}`]
   })
@@ -57,7 +65,8 @@ export const postgres = (maxMessageSize: number, schema: string | undefined): Di
   // A row's other columns share its message.
   longestText: maxMessageSize - 4096,
   create: (table) => [createTable(table, (type) => types[type]), ...createIndexes(table)],
-  schemaLock: "SELECT 1 FROM pg_advisory_xact_lock(hashtext('a2a-ledger'))",
+  addColumn: addColumn((type) => types[type]),
+  schemaLock: ["SELECT 1 FROM pg_advisory_xact_lock(hashtext('a2a-ledger'))"],
   qualifier: qualifierOf(schema),
   closing,
   // Anywhere on the search path, whose first schema can change: `"$user"` comes to exist when someone creates it.
@@ -68,6 +77,10 @@ export const postgres = (maxMessageSize: number, schema: string | undefined): Di
         WHERE relkind IN ('r', 'p', 'v')
           AND ${schema === undefined ? sql`nspname = ANY(current_schemas(false))` : sql`nspname = ${schema}`}`,
       (rows) => rows.map(({ name }) => qualifierOf(schema) + name)
+    ),
+  columnNames: (sql, { name }) =>
+    firstValues(
+      sql`SELECT attname::text FROM pg_attribute WHERE attrelid = to_regclass(${name}) AND attnum > 0`
     ),
   // The limits are the transaction's, not the session's, which an app or a pooler may hand to someone else.
   transaction: (sql, { idleMillis, lockMillis }, body) =>

@@ -39,5 +39,11 @@ export const prepareSchema = Effect.fnUntraced(function* (
   const create = Effect.flatMap(sql`SELECT 1 FROM pg_namespace WHERE nspname = ${schema}`, ({ length }) =>
     length > 0 ? Effect.void : sql.unsafe(`CREATE SCHEMA ${quoted(schema)}`).unprepared
   )
-  yield* db.transaction(Effect.andThen(sql.unsafe(db.dialect.schemaLock ?? ""), create), 3)
+  yield* db.transaction(
+    Effect.andThen(
+      Effect.forEach(db.dialect.schemaLock ?? [], (text) => sql.unsafe(text)),
+      create
+    ),
+    3
+  )
 })

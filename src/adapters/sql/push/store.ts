@@ -16,13 +16,16 @@ export const makePushStore = (db: Database): { store: PushStore["Service"]; foll
   const { sql, dialect } = db
   const table = webhooksTable(db.prefix)
   const overwrite = Object.keys(table.columns).filter((column) => !table.primaryKey.includes(column))
+  const columns = db.columns(table)
   const hooks = db.from(table)
   const tasks = db.from(taskTables(db.prefix).tasks)
   const now = sql.literal(dialect.now)
   const dueHint = makeDueHint()
 
   const select = (where: Fragment) =>
-    Effect.map(sql<WebhookColumns>`SELECT * FROM ${hooks} WHERE ${where}`, (rows) => rows.map(webhookOf))
+    Effect.map(sql<WebhookColumns>`SELECT ${columns} FROM ${hooks} WHERE ${where}`, (rows) =>
+      rows.map(webhookOf)
+    )
 
   const andNone = (column: string, values: ReadonlyArray<string>) =>
     values.length > 0 ? sql`AND NOT (${db.among(column, values)})` : sql.literal("")

@@ -1,10 +1,20 @@
 import * as Effect from "effect/Effect"
-import { columnsOf, createIndexes, createTable, onConflictUpdate } from "../clauses.ts"
-import type { Dialect, Insert, Value } from "../dialect.ts"
+import {
+  addColumn,
+  columnsOf,
+  createIndexes,
+  createTable,
+  firstValues,
+  insertInto,
+  onConflictUpdate
+} from "../clauses.ts"
+import type { ColumnType, Dialect, Insert, Value } from "../dialect.ts"
 import { detailOf } from "../failures.ts"
 
 const FULL = 13
 const IOERR = 10
+
+const typeOf = (type: ColumnType) => (type === "int" ? "INTEGER" : "TEXT")
 
 /** Rows go in groups whose sizes are powers of two, so that a few prepared statements serve every batch. */
 export const insertStatements = ({ table, rows, overwrite }: Insert) => {
@@ -15,7 +25,7 @@ export const insertStatements = ({ table, rows, overwrite }: Insert) => {
     const tuple = `(${"?,".repeat(values.length / size - 1)}?)`
     const onConflict = overwrite ? onConflictUpdate(table, overwrite) : ""
     statements.push([
-      `INSERT INTO ${table.name} VALUES ${`${tuple},`.repeat(size - 1)}${tuple} ${onConflict}`,
+      `${insertInto(table)} VALUES ${`${tuple},`.repeat(size - 1)}${tuple} ${onConflict}`,
       values
     ] as const)
   }
@@ -28,15 +38,11 @@ export const sqlite: Dialect = {
   create: (table) => {
     // Small rows are best kept in their key's tree; large ones would make that tree deep.
     const layout = columnsOf(table).some(({ type }) => type === "text") ? "STRICT" : "STRICT, WITHOUT ROWID"
-    return [
-      `${createTable(table, (type) => (type === "int" ? "INTEGER" : "TEXT"))} ${layout}`,
-      ...createIndexes(table)
-    ]
+    return [`${createTable(table, typeOf)} ${layout}`, ...createIndexes(table)]
   },
-  tableNames: (sql) =>
-    Effect.map(sql<{ name: string }>`SELECT name FROM sqlite_schema WHERE type = 'table'`, (rows) =>
-      rows.map(({ name }) => name)
-    ),
+  addColumn: addColumn(typeOf),
+  tableNames: (sql) => firstValues(sql`SELECT name FROM sqlite_schema WHERE type = 'table'`),
+  columnNames: (sql, { name }) => firstValues(sql`SELECT name FROM pragma_table_info(${name})`),
   transaction: (sql, _, body) => sql.withTransaction(body),
   insert: (sql, inserts) =>
     Effect.all(

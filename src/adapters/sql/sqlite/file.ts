@@ -6,7 +6,7 @@ import { pathToFileURL } from "node:url"
 import * as SqliteClient from "@effect/sql-sqlite-node/SqliteClient"
 import * as Effect from "effect/Effect"
 import { refusal } from "../failures.ts"
-import { inspect } from "../migrations.ts"
+import { inspect, schemaFormat } from "../migrations.ts"
 import { databaseOf, type SqlStoreOptions } from "../store.ts"
 import { honour, parametersIn } from "../url.ts"
 import { sqlite } from "./dialect.ts"
@@ -64,9 +64,9 @@ export const prepareFile = Effect.fnUntraced(function* (filename: string, option
     Effect.flatMap(databaseOf(sqlite, options), inspect),
     SqliteClient.layer(reader)
   )
-  if (found === "foreign") return yield* refusal("it is some other program's database")
+  if (found.isForeign) return yield* refusal("it is some other program's database")
   if (access === "read") return reader
   // Only as the tables are made or migrated, so that whom the owner lets in afterwards stays in.
-  if (found !== "current" && access === "create") withSideFiles(file).forEach(closeToOthers)
+  if (found.format < schemaFormat && access === "create") withSideFiles(file).forEach(closeToOthers)
   return { filename: file }
 })
