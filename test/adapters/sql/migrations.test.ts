@@ -14,7 +14,7 @@ import clerk from "../../fixtures/format-1/interrupted/agent.ts"
 import { describeStores, freshStore, query, sqlKinds } from "../../support/databases.ts"
 import { command, run, scratch, spawnNode } from "../../support/process.ts"
 import { answerOf } from "../../support/rpc.ts"
-import { eventually, grantAsSupabase, open, openLayer, openToWeb, refusalOf, startRelay } from "./support.ts"
+import { eventually, grantAsSupabase, open, openToWeb, refusalOf, startRelay } from "./support.ts"
 
 const fixture = (name) => join(import.meta.dirname, "../../fixtures/format-1/interrupted", name)
 const fileOf = (url) => url.slice("sqlite:".length)
@@ -36,7 +36,8 @@ const sample = async (kind, prepare = async () => {}) => {
 /** Every column with its type, and every index. */
 const schemaOf = async (kind, url) => {
   const text = {
-    sqlite: `SELECT s.name AS owner, c.name, c.type, c."notnull" FROM sqlite_schema s LEFT JOIN pragma_table_info(s.name) c`,
+    sqlite: `SELECT s.name AS owner, c.name, c.type, c."notnull" FROM sqlite_schema s LEFT JOIN pragma_table_info(s.name) c
+      WHERE s.sql IS NOT NULL`,
     postgres: `
       SELECT relname, attname, atttypid, attnotnull, attcollation FROM pg_class c JOIN pg_attribute ON attrelid = c.oid
       WHERE relname LIKE 'a2a%' AND attnum > 0`,
@@ -185,7 +186,7 @@ describeStores(sqlKinds, (kind) => {
 
     const end = Date.now() + 500
     await leaseUntil(url, end)
-    await openLayer(storeFromUrl(url))
+    await open(url)
     expect(Date.now()).toBeGreaterThanOrEqual(end)
     expect(await formatOf(url)).toBe(2)
   })
