@@ -28,6 +28,8 @@ export interface Limits {
   readonly pendingSignals: number
   /** Turns that run on one node at once. */
   readonly runningTurns: number
+  /** Memory for the tasks of those turns, as they are when each begins. Small tasks are not counted. */
+  readonly runningBytes: number
   /** Tasks that wait for a worker, in the whole store. */
   readonly waitingTasks: number
   /** The share of `waitingTasks` that one owner may take, from 0 to 1. */
@@ -61,6 +63,7 @@ export const defaultLimits: Limits = {
   signalBytes: 256 * 1024,
   pendingSignals: 1_000,
   runningTurns: 10_000,
+  runningBytes: 2 ** 30,
   waitingTasks: 100_000,
   waitingSharePerOwner: 0.5,
   requestsPerSecond: 100_000,
@@ -82,6 +85,7 @@ export const limitsForHeap = (heapBytes: number): Limits => {
     jsonValues: atMost("jsonValues", 768),
     logBytes: atMost("logBytes", 6),
     logValues: atMost("logValues", 224),
+    runningBytes: atMost("runningBytes", 7),
     transferBytes: atMost("transferBytes", 8)
   }
 }

@@ -41,9 +41,14 @@ export const weigh = (value: unknown, limit = Infinity): number => {
   if (typeof value === "string") return weightOf(value.length, 1)
   let weight = weightOf(0, 1)
   if (typeof value !== "object" || value === null) return weight
-  for (const [key, inner] of Array.isArray(value) ? value.entries() : Object.entries(value)) {
+  if (Array.isArray(value)) {
+    for (let index = 0; index < value.length && weight <= limit; index++)
+      weight += weigh(value[index], limit - weight)
+    return weight
+  }
+  for (const key in value) {
     if (weight > limit) break
-    weight += (typeof key === "string" ? key.length : 0) + weigh(inner, limit - weight)
+    weight += key.length + weigh(Reflect.get(value, key), limit - weight)
   }
   return weight
 }

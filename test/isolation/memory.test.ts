@@ -51,9 +51,10 @@ test("a task takes no more values than can be loaded again, from its callers or 
     undefined,
     "The task's log has reached its size limit"
   ])
-  const { status } = await first.send("finish 3000000")
+  const { status } = await first.send("finish 2500000")
   expect(status.state).toBe("TASK_STATE_FAILED")
   expect(status.message.parts[0].text).toBe("The task's log has reached its size limit")
+  expect((await first.send("values 8000000")).status.state).toBe("TASK_STATE_FAILED")
   await first.expectBounded()
   await first.stop()
 
@@ -162,4 +163,18 @@ test.each([
   )
   expect(answers).toContain(200)
   await server.expectBounded()
+})
+
+test("large tasks wait for memory to run in, and small ones go ahead", async () => {
+  const first = await smallServer()
+  const parts = [{ text: "sleep 600000" }, { raw: "AAAA".repeat((15 * MB) / 4) }]
+  for (let count = 0; count < 8; count++)
+    await first.send("", { parts }, { ...quietly, returnImmediately: true })
+  const working = async ({ url }) =>
+    (await result(url, "ListTasks", { ...quietly, status: "TASK_STATE_WORKING" })).tasks.map(({ id }) => id)
+  const running = await working(first)
+  expect(running).toHaveLength(4)
+  await first.expectBounded()
+  await result(first.url, "CancelTask", { id: running[0] })
+  await expect.poll(() => working(first)).toHaveLength(4)
 })

@@ -1,5 +1,6 @@
 /** A node's way to its tasks' logs: reading them, appending to them and hearing when they grow. */
 import { randomBytes } from "node:crypto"
+import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
 import { sameScope, type TaskScope } from "../../domain/caller.ts"
@@ -12,11 +13,14 @@ import type { Wakeups } from "../../ports/store/wakeups.ts"
 import type { OpenTask } from "./open-task.ts"
 import { OpenTasks } from "./open-tasks.ts"
 import type { CommandResult, Submission } from "./proposal.ts"
-import { weightOfHead } from "./read.ts"
+import { weightOfHead, weightOfStored } from "./read.ts"
 import { makeTaskReader, reserveReply, type TaskVisitor } from "./task-reader.ts"
 import { watchOtherNodes } from "./watcher.ts"
 import { makeWriter, type Writer } from "./writer.ts"
 import { forCaller } from "../operations/caller-errors.ts"
+
+/** Each may bring a mebibyte. */
+const tasksPerLoad = 64
 
 /** Another scope's task looks like a missing one. */
 export const isVisibleIn = (scope: TaskScope, fold: TaskFold) => isTask(fold) && sameScope(fold.scope, scope)
@@ -38,9 +42,10 @@ export interface Ledger extends Pick<Writer, "enqueue" | "flushed"> {
   readonly open: (taskId: string) => Effect.Effect<OpenTask, StoreError, Scope.Scope>
   /** The same for a caller. */
   readonly openIn: (scope: TaskScope, taskId: string) => Effect.Effect<OpenTask, A2AError, Scope.Scope>
-  /** The same for many, in order. One that cannot be read is logged and left out, so that it holds up no other. */
+  /** The same for many, in order. One that cannot be read is logged and left out, so that it holds up no other. So is one whose weight does not fit, silently. */
   readonly openAll: (
-    taskIds: ReadonlyArray<string>
+    taskIds: ReadonlyArray<string>,
+    fits: (weight: number) => boolean
   ) => Effect.Effect<ReadonlyArray<OpenTask>, StoreError, Scope.Scope>
   /** Queues a command, and waits until its result is durable. */
   readonly submit: (task: OpenTask, command: Command, options?: SubmitOptions) => Effect.Effect<CommandResult>
@@ -90,15 +95,23 @@ export const makeLedger = Effect.fnUntraced(function* (
   const openIn = (scope: TaskScope, taskId: string): Effect.Effect<OpenTask, A2AError, Scope.Scope> =>
     Effect.filterOrFail(forCaller(open(taskId)), (task) => isVisibleIn(scope, task.fold), taskNotFound)
 
-  const openAll: Ledger["openAll"] = Effect.fnUntraced(function* (taskIds) {
+  const openGroup: Ledger["openAll"] = Effect.fnUntraced(function* (taskIds, fits) {
     const held = yield* Effect.forEach(taskIds, hold)
-    const stored = yield* store.load(taskIds)
-    return yield* Effect.filter(held, (task) =>
-      Effect.catch(Effect.as(tasks.adopt(task, stored.get(task.id)), true), ({ message }) =>
+    const loaded = yield* store.load(taskIds)
+    return yield* Effect.filter(held, (task) => {
+      const stored = loaded.get(task.id)
+      if (stored && !fits(weightOfStored(stored))) return Effect.succeed(false)
+      return Effect.catch(Effect.as(tasks.adopt(task, stored), true), ({ message }) =>
         Effect.as(Effect.logError(message), false)
       )
-    )
+    })
   })
+
+  const openAll: Ledger["openAll"] = (taskIds, fits) =>
+    Effect.map(
+      Effect.forEach(Arr.chunksOf(taskIds, tasksPerLoad), (group) => openGroup(group, fits)),
+      Arr.flatten
+    )
 
   return {
     nodeId,

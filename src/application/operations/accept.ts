@@ -15,6 +15,7 @@ import type { IdempotencyKey } from "../../ports/store/task-store.ts"
 import type { Address } from "../address.ts"
 import type { Call } from "./call.ts"
 import { keyField, keyOf } from "./idempotency.ts"
+import { weigh } from "../../support/json-size.ts"
 import { timeOrderedId } from "../../support/ids.ts"
 import type { Ledger } from "../ledger/ledger.ts"
 import type { OpenTask } from "../ledger/open-task.ts"
@@ -98,7 +99,7 @@ export const makeAccept = Effect.fnUntraced(function* (
           : undefined
     }
     if (!worker.startsAtOnce(scope.owner)) yield* joinQueue(scope)
-    const alongWith = () => worker.claimAtOnce(task, scope)
+    const alongWith = () => worker.claimAtOnce(task, scope, weigh(request))
     const result = yield* ledger.submit(task, command, { key, push: registration, alongWith })
     const { before, after } = yield* appliedForCaller(result)
     return { task, fold: after === before ? undefined : after }

@@ -45,7 +45,7 @@ export const findWork = Effect.fnUntraced(function* ({
     taskIds.length === 0
       ? Effect.succeed(false)
       : Effect.scoped(
-          Effect.flatMap(ledger.openAll(taskIds), (tasks) => {
+          Effect.flatMap(ledger.openAll(taskIds, worker.planMemory()), (tasks) => {
             const before = tasks.map(({ fold }) => fold.version)
             return Effect.map(Effect.forEach(tasks, act, { concurrency: "unbounded", discard: true }), () =>
               tasks.some(({ fold }, index) => fold.version !== before[index])

@@ -2,6 +2,7 @@
 import type * as Effect from "effect/Effect"
 import type { Limits } from "../../domain/limits.ts"
 import { crashesOf, type Job } from "../../domain/task/fold.ts"
+import { freeBytes } from "../memory-budget.ts"
 import { WaitGroup } from "../../support/wait-group.ts"
 
 export class Places {
@@ -37,6 +38,50 @@ export class Places {
     if (held > 0) this.#byOwner.set(owner, held)
     else this.#byOwner.delete(owner)
     this.#taken.leave()
+  }
+}
+
+const counted = (weight: number) => (weight > freeBytes ? weight : 0)
+
+/** The memory of the heavy tasks that are claimed here. Past its limit others like them wait, and light ones go ahead. */
+export class TurnMemory {
+  readonly #limit: number
+  #taken = 0
+  #hasRefused = false
+
+  constructor(limit: number) {
+    this.#limit = limit
+  }
+
+  /** One task always fits, however heavy. `planned` is about to be taken too. */
+  has(weight: number, planned = 0): boolean {
+    const taken = this.#taken + planned
+    const fits = counted(weight) === 0 || taken === 0 || taken + weight <= this.#limit
+    this.#hasRefused ||= !fits
+    return fits
+  }
+
+  /** Says of one weight after another whether it would fit beside those before. */
+  plan(): (weight: number) => boolean {
+    let planned = 0
+    return (weight) => {
+      const fits = this.has(weight, planned)
+      if (fits) planned += counted(weight)
+      return fits
+    }
+  }
+
+  take(weight: number): void {
+    this.#taken += counted(weight)
+  }
+
+  /** Tells whether a task that was refused may fit now. */
+  giveBack(weight: number): boolean {
+    if (counted(weight) === 0) return false
+    this.#taken -= weight
+    const hasRefused = this.#hasRefused
+    this.#hasRefused = false
+    return hasRefused
   }
 }
 

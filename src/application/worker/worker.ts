@@ -9,10 +9,11 @@ import type { Claim } from "../../domain/task/commands.ts"
 import { dueAt, jobOf } from "../../domain/task/fold.ts"
 import type { Ledger } from "../ledger/ledger.ts"
 import type { OpenTask } from "../ledger/open-task.ts"
+import { weightOfHead } from "../ledger/read.ts"
 import type { Settings } from "../settings.ts"
 import type { HostedAgent } from "./agents.ts"
 import type { Backlog } from "./backlog.ts"
-import { Places, probationMillis, Quarantine } from "./places.ts"
+import { Places, probationMillis, Quarantine, TurnMemory } from "./places.ts"
 import { makeRuns, type Runs, type RunsParts } from "./runs.ts"
 
 export interface Worker extends Pick<Runs, "handOverAll" | "quiet"> {
@@ -20,8 +21,10 @@ export interface Worker extends Pick<Runs, "handOverAll" | "quiet"> {
   readonly hasPlace: (owner: string) => boolean
   /** Whether a new turn of this owner's would start at once. */
   readonly startsAtOnce: (owner: string) => boolean
-  /** Queues a claim behind a caller's command, if the turn would start at once. It joins that commit. */
-  readonly claimAtOnce: (task: OpenTask, scope: TaskScope) => void
+  /** Queues a claim behind a caller's command, if the turn would start at once. It joins that commit, which adds `weight` to the task. */
+  readonly claimAtOnce: (task: OpenTask, scope: TaskScope, weight?: number) => void
+  /** Says of the weight of one offered task after another whether there is memory to load it. */
+  readonly planMemory: () => (weight: number) => boolean
   /** Claims a task that was offered, if it may have a place. Ends when that is settled. */
   readonly claim: (task: OpenTask) => Effect.Effect<void>
   /** Fails a turn that no worker of its version has come for, and does what clean-up it can. */
@@ -52,6 +55,8 @@ export const makeWorker = Effect.fnUntraced(function* <R>(
   const clock = yield* Clock.Clock
   const fork = yield* FiberSet.makeRuntime()
   const places = new Places(settings.runsTurns ? settings.limits.runningTurns : 0)
+  const memory = new TurnMemory(settings.limits.runningBytes)
+  const weights = new Map<string, number>()
   const quarantine = new Quarantine(settings.limits)
   const probations = new Map<string, Fiber.Fiber<unknown>>()
   let isStopping = false
@@ -59,9 +64,10 @@ export const makeWorker = Effect.fnUntraced(function* <R>(
   const hasPlace = (owner: string) => !isStopping && places.has(owner)
   const startsAtOnce = (owner: string) => hasPlace(owner) && !backlog.isServable(hasPlace)
 
-  const giveBack = (owner: string) => {
+  const giveBack = (owner: string, weight: number) => {
     places.giveBack(owner)
-    if (backlog.isQueuing) backlog.wake()
+    if (memory.giveBack(weight)) backlog.wakeAll()
+    else if (backlog.isQueuing) backlog.wake()
   }
 
   const endProbation = ({ id }: OpenTask) => {
@@ -90,15 +96,17 @@ export const makeWorker = Effect.fnUntraced(function* <R>(
     task: OpenTask,
     { agent, owner }: TaskScope,
     despite?: Claim["despite"],
-    then?: () => void
+    then?: () => void,
+    weight = weightOfHead(task.head)
   ) => {
     const policy = agents.get(agent)?.policy
     if (policy === undefined) return then?.()
     places.take(owner)
+    memory.take(weight)
     ledger.enqueue(task, {
       command: { type: "Claim", worker: ledger.nodeId, policy, despite },
       settle: () => {
-        giveBack(owner)
+        giveBack(owner, weight)
         then?.()
       }
     })
@@ -123,11 +131,14 @@ export const makeWorker = Effect.fnUntraced(function* <R>(
     ...parts,
     onStart: (task, claim) => {
       places.take(task.fold.scope.owner)
+      weights.set(task.id, weightOfHead(task.head))
+      memory.take(weightOfHead(task.head))
       beginProbation(task, claim)
     },
     onStop: (task) => {
       endProbation(task)
-      giveBack(task.fold.scope.owner)
+      giveBack(task.fold.scope.owner, weights.get(task.id) ?? 0)
+      weights.delete(task.id)
     },
     claimEarly: (taskId) =>
       Effect.ignore(Effect.scoped(Effect.flatMap(ledger.open(taskId), (task) => submitClaim(task, "early"))))
@@ -146,10 +157,12 @@ export const makeWorker = Effect.fnUntraced(function* <R>(
     freePlaces: () => (isStopping ? 0 : places.free),
     hasPlace,
     startsAtOnce,
-    claimAtOnce: (task, scope) => {
+    planMemory: () => memory.plan(),
+    claimAtOnce: (task, scope, added = 0) => {
       const job = jobOf(task.fold)
-      if (job && quarantine.isSuspect(job)) return
-      if (startsAtOnce(scope.owner)) enqueueClaim(task, scope)
+      const weight = weightOfHead(task.head) + added
+      if ((job && quarantine.isSuspect(job)) || !memory.has(weight)) return
+      if (startsAtOnce(scope.owner)) enqueueClaim(task, scope, undefined, undefined, weight)
       else if (settings.runsTurns) backlog.queue(scope)
     },
     claim,
