@@ -51,16 +51,16 @@ test("a task takes no more values than can be loaded again, from its callers or 
     undefined,
     "The task's log has reached its size limit"
   ])
-  const { status } = await first.send("finish 2500000")
-  expect(status.state).toBe("TASK_STATE_FAILED")
-  expect(status.message.parts[0].text).toBe("The task's log has reached its size limit")
-  expect((await first.send("values 8000000")).status.state).toBe("TASK_STATE_FAILED")
   await first.expectBounded()
   await first.stop()
 
   const second = await smallServer({ store: first.store })
   const get = bareClients.jsonrpc(second, "GetTask", { id })
   expect(await (await get()).read()).toBeGreaterThan(5.4 * MB)
+  const { status } = await second.send("finish 2200000")
+  expect(status.state).toBe("TASK_STATE_FAILED")
+  expect(status.message.parts[0].text).toBe("The task's log has reached its size limit")
+  expect((await second.send("values 8000000")).status.state).toBe("TASK_STATE_FAILED")
   await second.expectBounded()
 })
 

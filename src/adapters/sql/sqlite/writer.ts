@@ -9,12 +9,15 @@ import { insertStatements, sqlite } from "./dialect.ts"
 
 type Answer = (outcome: Effect.Effect<boolean, SqlError>) => void
 
-/** A few short rows are written sooner where they are than handed over and back. */
-const isLight = (inserts: ReadonlyArray<Insert>) =>
-  inserts.reduce((sum, { rows }) => sum + rows.length, 0) < 8 &&
-  inserts.every(({ rows }) =>
-    rows.flat().every((value) => typeof value !== "string" || value.length < 2 ** 16)
+const hasTextOver = (inserts: ReadonlyArray<Insert>, length: number) =>
+  inserts.some(({ rows }) =>
+    rows.some((row) => row.some((value) => typeof value === "string" && value.length > length))
   )
+
+/** A few short rows are written sooner where they are than handed over and back, and a huge one is not worth copying. */
+const staysHere = (inserts: ReadonlyArray<Insert>) =>
+  inserts.reduce((sum, { rows }) => sum + rows.length, 0) < 8 &&
+  (!hasTextOver(inserts, 2 ** 16) || hasTextOver(inserts, 2 ** 22))
 
 const brokenOff = (cause: unknown) =>
   new SqlError({ reason: new ConnectionError({ cause, message: "A commit did not finish" }) })
@@ -63,11 +66,11 @@ export const withWriterThread = Effect.fnUntraced(function* (file: DatabaseFile)
         condition: [text, values.filter(isValue)],
         inserts: inserts.flatMap(insertStatements)
       }
-      const isSmall = isLight(inserts)
-      if (!isSmall) thread ??= startThread(file, () => (thread = undefined))
+      const isForHere = staysHere(inserts)
+      if (!isForHere) thread ??= startThread(file, () => (thread = undefined))
       onSend()
-      // While the thread is writing, even a small group goes there, since the thread holds the lock.
-      if (!thread?.isReady || (isSmall && thread.answers.length === 0))
+      // While the thread is writing, every group goes there, since the thread holds the lock.
+      if (!thread?.isReady || (isForHere && thread.answers.length === 0))
         return resume(Effect.try({ try: () => here.write(group), catch: brokenOff }))
       thread.answers.push(resume)
       thread.post(group)
