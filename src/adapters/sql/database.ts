@@ -13,6 +13,8 @@ type Statements<A> = Effect.Effect<A, SqlError | StoreError>
 
 export interface Database {
   readonly sql: SqlClient
+  /** The same client as the app has it, with whatever it does to names. */
+  readonly client: SqlClient
   readonly dialect: Dialect
   readonly tablePrefix: string
   /** What every table's name begins with in a statement: the schema, if one was named, and the table prefix. */
@@ -157,6 +159,7 @@ export const makeDatabase = (
 
   return {
     sql,
+    client,
     dialect,
     tablePrefix,
     prefix: (dialect.qualifier ?? "") + tablePrefix,

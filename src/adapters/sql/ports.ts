@@ -1,11 +1,13 @@
 /** Every table of the SQL store, and every port over them. */
 import * as Context from "effect/Context"
+import { AppDatabase } from "../../ports/store/app-database.ts"
 import { Archive } from "../../ports/store/archive.ts"
 import { ConsumerStore } from "../../ports/store/consumer-store.ts"
 import { Leases } from "../../ports/store/leases.ts"
 import { PushStore } from "../../ports/store/push-store.ts"
 import { Retention } from "../../ports/store/retention.ts"
 import { TaskStore } from "../../ports/store/task-store.ts"
+import { makeAppDatabase } from "./app-database.ts"
 import { makeArchive } from "./archive/archive.ts"
 import { consumerTables, makeConsumerStore } from "./archive/consumers.ts"
 import type { Database } from "./database.ts"
@@ -27,6 +29,7 @@ export const portsOf = (db: Database) => {
   const push = makePushStore(db)
   return Context.make(TaskStore, makeTaskStore(db, [push.follower])).pipe(
     Context.add(Leases, makeLeases(db)),
+    Context.add(AppDatabase, makeAppDatabase(db.client)),
     Context.add(Archive, makeArchive(db)),
     Context.add(ConsumerStore, makeConsumerStore(db)),
     Context.add(PushStore, push.store),

@@ -25,7 +25,7 @@ const tasksPerLoad = 64
 /** Another scope's task looks like a missing one. */
 export const isVisibleIn = (scope: TaskScope, fold: TaskFold) => isTask(fold) && sameScope(fold.scope, scope)
 
-export interface SubmitOptions extends Pick<Submission, "key" | "push"> {
+export interface SubmitOptions extends Pick<Submission, "key" | "push" | "transaction"> {
   /** Called once the command is queued, to queue others that should join its commit. */
   readonly alongWith?: (() => void) | undefined
 }
@@ -123,9 +123,9 @@ export const makeLedger = Effect.fnUntraced(function* (
     openAll,
     enqueue: writer.enqueue,
     flushed: writer.flushed,
-    submit: (task, command, { key, push, alongWith } = {}) =>
+    submit: (task, command, { alongWith, ...options } = {}) =>
       Effect.callback((resume) => {
-        writer.enqueue(task, { command, key, push, settle: (result) => resume(Effect.succeed(result)) })
+        writer.enqueue(task, { ...options, command, settle: (result) => resume(Effect.succeed(result)) })
         alongWith?.()
       }),
     readIn: (scope, taskId) =>

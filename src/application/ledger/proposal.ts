@@ -1,5 +1,6 @@
 /** Turning a task's queued commands into one commit. */
 import * as Data from "effect/Data"
+import type * as Effect from "effect/Effect"
 import { identity } from "effect/Function"
 import * as Result from "effect/Result"
 import type { Limits } from "../../domain/limits.ts"
@@ -36,6 +37,11 @@ export interface Submission {
   /** Stored in the same transaction as the command's events, or not at all. */
   readonly key?: IdempotencyKey | undefined
   readonly push?: ((after: TaskFold) => PushRegistration) | undefined
+  /**
+   * Runs under the task's lock if `command` would be accepted, and gives the command to decide in its place. What it
+   * writes to the store's database commits with that command's events.
+   */
+  readonly transaction?: Effect.Effect<Command, StoreError> | undefined
   /** Called once the outcome is durable. */
   readonly settle: (result: CommandResult) => void
 }
@@ -127,6 +133,7 @@ export const propose = (
 
   for (const submission of queue) {
     if (bytes >= commitBytes && isOutput(submission.command)) break
+    if (submission.transaction && decided.length > 0) break
     // An append has room for one key.
     if (key && submission.key) break
     const before = fold

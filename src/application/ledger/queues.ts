@@ -2,6 +2,7 @@
 import * as Latch from "effect/Latch"
 import * as MutableList from "effect/MutableList"
 import * as Result from "effect/Result"
+import type { Command } from "../../domain/task/commands.ts"
 import { WaitGroup } from "../../support/wait-group.ts"
 import type { OpenTask } from "./open-task.ts"
 import type { OpenTasks } from "./open-tasks.ts"
@@ -37,9 +38,16 @@ export class Queue {
     this.#waiting.push(submission)
   }
 
-  /** Decides commands from the front. */
-  propose(stamp: Stamp, limits: LogLimits): Proposal {
-    this.#proposal = propose(this.task, this.#waiting, stamp, limits)
+  get next(): Submission | undefined {
+    return this.#waiting[0]
+  }
+
+  /** Decides commands from the front, or `command` alone in place of the next. */
+  propose(stamp: Stamp, limits: LogLimits, command?: Command): Proposal {
+    const submissions = command
+      ? this.#waiting.slice(0, 1).map((next) => ({ ...next, command }))
+      : this.#waiting
+    this.#proposal = propose(this.task, submissions, stamp, limits)
     this.#waiting.splice(0, this.#proposal.decided.length)
     return this.#proposal
   }

@@ -9,6 +9,7 @@ import { clamp } from "effect/Number"
 import * as Result from "effect/Result"
 import * as Schedule from "effect/Schedule"
 import type * as Scope from "effect/Scope"
+import { decide } from "../../domain/task/decide.ts"
 import { dueAt } from "../../domain/task/fold.ts"
 import { type AppendOutcome, StoreError, TaskStore } from "../../ports/store/task-store.ts"
 import { Wakeups } from "../../ports/store/wakeups.ts"
@@ -174,8 +175,17 @@ export const makeWriter = Effect.fnUntraced(function* (
     }
   }
 
+  const underLock = <A>(task: OpenTask, effect: Effect.Effect<A, StoreError>) =>
+    Effect.suspend(() => store.exclusively(task.id, effect)).pipe(
+      Effect.catchDefect((defect) => Effect.fail(rejected(defect))),
+      Effect.result
+    )
+
+  /** Asked under the lock, which a transaction that is still on its way holds. */
   const isInLog = ({ queue, write: { commit } }: Entry) =>
-    Effect.suspend(() => store.commits(queue.task.id, commit.after, 1)).pipe(
+    Effect.suspend(() =>
+      store.exclusively(queue.task.id, store.commits(queue.task.id, commit.after, 1))
+    ).pipe(
       Effect.map(([stored]) => stored?.hash === commit.hash),
       Effect.sandbox,
       Effect.retry(Schedule.spaced(retryMillis)),
@@ -193,13 +203,12 @@ export const makeWriter = Effect.fnUntraced(function* (
     const { task } = queue
     const firstSentAt = elapsed()
     const decideAndAppend = Effect.flatMap(tasks.refresh(task), () => {
+      // In an outage the commands before it may have been refused.
+      if (queue.next?.transaction) return Effect.succeed(undefined)
       const { write } = queue.propose(stamper()(), limits)
       return write ? store.append([write.append]) : Effect.succeed([])
     })
-    const stored = yield* Effect.suspend(() => store.exclusively(task.id, decideAndAppend)).pipe(
-      Effect.catchDefect((defect) => Effect.fail(rejected(defect))),
-      Effect.result
-    )
+    const stored = yield* underLock(task, decideAndAppend)
     const write = queue.proposal?.write
     if (queue.proposal && write === undefined) return land(queue)
     if (Result.isFailure(stored)) {
@@ -207,10 +216,40 @@ export const makeWriter = Effect.fnUntraced(function* (
       if (write) return yield* recover({ entries: [{ queue, write }], firstSentAt, isInDoubt: false }, error)
       return error.kind === "rejected" ? giveUp(queue, error) : yield* decideAgain([queue], error)
     }
+    if (stored.success === undefined) return queues.giveBack(queue)
     const [outcome] = stored.success
     if (write && outcome !== "conflict") return conclude({ queue, write }, outcome, false)
     // Nobody else could write, so the task's row disagrees with its log.
     giveUp(queue, damagedLog(task.id, task.fold.version))
+  })
+
+  /** The app's writes are in the transaction, so its bytes can never be sent again by themselves. */
+  const writeTransaction = Effect.fnUntraced(function* (queue: Queue, { command, transaction }: Submission) {
+    const { task } = queue
+    const decideAndAppend = Effect.gen(function* () {
+      yield* tasks.refresh(task)
+      const isFenced = Result.isFailure(decide(task.fold, command, stamper()().timestamp))
+      const { write } = queue.propose(
+        stamper()(),
+        limits,
+        isFenced || !transaction ? command : yield* transaction
+      )
+      if (isFenced) return
+      // A log that is full takes the task's failure in place of the record.
+      const isRecord = write?.commit.events.every(({ type }) => type === "StepRecorded")
+      const [outcome] = write && isRecord ? yield* store.append([write.append]) : []
+      if (outcome !== "appended") return yield* rejected("The log did not take the step's record")
+    })
+    const stored = yield* underLock(task, decideAndAppend)
+    const write = queue.proposal?.write
+    if (Result.isSuccess(stored)) return land(queue, write)
+    const error = stored.failure
+    if (write && error.kind === "in-doubt" && (yield* isInLog({ queue, write }))) return land(queue, write)
+    if (error.kind !== "rejected") return yield* decideAgain([queue], error)
+    queue.retract()
+    const { next } = queue
+    guarded(() => queue.refuse(error, (submission) => submission === next))
+    queues.giveBack(queue)
   })
 
   const takeGroup = (): Group => {
@@ -220,6 +259,10 @@ export const makeWriter = Effect.fnUntraced(function* (
     for (let taken = 0, bytes = 0; taken < share && bytes < groupBytes; taken++) {
       const queue = queues.take()
       if (queue === undefined) break
+      if (queue.next?.transaction) {
+        fork(writeTransaction(queue, queue.next))
+        continue
+      }
       try {
         const { write } = queue.propose(stamp(), limits)
         if (write) entries.push({ queue, write })

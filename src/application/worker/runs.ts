@@ -7,11 +7,14 @@ import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 import * as FiberSet from "effect/FiberSet"
+import * as Option from "effect/Option"
 import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
 import * as Schedule from "effect/Schedule"
 import type * as Scope from "effect/Scope"
-import { type Command, failureReport, type Report } from "../../domain/task/commands.ts"
+import * as Semaphore from "effect/Semaphore"
+import { type Command, type Emission, failureReport, type Report } from "../../domain/task/commands.ts"
+import { AppDatabase } from "../../ports/store/app-database.ts"
 import { waitAtMost } from "../../support/interruption.ts"
 import { supervise } from "../../support/supervise.ts"
 import { WaitGroup } from "../../support/wait-group.ts"
@@ -71,6 +74,9 @@ export const makeRuns = Effect.fnUntraced(function* <R>(
   const agentFibers = new WaitGroup()
   /** For the tasks that are being woken early. */
   const patience = new Map<string, number>()
+  const database = Option.getOrUndefined(yield* Effect.serviceOption(AppDatabase))
+  /** Each holds a connection for as long as the app's work takes, and the writer and the lease need theirs. */
+  const transactions = Semaphore.makeUnsafe(4)
   let isHandingOver = false
 
   const logError = ({ id }: OpenTask, message: string, error?: unknown) =>
@@ -142,6 +148,13 @@ export const makeRuns = Effect.fnUntraced(function* <R>(
           settle(Result.isSuccess(result))
         }
       }),
+    database,
+    transact: (prepare) => {
+      const emit = (emission: Emission): Command => ({ type: "Emit", claim, emission })
+      const transaction = Effect.map(prepare, (event) => emit({ type: "Record", event }))
+      // Ending no wait stands for any command of the turn's: it is refused once the claim or the turn is gone.
+      return transactions.withPermit(ledger.submit(task, emit({ type: "Elapse" }), { transaction }))
+    },
     fail: (error) => failByError(run(), error),
     patienceMillis: patience.get(task.id) ?? 0,
     wakeEarly: (millis) => {

@@ -99,7 +99,9 @@ export type ArtifactUpdated = typeof ArtifactUpdated.Type
 export const StepStarted = Schema.Struct({
   type: Schema.Literal("StepStarted"),
   name: Schema.String,
-  undo: Schema.Literals(["compensate", "cancel-child"])
+  undo: Schema.Literals(["compensate", "cancel-child"]),
+  /** Its effect commits with its record, so without that there is nothing to undo. */
+  atomic: optionalFlag
 })
 export type StepStarted = typeof StepStarted.Type
 

@@ -8,7 +8,7 @@ export interface OwedUndo extends Pick<StepStarted, "name" | "undo"> {
   readonly outcome: StepRecorded | undefined
 }
 
-interface Progress extends OwedUndo {
+interface Progress extends OwedUndo, Pick<StepStarted, "atomic"> {
   /** Tries that began and did not plainly fail. One that timed out may have gone through. */
   readonly unsettled: number
 }
@@ -24,13 +24,15 @@ export const owedUndos = (log: ReadonlyArray<LogEvent>): ReadonlyArray<OwedUndo>
     const known = steps.get(key)
     steps.delete(key)
     if (event.type === "StepStarted") {
-      const { name, undo } = event
-      steps.set(key, { name, undo, turn, outcome: undefined, unsettled: (known?.unsettled ?? 0) + 1 })
+      const { name, undo, atomic } = event
+      steps.set(key, { name, undo, atomic, turn, outcome: undefined, unsettled: (known?.unsettled ?? 0) + 1 })
     } else if (known && event.type === "StepRecorded") steps.set(key, { ...known, outcome: event })
     else if (known && event.type === "StepFailed")
       steps.set(key, { ...known, unsettled: known.unsettled - Number(event.error.name !== "TimedOut") })
   }
-  return [...steps.values()].filter(({ unsettled }) => unsettled > 0).reverse()
+  return [...steps.values()]
+    .filter(({ unsettled, atomic, outcome }) => outcome || (unsettled > 0 && !atomic))
+    .reverse()
 }
 
 /** The log up to the end of its turn of that number. */

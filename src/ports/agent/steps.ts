@@ -4,6 +4,7 @@ import type * as Duration from "effect/Duration"
 import type * as Effect from "effect/Effect"
 import type * as Schema from "effect/Schema"
 import type { StandardSchemaV1 } from "effect/StandardSchema"
+import type { Query } from "../store/app-database.ts"
 
 /** A step or a wait ran out of time. */
 export class TimedOut extends Data.TaggedError("TimedOut")<{ readonly message: string }> {}
@@ -29,6 +30,11 @@ export interface StepContext {
 export interface CompensationContext extends StepContext {
   /** The `key` of the step that is being undone, by which to find out what became of it. */
   readonly stepKey: string
+}
+
+export interface TransactionContext extends StepContext {
+  /** Runs a statement inside the transaction. */
+  readonly query: Query
 }
 
 export interface RetryOptions<E = unknown> {
@@ -73,17 +79,19 @@ export interface SignalOptions<A> extends WaitOptions {
   readonly schema?: ValueSchema<A> | undefined
 }
 
-export type StepWork<A, E, R> = Effect.Effect<A, E, R> | ((context: StepContext) => Effect.Effect<A, E, R>)
+export type StepWork<A, E, R, Given = StepContext> =
+  | Effect.Effect<A, E, R>
+  | ((context: Given) => Effect.Effect<A, E, R>)
 
-export interface Step {
+export interface Step<Given = StepContext> {
   <A, E, R, R2 = never>(
     name: string,
-    work: StepWork<A, E, R>,
+    work: StepWork<A, E, R, Given>,
     options?: ValueSchema<A> | (StepOptions<A, E, R2> & { readonly timeout?: undefined })
   ): Effect.Effect<A, E, R | R2>
   <A, E, R, R2 = never>(
     name: string,
-    work: StepWork<A, E, R>,
+    work: StepWork<A, E, R, Given>,
     options: StepOptions<A, E, R2>
   ): Effect.Effect<A, E | TimedOut, R | R2>
 }

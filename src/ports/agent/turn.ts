@@ -11,7 +11,14 @@ import type { FailureClass } from "../../domain/protocol/extensions.ts"
 import type { MessageDraft } from "../../domain/task/commands.ts"
 import type { Artifact, Message, Part, Task, TaskState } from "../../domain/protocol/index.ts"
 import type { Delegate } from "./delegation.ts"
-import type { InvalidSignal, SignalOptions, Step, TimedOut, WaitOptions } from "./steps.ts"
+import type {
+  InvalidSignal,
+  SignalOptions,
+  Step,
+  TimedOut,
+  TransactionContext,
+  WaitOptions
+} from "./steps.ts"
 
 /** Content, or a whole message where its id, metadata or extensions matter. */
 export type Say = Content | MessageDraft
@@ -80,6 +87,14 @@ export interface Turn {
    * })
    */
   readonly step: Step
+  /**
+   * A step whose writes to the store's database, through the app's `SqlClient` or `query`, commit together with its
+   * record or not at all. So they happen exactly once.
+   *
+   * @example
+   * yield* turn.transaction("debit", sql`UPDATE accounts SET balance = balance - 40 WHERE id = ${id}`)
+   */
+  readonly transaction: Step<TransactionContext>
   /** A step that writes the artifact `name` anew, a chunk for each element. */
   readonly stream: <E, R>(
     name: string,

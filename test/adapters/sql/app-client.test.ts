@@ -1,30 +1,16 @@
-import * as MysqlClient from "@effect/sql-mysql2/MysqlClient"
-import * as PgClient from "@effect/sql-pg/PgClient"
 import * as SqliteClient from "@effect/sql-sqlite-node/SqliteClient"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
-import * as Redacted from "effect/Redacted"
 import { SqlClient } from "effect/sql/SqlClient"
 import { camelToSnake, snakeToCamel } from "effect/String"
 import { expect, test } from "vitest"
 import demo from "../../../src/cli/serve/demo.ts"
-import * as Mysql from "../../../src/mysql.ts"
-import * as Postgres from "../../../src/postgres.ts"
 import * as Sqlite from "../../../src/sqlite.ts"
+import { onAppClient } from "../../support/app-client.ts"
 import { describeStores, freshStore, query, serverKinds, sqlKinds } from "../../support/databases.ts"
 import { startEngine } from "../../support/engine.ts"
 import { answerOf } from "../../support/rpc.ts"
 import { openLayer } from "./support.ts"
-
-const onAppClient = (kind, url, config = {}) => {
-  const [store, client] = {
-    sqlite: [Sqlite, SqliteClient],
-    postgres: [Postgres, PgClient],
-    mysql: [Mysql, MysqlClient]
-  }[kind]
-  const location = { url: Redacted.make(url), filename: url.slice("sqlite:".length) }
-  return Layer.provideMerge(store.layerFromClient(), client.layer({ ...location, ...config }))
-}
 
 describeStores(sqlKinds, (kind) => {
   test("the store lives beside an app's tables, whatever the app's client does to names", async () => {

@@ -7,7 +7,7 @@ import type * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
 import type { Part } from "../../../domain/protocol/index.ts"
 import { type Enclosure, enclosingTurn, WakeEarly } from "../../../ports/agent/enclosing-turn.ts"
-import type { StepOptions } from "../../../ports/agent/steps.ts"
+import type { StepOptions, TransactionContext, ValueSchema } from "../../../ports/agent/steps.ts"
 import type { Turn } from "../../../ports/agent/turn.ts"
 import { failOnAbort } from "../../../support/interruption.ts"
 import type { AsyncStepOptions, AsyncTurn, Chunks } from "./types.ts"
@@ -39,13 +39,14 @@ const enclosed = <A>(signal: AbortSignal, work: (step: Enclosure) => A | Promise
     return Effect.tryPromise({ try: () => enclosingTurn.run(step, async () => work(step)), catch: identity })
   })
 
-const stepOptionsOf = <A>({
-  compensate,
-  ...options
-}: AsyncStepOptions<A>): StepOptions<A, unknown, Scope.Scope> => ({
-  ...options,
-  compensate: compensate && ((value, context) => enclosed(context.signal, () => compensate(value, context)))
-})
+const settingsOf = <A>(given: AsyncStepOptions<A> | ValueSchema<A>): StepOptions<A, unknown, Scope.Scope> => {
+  if ("ast" in given || "~standard" in given) return { schema: given }
+  const { compensate } = given
+  return {
+    ...given,
+    compensate: compensate && ((value, context) => enclosed(context.signal, () => compensate(value, context)))
+  }
+}
 
 /** A class, since V8 keeps an object literal's getters in the old generation, and with them the whole turn. */
 class LiveFacts {
@@ -116,12 +117,18 @@ export const asyncTurn = (
     referencedTasks: () => run(turn.referencedTasks),
     earlierTasks: (limit) => run(turn.earlierTasks(limit)),
     // A promise cannot be stopped, so its step is only ever asked to, and what it then gives is still recorded.
-    step: (name, work, options = {}) => {
-      const settings =
-        "ast" in options || "~standard" in options ? { schema: options } : stepOptionsOf(options)
-      return run(
-        Effect.uninterruptible(turn.step(name, (context) => enclosed(signal, () => work(context)), settings))
-      )
+    step: (name, work, options = {}) =>
+      run(
+        Effect.uninterruptible(
+          turn.step(name, (context) => enclosed(signal, () => work(context)), settingsOf(options))
+        )
+      ),
+    transaction: (name, work, options = {}) => {
+      const inside = ({ query, ...context }: TransactionContext) =>
+        enclosed(signal, () =>
+          work({ ...context, query: (text, values) => Effect.runPromise(query(text, values)) })
+        )
+      return run(Effect.uninterruptible(turn.transaction(name, inside, settingsOf(options))))
     },
     stream: (name, chunks, options) => {
       const opened = enclosed(signal, async (step) =>

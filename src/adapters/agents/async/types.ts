@@ -22,6 +22,7 @@ import type {
   WaitOptions
 } from "../../../ports/agent/steps.ts"
 import type { ArtifactOptions, Say, StatusOptions, Turn } from "../../../ports/agent/turn.ts"
+import type { Row } from "../../../ports/store/app-database.ts"
 
 type Emission = "artifact" | "append" | "status" | "awaitingAuth"
 type Ending = "ask" | "askForAuth" | "reply" | "complete" | "reject" | "fail" | "cancel"
@@ -29,6 +30,7 @@ type Bespoke =
   | "referencedTasks"
   | "earlierTasks"
   | "step"
+  | "transaction"
   | "stream"
   | "delegate"
   | "sleep"
@@ -57,6 +59,11 @@ export interface AsyncStepOptions<A> extends Omit<StepOptions<A>, "compensate"> 
   readonly compensate?: ((value: A | undefined, context: CompensationContext) => unknown) | undefined
 }
 
+export interface AsyncTransactionContext extends StepContext {
+  /** Runs a statement inside the transaction, with the database's own placeholders: `?`, or `$1` on PostgreSQL. */
+  readonly query: (text: string, values?: ReadonlyArray<unknown>) => Promise<ReadonlyArray<Row>>
+}
+
 interface Withdrawable {
   /** Ends the wait, which then rejects with the signal's reason. A wait that only loses a race stays open. */
   readonly signal?: AbortSignal | undefined
@@ -82,6 +89,17 @@ export type AsyncTurn = Omit<Turn, Emission | Ending | Bespoke> & {
   step<A>(
     name: string,
     work: (context: StepContext) => A | PromiseLike<A>,
+    options?: AsyncStepOptions<A> | ValueSchema<A>
+  ): Promise<A>
+  /**
+   * A step whose statements commit together with its record or not at all, in the store's database.
+   *
+   * @example
+   * await turn.transaction("debit", ({ query }) => query("UPDATE accounts SET balance = balance - ? WHERE id = ?", [40, id]))
+   */
+  transaction<A>(
+    name: string,
+    work: (context: AsyncTransactionContext) => A | PromiseLike<A>,
     options?: AsyncStepOptions<A> | ValueSchema<A>
   ): Promise<A>
   /** Waits for a duration, or until a time. */

@@ -6,11 +6,18 @@ import type { Resumption } from "../../../domain/task/resume.ts"
 import { canonicalJson } from "../../../support/json.ts"
 import type { Emitter } from "./emitter.ts"
 import type { Journal } from "./journal.ts"
-import { EnclosingStep } from "./run.ts"
+import { type Enclosing, EnclosingStep, Misuse } from "./run.ts"
 
 type Update = Omit<ArtifactUpdated, "type">
 
 const contentOf = ({ parts, metadata }: MessageDraft) => canonicalJson([parts, metadata])
+
+/** Output could be neither rolled back with a transaction nor committed with it. */
+const outsideTransaction = (step: Enclosing | undefined) => {
+  if (step?.isTransaction)
+    throw new Misuse(`The transaction "${step.path.at(-1)}" writes output: do that after it`)
+  return step
+}
 
 /** What is left of earlier runs for this one to respect. */
 class EarlierOutput {
@@ -52,7 +59,7 @@ export class Output {
   /** `update` is made when the effect runs, and throws if the agent's output is bad. */
   write(update: () => Update): Effect.Effect<void> {
     return Effect.withFiber((fiber) => {
-      const step = fiber.getRef(EnclosingStep)
+      const step = outsideTransaction(fiber.getRef(EnclosingStep))
       const { artifact, append, lastChunk, metadata } = update()
       if (step ? step.hasFailed() : this.#wasShown()) return Effect.void
       return this.#emitter.emit({
@@ -64,7 +71,7 @@ export class Output {
 
   report(make: () => Report): Effect.Effect<void> {
     return Effect.withFiber((fiber) => {
-      const step = fiber.getRef(EnclosingStep)
+      const step = outsideTransaction(fiber.getRef(EnclosingStep))
       const report = make()
       if ((step ? step.hasFailed() : this.#wasShown()) || this.#wasReported(report)) return Effect.void
       return this.#emitter.emit(report)

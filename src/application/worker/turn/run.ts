@@ -6,8 +6,12 @@ import type * as Effect from "effect/Effect"
 import type * as Fiber from "effect/Fiber"
 import * as Option from "effect/Option"
 import type { Limits } from "../../../domain/limits.ts"
+import type { Recorded } from "../../../domain/task/commands.ts"
+import type { AppDatabase } from "../../../ports/store/app-database.ts"
+import type { StoreError } from "../../../ports/store/task-store.ts"
 import type { Ledger } from "../../ledger/ledger.ts"
 import type { OpenTask } from "../../ledger/open-task.ts"
+import type { CommandResult } from "../../ledger/proposal.ts"
 import type { Submit } from "./emitter.ts"
 
 /** What the worker lends a run. */
@@ -17,6 +21,9 @@ export interface RunHost {
   readonly limits: Limits
   readonly clock: Clock.Clock
   readonly submit: Submit
+  readonly database: AppDatabase["Service"] | undefined
+  /** Runs `prepare` in a transaction of the store's while the claim holds, and commits the record that it gives. */
+  readonly transact: (prepare: Effect.Effect<Recorded, StoreError>) => Effect.Effect<CommandResult>
   /** Ends the turn as `internal`, whatever its code does. */
   readonly fail: (error: unknown) => void
   /** Runs engine code in the background, until the node stops. */
@@ -49,6 +56,7 @@ export interface Enclosing {
   readonly path: ReadonlyArray<string>
   /** Unique to the step and the try. */
   readonly id: string
+  readonly isTransaction: boolean
   /** It or a try around it has failed, so what is left of its code must start nothing. */
   readonly hasFailed: () => boolean
 }

@@ -9,7 +9,8 @@ import {
   type RetryOptions,
   type StepContext,
   type StepOptions,
-  type StepWork
+  type StepWork,
+  type TransactionContext
 } from "../../../ports/agent/steps.ts"
 import { TurnFailure } from "../../../ports/agent/turn.ts"
 import { Telemetry } from "../../../ports/telemetry.ts"
@@ -18,12 +19,15 @@ import type { Emitter } from "./emitter.ts"
 import { type Journal, stepKey } from "./journal.ts"
 import { classOf, recordError, restoreError, restoreValue, storeValue } from "./outcomes.ts"
 import { type Enclosing, EnclosingStep, millisOf, Misuse, type RunHost } from "./run.ts"
+import { checkOutsideTransaction, sharedDatabase, transact } from "./transaction.ts"
 import { Try } from "./try.ts"
 import type { Waits } from "./waits.ts"
 
 export interface AnyStepOptions extends StepOptions<unknown> {
   /** `compensate` cancels a delegated task. The clean-up can do that without it, so it is allowed anywhere. */
   readonly cancelsChild?: boolean | undefined
+  /** The work runs inside the transaction that stores its record. */
+  readonly isTransaction?: boolean | undefined
 }
 
 /** A step that has been asked for, with the services of the code that asked. */
@@ -88,7 +92,7 @@ export class Steps {
 
   run<R>(
     name: string,
-    work: StepWork<unknown, unknown, R>,
+    work: StepWork<unknown, unknown, R, never>,
     options: AnyStepOptions
   ): Effect.Effect<unknown, unknown, R>
   run(name: string, work: StepWork<unknown, unknown, never>, options: AnyStepOptions) {
@@ -139,10 +143,12 @@ export class Steps {
     return waitAtMost(this.#parts.host.limits.settleMillis + 1_000, finished)
   }
 
-  #check({ name, options, outer }: StepCall): void {
+  #check({ name, options, outer, services }: StepCall): void {
     if (typeof name !== "string") throw new Misuse("A step's name must be a string")
     const refuse = (why: string) => new Misuse(`The step "${name}" ${why}`)
     if (this.#calls.has(name)) throw new Misuse(`The step name "${name}" is used twice in one turn`)
+    checkOutsideTransaction(this.#parts.host, services, `The step "${name}"`)
+    if (options.isTransaction) sharedDatabase(this.#parts.host, services, name)
     const { retry, timeout } = options
     const isCompensated = undoOf(options) === "compensate"
     if (timeout !== undefined) millisOf(timeout, `The timeout of the step "${name}"`)
@@ -213,11 +219,21 @@ export class Steps {
     if (divergence) return host.fail(divergence)
     const startedAt = host.clock.currentTimeMillisUnsafe()
     const undo = undoOf(options)
-    const observed = (context: StepContext) =>
+    const { isTransaction = false } = options
+    const millis = () => Math.round(host.clock.currentTimeMillisUnsafe() - startedAt)
+    const observed = (context: StepContext | TransactionContext) =>
       Effect.withFiber((fiber) =>
         fiber.getRef(Telemetry).observe({ kind: "step", name, attributes: {} }, call.work(context))
       )
-    const current = new Try({
+    const transactional = ({ key, signal, try: number }: StepContext) =>
+      transact(host, sharedDatabase(host, services, name), signal, (query) =>
+        Effect.map(observed({ key, signal, try: number, query }), (value) =>
+          this.#eventOf(call, current, tries, Exit.succeed(value), millis())
+        )
+      )
+    const work = isTransaction ? transactional : observed
+    const current: Try = new Try({
+      isTransaction,
       name,
       number: journal.failuresOf(name) + 1,
       outer,
@@ -227,17 +243,20 @@ export class Steps {
       work: undo
         ? (context) =>
             Effect.andThen(
-              emitter.commit({ type: "Record", event: { type: "StepStarted", name, undo } }),
-              () => observed(context)
+              emitter.commit({
+                type: "Record",
+                event: { type: "StepStarted", name, undo, atomic: isTransaction || undefined }
+              }),
+              () => work(context)
             )
-        : observed,
+        : work,
       onEnd: (exit, isCutShort) => {
         if (Exit.isFailure(exit)) this.#abandonInside(name, current.hasTimedOut)
         // The turn's end aborts what it has begun, and a call that was aborted may have gone through.
         if (isCutShort || (Exit.isFailure(exit) && emitter.isOver))
           return this.#endWithoutOutcome(name, current)
-        const millis = Math.round(host.clock.currentTimeMillisUnsafe() - startedAt)
-        const event = Result.try(() => this.#eventOf(call, current, tries, exit, millis))
+        if (isTransaction && Exit.isSuccess(exit)) return this.#finish(name, current)
+        const event = Result.try(() => this.#eventOf(call, current, tries, exit, millis()))
         if (Result.isSuccess(event)) return emitter.record(event.success, () => this.#finish(name, current))
         host.fail(event.failure)
         this.#finish(name, current)
@@ -266,6 +285,7 @@ export class Steps {
       return { type: "StepRecorded", name, ...stored, millis, within }
     }
     const thrown = Cause.squash(exit.cause)
+    if (thrown instanceof Misuse) throw thrown
     const defect = !Cause.hasFails(exit.cause) || undefined
     const error = recordError(thrown, options.errors)
     // An error of a class that is declared is raised from its record on the first run too.

@@ -11,6 +11,7 @@ import { type Enclosing, EnclosingStep } from "./run.ts"
 export interface TryPlan {
   readonly name: string
   readonly number: number
+  readonly isTransaction: boolean
   readonly outer: Enclosing | undefined
   readonly key: () => string
   readonly services: Context.Context<never>
@@ -43,6 +44,10 @@ export class Try implements Enclosing, StepContext {
 
   get id(): string {
     return `${this.#plan.name}#${this.try}`
+  }
+
+  get isTransaction(): boolean {
+    return this.#plan.isTransaction
   }
 
   get key(): string {

@@ -19,6 +19,7 @@ import {
   type SignalOptions,
   type StepWork,
   TimedOut,
+  type TransactionContext,
   type ValueSchema
 } from "../../../ports/agent/steps.ts"
 import type { ArtifactOptions, Say, StatusOptions, Turn } from "../../../ports/agent/turn.ts"
@@ -40,6 +41,9 @@ export interface TurnParts {
   /** The task as the turn found it. */
   readonly start: TaskView
 }
+
+const optionsOf = (given: ValueSchema<unknown> | AnyStepOptions): AnyStepOptions =>
+  isValueSchema(given) ? { schema: given } : given
 
 const timedOut = (what: string) => Effect.fail(new TimedOut({ message: `${what} did not come in time` }))
 
@@ -130,6 +134,7 @@ export class RunningTurn extends TurnFacts implements Turn {
   }
 
   readonly step: Turn["step"] = this.#step.bind(this)
+  readonly transaction: Turn["transaction"] = this.#transaction.bind(this)
   readonly waitFor: Turn["waitFor"] = this.#waitFor.bind(this)
 
   readonly sleep: Turn["sleep"] = (name, until) =>
@@ -200,7 +205,20 @@ export class RunningTurn extends TurnFacts implements Turn {
     work: StepWork<unknown, unknown, unknown>,
     options: ValueSchema<unknown> | AnyStepOptions = {}
   ) {
-    return this.#execution.steps.run(name, work, isValueSchema(options) ? { schema: options } : options)
+    return this.#execution.steps.run(name, work, optionsOf(options))
+  }
+
+  #transaction<A, E, R>(
+    name: string,
+    work: StepWork<A, E, R, TransactionContext>,
+    options?: object
+  ): Effect.Effect<A, E, R>
+  #transaction(
+    name: string,
+    work: StepWork<unknown, unknown, unknown, never>,
+    options: ValueSchema<unknown> | AnyStepOptions = {}
+  ) {
+    return this.#execution.steps.run(name, work, { ...optionsOf(options), isTransaction: true })
   }
 
   #waitFor<A>(name: string, options?: SignalOptions<A>): Effect.Effect<A, TimedOut | InvalidSignal>

@@ -9,6 +9,7 @@ import { earliestDue, waitsOf } from "../../../domain/task/fold.ts"
 import type { Emitter } from "./emitter.ts"
 import type { Journal, Outcome } from "./journal.ts"
 import { type Enclosing, EnclosingStep, millisOf, Misuse, type RunHost } from "./run.ts"
+import { checkOutsideTransaction } from "./transaction.ts"
 
 export interface WaitsParts {
   readonly host: RunHost
@@ -95,6 +96,7 @@ export class Waits {
       const dueAt = Result.try(() => {
         if (typeof name !== "string") throw new Misuse(`The name of a ${kind} must be a string`)
         if (!canResume) throw new Misuse(`The ${kind} "${name}" needs an agent with onCrash: "resume"`)
+        checkOutsideTransaction(host, fiber.context, `The ${kind} "${name}"`)
         return dueAtOf(request, now)
       })
       if (Result.isFailure(dueAt))
