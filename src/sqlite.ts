@@ -3,7 +3,7 @@ import * as SqliteClient from "@effect/sql-sqlite-node/SqliteClient"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import { SqlClient } from "effect/sql/SqlClient"
-import { prepareFile } from "./adapters/sql/sqlite/file.ts"
+import { type FileOptions, prepareFile } from "./adapters/sql/sqlite/file.ts"
 import { withWriterThread } from "./adapters/sql/sqlite/writer.ts"
 import { sqlite } from "./adapters/sql/sqlite/dialect.ts"
 import { makeSqlStore, orCannotUse, type SqlStoreOptions } from "./adapters/sql/store.ts"
@@ -11,7 +11,7 @@ import type { FullStorage } from "./ports/store/storage.ts"
 import type { StoreError } from "./ports/store/task-store.ts"
 import { layerPolling } from "./ports/store/wakeups.ts"
 
-export interface SqliteOptions extends SqlStoreOptions {
+export interface SqliteOptions extends FileOptions {
   readonly filename: string
 }
 

@@ -14,6 +14,6 @@ export const onAppClient = (kind, url, config = {}) => {
     postgres: [Postgres, PgClient],
     mysql: [Mysql, MysqlClient]
   }[kind]
-  const location = { url: Redacted.make(url), filename: url.slice("sqlite:".length) }
+  const location = { url: Redacted.make(url), filename: url.replace(/^sqlite:|\?.*/g, "") }
   return Layer.provideMerge(store.layerFromClient(), client.layer({ ...location, ...config }))
 }

@@ -1,5 +1,6 @@
+import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
-import { taskNotFound, Unavailable } from "../../domain/protocol/errors.ts"
+import { taskNotFound, Unauthenticated, Unavailable } from "../../domain/protocol/errors.ts"
 import { Frame, snapshotFrame } from "../../domain/task/frames.ts"
 import { isUndecided, type TaskFold } from "../../domain/task/fold.ts"
 import { isAtRest, type SendMessageRequest } from "../../domain/protocol/index.ts"
@@ -29,13 +30,19 @@ export interface Sends {
 export const makeSend = (ledger: Ledger, accept: AcceptMessage): Sends => {
   const answering = new WaitGroup()
 
-  // A node that stops answers with the task as it stands, so that the caller has its id to go on with.
+  // When the node stops or the credential expires, the answer is the task as it stands, whose id the caller goes on with.
   const acceptUntil = Effect.fnUntraced(
     function* (request: SendMessageRequest, call: Call, isReady: (fold: TaskFold) => boolean) {
       const accepted = yield* accept(request, call)
       const { task } = accepted
-      yield* task.until(() => isReady(task.fold) || ledger.isClosed())
+      const ready = task.until(() => isReady(task.fold) || ledger.isClosed())
+      const { expiresAt } = call.caller
+      yield* expiresAt === undefined
+        ? ready
+        : Effect.timeoutOption(ready, expiresAt - (yield* Clock.currentTimeMillis))
       if (isDecided(task.fold)) return accepted
+      if (!ledger.isClosed())
+        return yield* new Unauthenticated({ message: "The credential expired before the agent had answered" })
       return yield* new Unavailable({ message: "This server stopped before the agent had answered" })
     },
     (effect) => answering.during(effect)

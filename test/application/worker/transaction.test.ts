@@ -20,7 +20,11 @@ const openBank = async (kind) => {
   const url = await freshStore(kind)
   await query(url, "CREATE TABLE entries (amount INTEGER)")
   const entries = async () => (await query(url, "SELECT amount FROM entries")).map(({ amount }) => amount)
-  return { url, entries, insert: `INSERT INTO entries VALUES (${kind === "postgres" ? "$1" : "?"})` }
+  return {
+    url: kind === "sqlite" ? `${url}?shared=true` : url,
+    entries,
+    insert: `INSERT INTO entries VALUES (${kind === "postgres" ? "$1" : "?"})`
+  }
 }
 
 const withLog = async (served, store) => {

@@ -11,6 +11,11 @@ import { databaseOf, type SqlStoreOptions } from "../store.ts"
 import { honour, parametersIn } from "../url.ts"
 import { sqlite } from "./dialect.ts"
 
+export interface FileOptions extends SqlStoreOptions {
+  /** The file may hold an app's own tables already. Otherwise one that does is refused, as a likely mistake. */
+  readonly shared?: boolean | undefined
+}
+
 /** `sqlite:FILE`, or with SQLite's own `mode`: `rwc` creates the file, `rw` does not, and `ro` only reads. */
 export const readFileUrl = Effect.fnUntraced(function* (url: string, options: SqlStoreOptions) {
   const whole = url.replace(/^sqlite:(?:\/\/)?/, "")
@@ -19,13 +24,20 @@ export const readFileUrl = Effect.fnUntraced(function* (url: string, options: Sq
     return yield* refusal(
       `Cannot use ${path}: there is a file named ${whole}. Rename it, with its -wal and -shm`
     )
-  const mode = (yield* honour({ mode: /^(?:rwc|rw|ro)$/ }, parametersIn(query)).pipe(
-    Effect.mapError(({ message }) => refusal(`Cannot use ${path}: ${message}`))
-  )).get("mode")
+  const parameters = yield* honour(
+    { mode: /^(?:rwc|rw|ro)$/, shared: /^(?:true|false)$/ },
+    parametersIn(query)
+  ).pipe(Effect.mapError(({ message }) => refusal(`Cannot use ${path}: ${message}`)))
+  const mode = parameters.get("mode")
   const access =
     mode === "ro" || options.access === "read" ? "read" : mode === "rw" ? "write" : options.access
   const filename = path.startsWith("file:") ? unescape(path.replace(/^file:(?:\/\/)?/, "")) : path
-  return { ...options, filename, access } satisfies SqlStoreOptions & { filename: string }
+  return {
+    ...options,
+    filename,
+    access,
+    shared: parameters.get("shared") === "true"
+  } satisfies FileOptions & { filename: string }
 })
 
 const withSideFiles = (file: string) => [file, `${file}-wal`, `${file}-shm`]
@@ -49,7 +61,7 @@ const forReading = (file: string) =>
   )
 
 /** Creates the file or checks whose it is, and says how to open it. SQLite gives side files the mode of their file. */
-export const prepareFile = Effect.fnUntraced(function* (filename: string, options: SqlStoreOptions) {
+export const prepareFile = Effect.fnUntraced(function* (filename: string, options: FileOptions) {
   const { access = "create" } = options
   if (filename === ":memory:") return { filename }
   if (filename.startsWith("file:")) return yield* refusal("a filename is a path, and not a file: URL")
@@ -64,7 +76,10 @@ export const prepareFile = Effect.fnUntraced(function* (filename: string, option
     Effect.flatMap(databaseOf(sqlite, options), inspect),
     SqliteClient.layer(reader)
   )
-  if (found.isForeign) return yield* refusal("it is some other program's database")
+  if (found.isForeign && !options.shared)
+    return yield* refusal(
+      "it is some other program's database. To keep the store beside its tables, add ?shared=true"
+    )
   if (access === "read") return reader
   // Only as the tables are made or migrated, so that whom the owner lets in afterwards stays in.
   if (found.format < schemaFormat && access === "create") withSideFiles(file).forEach(closeToOthers)

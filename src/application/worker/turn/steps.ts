@@ -178,6 +178,8 @@ export class Steps {
       leave: () => this.#leave(call)
     })
     return Effect.flatMap(asked, (outcome) => {
+      // The commit is shown before its writer is told, and the next try must not take this one for running.
+      this.#running.delete(name)
       onOutcome(name)
       if (outcome.type === "StepRecorded") return this.#valueOf(call, outcome)
       return outcome.type === "StepFailed" ? this.#afterFailure(call, tries, outcome) : Effect.interrupt
