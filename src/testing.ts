@@ -1,4 +1,7 @@
 /** Kits to run on your own store and your own agent: `a2a-ledger/testing`. */
-export { type AgentKitOptions, checkAgent, runAgent } from "./testing/agent/grade.ts"
+export { type AgentRun, checkAgent, runAgent } from "./testing/agent/grade.ts"
+export { noAnswer, type ScriptedSignal } from "./testing/agent/script.ts"
+export type { AgentKitOptions } from "./testing/agent/trial.ts"
+export { noteEffect } from "./testing/agent/work.ts"
 export type { Report, Verdict } from "./testing/report.ts"
 export { checkStore } from "./testing/store/contract.ts"

@@ -30,7 +30,13 @@ it.each([[["ask", "steps 3 1000"]], [["chunks 3 1000"]]])(
 
 it("does not count a check that did not apply as a pass", async () => {
   const report = await grade(agentOf((turn) => turn.artifact("a", "x")))
-  expect(named(report, "skipped")).toEqual(["honest failures", "canceled during work", "resumes"])
+  expect(named(report, "skipped")).toEqual([
+    "honest failures",
+    "canceled during work",
+    "compensates",
+    "effects once",
+    "resumes"
+  ])
 })
 
 it("fails a report that graded nothing", async () => {

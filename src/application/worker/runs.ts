@@ -11,6 +11,7 @@ import * as Option from "effect/Option"
 import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
 import * as Schedule from "effect/Schedule"
+import * as Scheduler from "effect/Scheduler"
 import type * as Scope from "effect/Scope"
 import * as Semaphore from "effect/Semaphore"
 import { type Command, type Emission, failureReport, type Report } from "../../domain/task/commands.ts"
@@ -66,6 +67,7 @@ export const makeRuns = Effect.fnUntraced(function* <R>(
   const { ledger, agents, settings, callbackBase } = parts
   const { limits } = settings
   const clock = yield* Clock.Clock
+  const scheduler = yield* Scheduler.Scheduler
   const fork = yield* FiberSet.makeRuntime()
   const runDetached = Effect.runForkWith(yield* Effect.context<R>())
   /** In the order in which they started, and so of their deadlines. */
@@ -134,6 +136,7 @@ export const makeRuns = Effect.fnUntraced(function* <R>(
     task,
     limits,
     clock,
+    scheduler,
     fork,
     callbackBase,
     submit: (emission, settle) =>

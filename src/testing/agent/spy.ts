@@ -1,77 +1,166 @@
 /** Watches what an agent attempts. The engine drops what it must not store, so the log alone would hide it. */
 import * as Cause from "effect/Cause"
+import * as Clock from "effect/Clock"
+import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
+import * as Scope from "effect/Scope"
+import { isValueSchema } from "../../application/worker/turn/outcomes.ts"
 import type { Agent } from "../../ports/agent/agent.ts"
+import type { StepOptions, StepWork } from "../../ports/agent/steps.ts"
 import { type Turn, TurnFailure } from "../../ports/agent/turn.ts"
+import { CurrentWork, OnEffect, parking, type Work } from "./work.ts"
 
 type Action = keyof Turn
 
 const endings: ReadonlyArray<Action> = ["ask", "askForAuth", "reply", "complete", "reject", "fail", "cancel"]
 const emissions: ReadonlyArray<Action> = ["artifact", "append", "stream", "step", "status", "awaitingAuth"]
+const waits: ReadonlyArray<Action> = ["sleep", "waitFor", "question"]
 
-export interface Observations {
-  /** Calls of `run` and of `onCancel` that have not returned. */
-  active: number
-  turns: number
-  parks: number
-  readonly afterTheEnd: Array<string>
-  readonly falseFailures: Array<string>
-  readonly defects: Array<string>
+/** For how many milliseconds to hold back a step that has finished, given how many were working when it began. */
+export type Order = (step: string, beside: number) => number
+
+export class Observations {
+  /** Calls of `run` and of `onCancel` that have not returned. A replay for the clean-up is not one. */
+  active = 0
+  parks = 0
+  /** Two steps have been at work at once, so the order in which they finish may matter. */
+  hasOverlap = false
+  readonly afterTheEnd: Array<string> = []
+  readonly falseFailures: Array<string> = []
+  readonly defects: Array<string> = []
+  /** By step, the log's version when it was first asked for. */
+  readonly asked = new Map<string, number>()
+  readonly effects: Array<{ readonly name: string; readonly work: Work | undefined }> = []
+  readonly working = new Set<Work>()
 }
 
-export const spyOn = <R>(agent: Agent<R>) => {
-  const seen: Observations = {
-    active: 0,
-    turns: 0,
-    parks: 0,
-    afterTheEnd: [],
-    falseFailures: [],
-    defects: []
-  }
+export interface SpyParts {
+  readonly seen: Observations
+  readonly clock: Clock.Clock
+  readonly hasCrashed: () => boolean
+  readonly version: () => number
+  readonly order: Order | undefined
+}
 
-  const watched = <A, R2>(work: () => Effect.Effect<A, unknown, R2>, onError: (error: unknown) => void) =>
+export const spyOn = <R>(
+  agent: Agent<R>,
+  { seen, clock, hasCrashed, version, order }: SpyParts
+): Agent<R> => {
+  const services = Context.make(Clock.Clock, {
+    ...clock,
+    sleep: (duration) => parking(clock.sleep(duration))
+  }).pipe(Context.add(OnEffect, (name, work) => void seen.effects.push({ name, work })))
+
+  const watched = <A, R2>(
+    code: () => Effect.Effect<A, unknown, R2>,
+    weight: number,
+    onError: (error: unknown) => void
+  ) =>
     Effect.suspend(() => {
-      seen.active++
-      return Effect.onExit(Effect.suspend(work), (exit) =>
+      seen.active += weight
+      return Effect.onExit(Effect.provideContext(Effect.suspend(code), services), (exit) =>
         Effect.sync(() => {
-          seen.active--
+          if (hasCrashed()) return
+          seen.active -= weight
           if (Exit.isFailure(exit) && !Cause.hasInterruptsOnly(exit.cause)) onError(Cause.squash(exit.cause))
         })
       )
     })
 
+  const asWork = <A, E, R2>(code: () => Effect.Effect<A, E, R2>, wasCutShort = hasCrashed) =>
+    Effect.suspend(() => {
+      const work = { wasCutShort, parked: 0, realMillis: 0 }
+      seen.working.add(work)
+      return Effect.ensuring(
+        Effect.provideService(Effect.suspend(code), CurrentWork, work),
+        Effect.sync(() => seen.working.delete(work))
+      )
+    })
+
+  /** `ask` makes the step's effect, given a way to run its work. */
+  const asStep = <A, E, R2>(
+    name: string,
+    ask: (wasCutShort: () => boolean) => Effect.Effect<A, E, R2>
+  ): Effect.Effect<A, E, R2> =>
+    Effect.suspend(() => {
+      let hasReturned = false
+      if (!seen.asked.has(name)) seen.asked.set(name, version())
+      return Effect.ensuring(
+        parking(ask(() => hasCrashed() && !hasReturned)),
+        Effect.sync(() => (hasReturned = !hasCrashed()))
+      )
+    })
+
+  const inOrder = <A, E, R2>(name: string, work: Effect.Effect<A, E, R2>) =>
+    Effect.withFiber((fiber) => {
+      const beside = [...seen.working].filter((other) => other !== fiber.getRef(CurrentWork)).length
+      seen.hasOverlap ||= beside > 0
+      return order ? Effect.ensuring(work, Effect.sleep(order(name, beside))) : work
+    })
+
   const run = (turn: Turn) => {
     let ending: Action | "returning" | undefined
-    const notAFailure = () =>
-      turn.canceled ? "being canceled" : ending?.startsWith("ask") ? `turn.${ending}` : undefined
+    let canBeUndone = false
+    const notAFailure = () => {
+      if (turn.canceled) return "being canceled"
+      if (turn.suspended) return "being suspended"
+      return ending?.startsWith("ask") ? `turn.${ending}` : undefined
+    }
     const note = (action: Action) => {
       const innocent = notAFailure()
       if (action === "fail" && innocent) seen.falseFailures.push(`it called turn.fail after ${innocent}`)
       else if (ending) seen.afterTheEnd.push(`it called turn.${action} after the turn had ended by ${ending}`)
       else if (endings.includes(action)) ending = action
-      if (ending === action && action.startsWith("ask")) seen.parks++
+      if (waits.includes(action) || (ending === action && action.startsWith("ask"))) seen.parks++
     }
+
+    const step = (
+      name: string,
+      work: StepWork<unknown, unknown, never>,
+      given: StepOptions<unknown> = {}
+    ) => {
+      const options: StepOptions<unknown> = isValueSchema(given) ? { schema: given } : given
+      const { compensate } = options
+      canBeUndone ||= compensate !== undefined
+      return asStep(name, (wasCutShort) =>
+        turn.step(
+          name,
+          (context) => asWork(() => inOrder(name, Effect.isEffect(work) ? work : work(context)), wasCutShort),
+          { ...options, compensate: compensate && ((...args) => asWork(() => compensate(...args))) }
+        )
+      )
+    }
+    const stream: Turn["stream"] = (name, ...rest) =>
+      asStep(name, (wasCutShort) => asWork(() => turn.stream(name, ...rest), wasCutShort))
+
     const spied = new Proxy(turn, {
       get: (target, name) => {
-        const member: unknown = Reflect.get(target, name)
-        const action = [...endings, ...emissions].find((known) => known === name)
+        const member: unknown =
+          name === "step" ? step : name === "stream" ? stream : Reflect.get(target, name)
+        const action = [...endings, ...emissions, ...waits].find((known) => known === name)
         if (action === undefined || typeof member !== "function") return member
-        const act = (args: ReadonlyArray<unknown>): unknown => Reflect.apply(member, target, args)
         return (...args: ReadonlyArray<unknown>) => {
-          const effect = act(args)
+          const effect: unknown = Reflect.apply(member, target, args)
           return Effect.isEffect(effect)
             ? Effect.andThen(
-                Effect.sync(() => note(action)),
-                effect
+                Effect.sync(() => hasCrashed() || note(action)),
+                waits.includes(action) ? parking(effect) : effect
               )
             : effect
         }
       }
     })
-    seen.turns++
+
+    // The agent's finalizers are watched too, unless the engine would keep them back for its compensations.
+    const scoped = Effect.flatMap(Effect.flatMap(Effect.scope, Scope.fork), (scope) =>
+      Effect.onExit(Scope.provide(agent.run(spied), scope), (exit) =>
+        canBeUndone && Exit.isFailure(exit) ? Effect.void : Scope.close(scope, exit)
+      )
+    )
     return watched(
-      () => Effect.tap(Effect.scoped(agent.run(spied)), () => Effect.sync(() => (ending ??= "returning"))),
+      () => Effect.tap(scoped, () => Effect.sync(() => (ending ??= "returning"))),
+      turn.canceled ? 0 : 1,
       (error) => {
         const innocent = notAFailure()
         if (innocent) seen.falseFailures.push(`it failed with ${String(error)} after ${innocent}`)
@@ -81,16 +170,16 @@ export const spyOn = <R>(agent: Agent<R>) => {
   }
 
   const { onCancel } = agent
-  const spiedAgent: Agent<R> = {
+  return {
     ...agent,
     run,
     onCancel:
       onCancel &&
       ((canceled) =>
         watched(
-          () => onCancel(canceled),
+          () => asWork(() => onCancel(canceled)),
+          1,
           (error) => seen.defects.push(`onCancel: ${String(error)}`)
         ))
   }
-  return { agent: spiedAgent, seen }
 }

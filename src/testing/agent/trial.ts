@@ -1,117 +1,261 @@
-/** One run of an agent on the real engine, with a memory store, the test clock and no ports. */
-import * as Context from "effect/Context"
-import * as Deferred from "effect/Deferred"
+/** One conversation with an agent, from its first message until all is done: left alone, crashed or canceled. */
+import { setTimeout } from "node:timers/promises"
+import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
-import * as Exit from "effect/Exit"
-import * as Fiber from "effect/Fiber"
-import * as Layer from "effect/Layer"
-import * as Logger from "effect/Logger"
-import * as Scope from "effect/Scope"
-import * as Stream from "effect/Stream"
-import * as TestClock from "effect/testing/TestClock"
-import * as MemoryStore from "../../adapters/memory/store.ts"
-import { pagesAfter } from "../../application/ledger/read.ts"
-import { userMessage } from "../../application/client/message.ts"
-import type { Content } from "../../domain/protocol/content.ts"
-import { idempotency } from "../../domain/protocol/extensions.ts"
-import { isInterrupted, type SendMessageResponse } from "../../domain/protocol/index.ts"
-import { Engine } from "../../wiring/engine.ts"
+import * as Result from "effect/Result"
+import { defaultLimits, type Limits } from "../../domain/limits.ts"
+import type { A2AError } from "../../domain/protocol/errors.ts"
+import type { SendMessageResponse } from "../../domain/protocol/index.ts"
+import type { LogEvent } from "../../domain/task/events.ts"
+import { dueAt, hasEnded, jobOf, waitsOf } from "../../domain/task/fold.ts"
+import { snapshotFrame } from "../../domain/task/frames.ts"
 import type { Agent } from "../../ports/agent/agent.ts"
-import type { FullStorage } from "../../ports/store/storage.ts"
-import { TaskStore } from "../../ports/store/task-store.ts"
 import { Violation } from "../report.ts"
-import { spyOn } from "./spy.ts"
+import { type Move, Script, type ScriptOptions } from "./script.ts"
+import { Observations, type Order, spyOn } from "./spy.ts"
+import { type Node, World } from "./world.ts"
 
-export interface Patience {
-  readonly testClockMillis: number
-  /** Waited after the test clock's time is used up, for work that is not on it. */
-  readonly realMillis: number
+export interface AgentKitOptions extends ScriptOptions {
+  /** How long the agent may work on the test clock. Time suspended does not count. 5 minutes unless given. */
+  readonly within?: Duration.Input | undefined
+  /** How long to wait in real time for work that is not on the test clock. 2 seconds unless given. */
+  readonly realTime?: Duration.Input | undefined
+  readonly limits?: Partial<Limits> | undefined
 }
 
-const tickMillis = 250
+/** Commits are numbered from 1, through all of the trial's nodes. */
+export interface Disturbance {
+  readonly order?: Order | undefined
+  /** The node is lost once one of these commits is stored, and another takes over. */
+  readonly crashAt?: ReadonlyArray<number> | undefined
+  /** At 0, while the task still waits for a worker. */
+  readonly cancelAt?: number | undefined
+}
 
-/** Lets time pass until `isDone`, and tells whether it came to that. */
-export const passTime = Effect.fnUntraced(function* (
-  { testClockMillis, realMillis }: Patience,
-  isDone: () => boolean
-) {
-  for (let passed = 0; passed < testClockMillis && !isDone(); passed += tickMillis) {
-    yield* TestClock.adjust(Math.min(tickMillis, testClockMillis - passed))
+export interface Cancellation {
+  readonly wasWorking: boolean
+  /** How long the agent had to stop, if it did not. */
+  readonly outlastedMillis: number | undefined
+}
+
+export interface TrialResult {
+  readonly response: Result.Result<SendMessageResponse, Violation | A2AError>
+  readonly events: ReadonlyArray<LogEvent>
+  readonly commits: number
+  readonly seen: Omit<Observations, "active" | "effects" | "working">
+  /** By name, how often `noteEffect` was called, leaving out work that a crash cut short. */
+  readonly effects: Readonly<Record<string, number>>
+  /** Missing unless the task took the cancel. */
+  readonly cancellation: Cancellation | undefined
+}
+
+/** How long an agent has to stop, and how long stray work is watched for after a turn. */
+const graceMillis = 5_000
+
+/** An agent that loops for ever need not use up any time, so the turns of the event loop are bounded too. */
+const mostTicks = 500_000
+
+/** Gives the real time that has passed. */
+const pause = Effect.promise(async () => {
+  const before = performance.now()
+  await setTimeout(1)
+  return performance.now() - before
+})
+
+class Trial<R> {
+  readonly #world: World
+  readonly #agent: Agent<R>
+  readonly #options: AgentKitOptions
+  readonly #disturbance: Disturbance
+  readonly #script: Script
+  readonly #seen = new Observations()
+  readonly #realMillis: number
+  #node: Node | undefined
+  #refusal: A2AError | undefined
+  #isCancelDue = false
+  #wasWorking: boolean | undefined
+
+  constructor(world: World, agent: Agent<R>, options: AgentKitOptions, disturbance: Disturbance) {
+    this.#world = world
+    this.#agent = agent
+    this.#options = options
+    this.#disturbance = disturbance
+    this.#script = new Script(options)
+    this.#realMillis = Duration.toMillis(options.realTime ?? "2 seconds")
   }
-  for (let passed = 0; passed < realMillis && !isDone(); passed += 5)
-    yield* TestClock.withLive(Effect.sleep(5))
-  return isDone()
-})
 
-export const inTime = Effect.fnUntraced(function* <A, E>(patience: Patience, effect: Effect.Effect<A, E>) {
-  const fiber = yield* Effect.forkScoped(effect)
-  if (yield* passTime(patience, () => fiber.pollUnsafe() !== undefined)) return yield* Fiber.join(fiber)
-  return yield* new Violation({ message: `it was still working after ${patience.testClockMillis / 1000} s` })
-})
+  run(): Effect.Effect<TrialResult, never, R> {
+    return Effect.gen({ self: this }, function* () {
+      const world = this.#world
+      const seen = this.#seen
+      const within = Duration.toMillis(this.#options.within ?? "5 minutes")
+      const isOver = () => this.#refusal !== undefined || this.#script.isOver(world.fold)
+      if (this.#disturbance.cancelAt === 0) yield* this.#cancelBeforeWork()
+      yield* this.#start("all")
 
-export const makeTrial = Effect.fnUntraced(function* <R>(
-  original: Agent<R>,
-  messages: ReadonlyArray<Content>
-) {
-  const { agent, seen } = spyOn(original)
-  const storage = yield* Effect.context<FullStorage>()
-  const store = Context.get(storage, TaskStore)
-  const progress = { commits: 0, taskId: "" }
+      let isAtRest = yield* this.#passTime(within, () => this.#wasWorking !== undefined || isOver())
+      const cancellation = yield* this.#awaitStopping()
+      if (cancellation) isAtRest = yield* this.#passTime(within, isOver, 0)
+      const response = this.#refusal
+        ? Result.fail(this.#refusal)
+        : isAtRest
+          ? Result.succeed(snapshotFrame(world.fold).response)
+          : Result.fail(new Violation({ message: this.#whyNotAtRest(within) }))
+      const { commits } = world
+      const events = [...world.events]
+      if (Object.keys(this.#disturbance).length === 0) yield* this.#watchForStrays()
 
-  /** `reached` completes with the commit numbered `at`. With `crash`, the engine hears nothing of its store from then on. */
-  const startEngine = Effect.fnUntraced(function* ({ at = Infinity, crash = false, runsTurns = true } = {}) {
-    const reached = yield* Deferred.make<void>()
-    const hang = Effect.suspend(() => (crash && Deferred.isDoneUnsafe(reached) ? Effect.never : Effect.void))
-    const append: typeof store.append = (appends) =>
-      hang.pipe(
-        Effect.andThen(store.append(appends)),
-        Effect.tap(() => {
-          progress.taskId = appends[0]?.row.id ?? progress.taskId
-          return ++progress.commits === at
-            ? Effect.andThen(Deferred.succeed(reached, undefined), hang)
-            : Effect.void
-        })
-      )
-    const layer = Engine.layer(agent, { role: runsTurns ? "all" : "api", lease: "3 seconds", drain: 0 })
-    const scope = yield* Scope.make()
-    const context = yield* Effect.orDie(
-      Layer.buildWithScope(
-        Layer.provide(layer, Layer.succeedContext(Context.add(storage, TaskStore, { ...store, append }))),
-        scope
-      )
+      const effects = seen.effects.filter(({ work }) => !work?.wasCutShort())
+      const byName = [...Map.groupBy(effects, ({ name }) => name)]
+      const counts = byName.map(([name, all]) => [name, all.length] as const)
+      // Stopping the nodes is no part of the trial.
+      const { parks, hasOverlap, afterTheEnd, falseFailures, defects, asked } = seen
+      const frozen = structuredClone({ parks, hasOverlap, afterTheEnd, falseFailures, defects, asked })
+      return { response, events, commits, seen: frozen, effects: Object.fromEntries(counts), cancellation }
+    })
+  }
+
+  #start(role: "all" | "api"): Effect.Effect<void, never, R> {
+    const world = this.#world
+    const seen = this.#seen
+    const { order, crashAt, cancelAt } = this.#disturbance
+    const started = world.start({
+      agent: (clock, hasCrashed) =>
+        spyOn(this.#agent, { seen, clock, hasCrashed, order, version: () => world.version }),
+      options: { role, limits: this.#options.limits },
+      onCommit: (count) => {
+        const isCrash = crashAt?.includes(count)
+        if (count === cancelAt && isCrash) this.#isCancelDue = true
+        else if (count === cancelAt) world.fork(Effect.andThen(Effect.yieldNow, () => this.#cancel()))
+        return isCrash ? "crash" : "go-on"
+      }
+    })
+    return Effect.map(started, (node) => void (this.#node = node))
+  }
+
+  #recover(): Effect.Effect<void, never, R> {
+    return Effect.gen({ self: this }, function* () {
+      this.#seen.active = 0
+      this.#seen.working.clear()
+      yield* this.#start("all")
+      if (this.#isCancelDue) this.#world.fork(this.#cancel())
+      this.#isCancelDue = false
+      yield* this.#world.outliveLease
+    })
+  }
+
+  #cancelBeforeWork(): Effect.Effect<void, never, R> {
+    return Effect.gen({ self: this }, function* () {
+      yield* this.#start("api")
+      this.#playScript()
+      yield* this.#world.settle
+      yield* this.#cancel()
+    })
+  }
+
+  #cancel(): Effect.Effect<void> {
+    const wasWorking = this.#seen.active > 0
+    return this.#perform(this.#script.cancel(this.#world.taskId)).pipe(
+      Effect.map(() => (this.#wasWorking = wasWorking)),
+      Effect.ignore
     )
-    // Detached, since an agent that cannot be stopped would hold this up for ever.
-    const stop = Effect.forkDetach(Scope.close(scope, Exit.void), { startImmediately: true })
-    yield* Effect.addFinalizer(() => stop)
-    return { engine: Context.get(context, Engine), reached: Deferred.await(reached), stop }
-  })
+  }
 
-  /** Sends each message in turn while the task asks for more. The keys let a second engine pick the conversation up. */
-  const converse = Effect.fnUntraced(function* (engine: Engine["Service"]) {
-    let response: SendMessageResponse | undefined
-    for (const [index, content] of messages.entries()) {
-      const metadata = { [idempotency.metadataKey]: `agent-kit-message-${index}` }
-      const message = userMessage(content, {
-        messageId: `message-${index}`,
-        taskId: response?.task?.id,
-        metadata
-      })
-      response = yield* engine.send({ message })
-      if (response.task === undefined || !isInterrupted(response.task.status.state)) break
-    }
-    return response ?? (yield* new Violation({ message: "no message was given" }))
-  })
+  #perform(move: Move): Effect.Effect<unknown, A2AError> {
+    return this.#node ? move(this.#node.engine) : Effect.void
+  }
 
-  const events = Effect.suspend(() => Stream.runCollect(pagesAfter(store, progress.taskId, 0))).pipe(
-    Effect.map((pages) => pages.flatMap((page) => page.events))
-  )
-  return { seen, progress, startEngine, converse, events }
-})
+  /** Tells whether there was anything to do. */
+  #playScript(): boolean {
+    const world = this.#world
+    const move = this.#script.next(world.fold, world.time.now)
+    const refuse = (error: A2AError) => Effect.sync(() => (this.#refusal ??= error))
+    if (move) world.fork(Effect.catch(this.#perform(move), refuse))
+    return move !== undefined
+  }
 
-/** Gives a trial a clock and a store of its own, and keeps the engine's log of its failures quiet. */
-export const isolated = <A, E, R>(trial: Effect.Effect<A, E, R>) =>
-  Effect.provide(
-    Effect.scoped(trial),
-    Layer.provideMerge(MemoryStore.layer, Layer.merge(TestClock.layer(), Logger.layer([]))),
-    { local: true }
-  )
+  /** A step that can be undone is given time to settle first. */
+  #awaitStopping(): Effect.Effect<Cancellation | undefined, never, R> {
+    const wasWorking = this.#wasWorking
+    if (wasWorking === undefined) return Effect.undefined
+    const { settleMillis = defaultLimits.settleMillis } = this.#options.limits ?? {}
+    const millis = graceMillis + (this.#world.fold.undo ? settleMillis : 0)
+    return Effect.map(
+      this.#passTime(millis, () => this.#seen.active === 0),
+      (hasStopped) => ({ wasWorking, outlastedMillis: hasStopped ? undefined : millis })
+    )
+  }
+
+  #watchForStrays(): Effect.Effect<void> {
+    const world = this.#world
+    return Effect.repeat(Effect.andThen(pause, world.pass(graceMillis / 5)), { times: 4 })
+  }
+
+  #whyNotAtRest(within: number): string {
+    const { fold, ticks } = this.#world
+    if (ticks >= mostTicks) return "it went on without end"
+    const [wait] = jobOf(fold)?.suspended ? waitsOf(fold) : []
+    if (wait) return `it was left waiting for the ${wait.kind} "${wait.name}"`
+    return `${hasEnded(fold) ? "its clean-up" : "it"} was still working after ${within / 1000} s`
+  }
+
+  /** Plays the script and lets time pass until `isDone`, and tells whether it came to that. */
+  #passTime(workMillis: number, isDone: () => boolean, overtime = this.#realMillis) {
+    return Effect.gen({ self: this }, function* () {
+      const world = this.#world
+      let workLeft = workMillis
+      let overtimeLeft = overtime
+      let lastCommit = { count: -1, at: 0 }
+      while (world.ticks < mostTicks) {
+        yield* world.settle
+        if (this.#node?.hasCrashed()) yield* this.#recover()
+        else if (isDone()) return true
+        else if (!this.#playScript() && !(yield* this.#waitForRealWork())) {
+          const { fold, time, commits } = world
+          if (commits !== lastCommit.count) lastCommit = { count: commits, at: time.now }
+          const untilDue = this.#nextDue() - time.now
+          if (jobOf(fold)?.suspended && (dueAt(fold) ?? Infinity) > time.now) {
+            if (untilDue === Infinity) return false
+            time.jumpTo(time.now + untilDue)
+          } else if (workLeft > 0) {
+            // The engine's own timers are found by strides that grow while nothing happens.
+            const millis = Math.min(
+              untilDue,
+              workLeft,
+              Math.max(250, Math.ceil((time.now - lastCommit.at) / 4))
+            )
+            workLeft -= millis
+            time.jumpTo(time.now + millis)
+          } else if (overtimeLeft > 0) overtimeLeft -= yield* pause
+          else return false
+        }
+      }
+      return false
+    })
+  }
+
+  /** The clock stands still for a step that is not on it, which would otherwise time out at once. */
+  #waitForRealWork(): Effect.Effect<boolean> {
+    const real = [...this.#seen.working].filter(
+      (work) => work.parked === 0 && work.realMillis < this.#realMillis
+    )
+    if (real.length === 0) return Effect.succeed(false)
+    return Effect.map(pause, (millis) => {
+      for (const work of real) work.realMillis += millis
+      return true
+    })
+  }
+
+  #nextDue(): number {
+    const { fold, time } = this.#world
+    const waits = waitsOf(fold).flatMap(({ dueAt }) => (dueAt === undefined ? [] : Date.parse(dueAt)))
+    return Math.min(...[...waits, ...time.agentAlarms, ...this.#script.times].filter((at) => at > time.now))
+  }
+}
+
+export const runTrial = <R>(
+  agent: Agent<R>,
+  options: AgentKitOptions,
+  disturbance: Disturbance = {}
+): Effect.Effect<TrialResult, never, R> =>
+  World.run((world) => new Trial(world, agent, options, disturbance).run())

@@ -4,6 +4,7 @@ import * as Cause from "effect/Cause"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
+import * as Scheduler from "effect/Scheduler"
 import * as Scope from "effect/Scope"
 import { type Emission, failureReport, type Report } from "../../../domain/task/commands.ts"
 import type { LogEvent } from "../../../domain/task/events.ts"
@@ -142,6 +143,7 @@ export class Attempt<R> {
       Effect.provideContext(
         Context.make(CurrentTurn, turn).pipe(
           Context.add(Scope.Scope, scope),
+          Context.add(Scheduler.Scheduler, execution.scheduler),
           Context.add(WakeEarly, wakeEarly)
         )
       ),

@@ -1,6 +1,7 @@
 /** The machinery of one run, put together: a turn and a clean-up are each a program over this. */
 import * as Effect from "effect/Effect"
 import type { LogEvent } from "../../../domain/task/events.ts"
+import { CountingScheduler } from "../../../support/counting-scheduler.ts"
 import type { DecodedCommit } from "../../ledger/commit.ts"
 import { Emitter } from "./emitter.ts"
 import { Journal } from "./journal.ts"
@@ -25,6 +26,8 @@ export class Execution {
   readonly output: Output
   readonly waits: Waits
   readonly steps: Steps
+  /** For the agent's code. */
+  readonly scheduler: CountingScheduler
   /** The last event taken in. */
   #version = 0
   #unread: Array<DecodedCommit> | undefined
@@ -34,7 +37,10 @@ export class Execution {
     { canResume, keyOf, loadsLog, isReplayOnly = false, onUndoable }: ExecutionOptions
   ) {
     const emitter = (this.emitter = new Emitter(host.submit))
+    const scheduler = (this.scheduler = new CountingScheduler(host.scheduler))
     const journal = (this.journal = new Journal({
+      scheduler: host.scheduler,
+      isCodeBusy: () => scheduler.isBusy,
       isReplayOnly,
       isOver: () => emitter.isOver,
       onQuiet: () => this.waits.reconsider()

@@ -1,9 +1,10 @@
 /**
  * Hands a turn the outcomes of its steps and waits. The first run and every replay get them the same way: from the
- * log, in its order, and one for each turn of the event loop, so that the agent's code comes to rest between two.
+ * log, in its order, and one at a time, with the agent's code left to come to rest between two.
  */
 import { AsyncLocalStorage } from "node:async_hooks"
 import * as Effect from "effect/Effect"
+import type { Scheduler, SchedulerDispatcher } from "effect/Scheduler"
 import type { EventOf, LogEvent } from "../../../domain/task/events.ts"
 
 type StepOutcome = EventOf<"StepRecorded" | "StepFailed">
@@ -33,6 +34,9 @@ interface Asker {
 }
 
 export interface JournalHost {
+  readonly scheduler: Scheduler
+  /** One of the code's fibers has only yielded, and is about to go on. */
+  readonly isCodeBusy: () => boolean
   /** What has no outcome is never begun. */
   readonly isReplayOnly: boolean
   /** Nothing more is handed over. */
@@ -40,6 +44,9 @@ export interface JournalHost {
   /** The code has had all that it asked for and the log holds, and has come to rest. */
   readonly onQuiet: () => void
 }
+
+/** Code that is still busy after so many turns of the event loop is taken to be at work, and holds up no outcome. */
+const longestRest = 100
 
 /** No wait's id begins like this. */
 export const stepKey = (name: string) => `step:${name}`
@@ -60,7 +67,9 @@ export class Journal {
   readonly #ready: Array<Asker> = []
   /** Askers without one, which do not begin while others are ready: an outcome may yet make them needless. */
   readonly #held = new Map<Asker, () => void>()
+  #dispatcher: SchedulerDispatcher | undefined
   #isResting = false
+  #restedFor = 0
   #isPaused = false
 
   constructor(host: JournalHost) {
@@ -151,17 +160,23 @@ export class Journal {
     this.#isResting = true
     if (next) this.#handOver(next)
     else this.#beginHeld()
-    setImmediate(this.#wake)
+    this.#wakeNextTurn()
   }
 
   /** Goes on once the code has come to rest. */
   rest(): void {
     if (this.#isResting) return
     this.#isResting = true
-    setImmediate(this.#wake)
+    this.#wakeNextTurn()
+  }
+
+  #wakeNextTurn(): void {
+    ;(this.#dispatcher ??= this.#host.scheduler.makeDispatcher()).scheduleTask(this.#wake, 0)
   }
 
   readonly #wake = () => {
+    if (this.#host.isCodeBusy() && this.#restedFor++ < longestRest) return this.#wakeNextTurn()
+    this.#restedFor = 0
     this.#isResting = false
     this.advance()
   }

@@ -5,6 +5,7 @@ import * as Duration from "effect/Duration"
 import type * as Effect from "effect/Effect"
 import type * as Fiber from "effect/Fiber"
 import * as Option from "effect/Option"
+import type { Scheduler } from "effect/Scheduler"
 import type { Limits } from "../../../domain/limits.ts"
 import type { Recorded } from "../../../domain/task/commands.ts"
 import type { AppDatabase } from "../../../ports/store/app-database.ts"
@@ -20,6 +21,7 @@ export interface RunHost {
   readonly task: OpenTask
   readonly limits: Limits
   readonly clock: Clock.Clock
+  readonly scheduler: Scheduler
   readonly submit: Submit
   readonly database: AppDatabase["Service"] | undefined
   /** Runs `prepare` in a transaction of the store's while the claim holds, and commits the record that it gives. */

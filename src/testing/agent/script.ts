@@ -1,0 +1,103 @@
+/** Plays all who deal with the agent: its caller, and whoever sends it signals. */
+import * as Duration from "effect/Duration"
+import type * as Effect from "effect/Effect"
+import { userMessage } from "../../application/client/message.ts"
+import type { Caller } from "../../domain/caller.ts"
+import type { Content } from "../../domain/protocol/content.ts"
+import type { A2AError } from "../../domain/protocol/errors.ts"
+import { isInterrupted } from "../../domain/protocol/index.ts"
+import { hasEnded, isSettled, type TaskFold, waitsOf } from "../../domain/task/fold.ts"
+import { shownQuestion } from "../../domain/task/waits.ts"
+import type { Engine } from "../../wiring/engine.ts"
+
+/** In `messages`: leaves a question unanswered, so that it times out. */
+export const noAnswer: unique symbol = Symbol("noAnswer")
+
+export interface ScriptedSignal {
+  /** Also that of a callback. */
+  readonly name: string
+  readonly value?: unknown
+  /** How long after the task began it comes. Unless given, it comes once the turn waits for it. */
+  readonly after?: Duration.Input | undefined
+}
+
+export interface ScriptOptions {
+  /** The first starts a task, and each later one answers its question. */
+  readonly messages: ReadonlyArray<Content | typeof noAnswer>
+  readonly signals?: ReadonlyArray<ScriptedSignal> | undefined
+  /** Anonymous unless given. It may use any tenant unless it says otherwise. */
+  readonly caller?: (Pick<Caller, "subject"> & Partial<Caller>) | undefined
+  readonly tenant?: string | undefined
+}
+
+export type Move = (engine: Engine["Service"]) => Effect.Effect<unknown, A2AError>
+
+const timeOf = ({ after }: ScriptedSignal) => (after === undefined ? undefined : Duration.toMillis(after))
+
+export class Script {
+  readonly #options: ScriptOptions
+  readonly #caller: Caller | undefined
+  readonly #signals: Array<ScriptedSignal>
+  #said = 0
+  /** The ids of the questions that are left to time out. */
+  readonly #ignored = new Set<string>()
+
+  constructor(options: ScriptOptions) {
+    this.#options = options
+    this.#caller = options.caller && { tenants: "all", ...options.caller }
+    this.#signals = [...(options.signals ?? [])]
+  }
+
+  /** When signals are yet to come by the clock. */
+  get times(): ReadonlyArray<number> {
+    return this.#signals.flatMap((signal) => timeOf(signal) ?? [])
+  }
+
+  /** The task has ended, or needs a message that it will never get. */
+  isOver(fold: TaskFold): boolean {
+    if (hasEnded(fold)) return isSettled(fold)
+    if (!isInterrupted(fold.view.status.state)) return false
+    const waits = waitsOf(fold)
+    const next = this.#options.messages[this.#said]
+    if (waits.length === 0) return next === undefined || next === noAnswer
+    const isIgnored = this.#ignored.has(shownQuestion(fold)?.id ?? "")
+    const willEnd = waits.some(({ dueAt, name }) => dueAt ?? this.#signals.some((one) => one.name === name))
+    return (next === undefined || isIgnored) && !willEnd && fold.claim === undefined
+  }
+
+  /** What is to be done now, which is then taken to be done. */
+  next(fold: TaskFold, now: number): Move | undefined {
+    return hasEnded(fold) ? undefined : (this.#message(fold) ?? this.#signal(fold, now))
+  }
+
+  cancel(id: string): Move {
+    return (engine) => engine.cancel({ id, tenant: this.#options.tenant }, { caller: this.#caller })
+  }
+
+  #message(fold: TaskFold): Move | undefined {
+    const { messages, tenant } = this.#options
+    const content = messages[this.#said]
+    const question = shownQuestion(fold)?.id ?? ""
+    const isAsked =
+      this.#said === 0 || (isInterrupted(fold.view.status.state) && !this.#ignored.has(question))
+    if (content === undefined || !isAsked) return undefined
+    const messageId = `message-${this.#said++}`
+    if (content === noAnswer) return void this.#ignored.add(question)
+    const message = userMessage(content, { messageId, taskId: fold.version > 0 ? fold.view.id : undefined })
+    return (engine) =>
+      engine.send({ tenant, message, configuration: { returnImmediately: true } }, { caller: this.#caller })
+  }
+
+  /** Signals of one name come in the order given. */
+  #signal(fold: TaskFold, now: number): Move | undefined {
+    const isAwaited = (name: string) =>
+      waitsOf(fold).some((wait) => wait.kind === "signal" && wait.name === name)
+    const index = this.#signals.findIndex((signal, at, all) => {
+      const time = timeOf(signal)
+      if (time !== undefined) return time <= now
+      return isAwaited(signal.name) && all.findIndex(({ name }) => name === signal.name) === at
+    })
+    const [signal] = index < 0 ? [] : this.#signals.splice(index, 1)
+    return signal && ((engine) => engine.signal(fold.view.id, signal.name, signal.value))
+  }
+}
