@@ -4,7 +4,7 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import { Engine } from "./wiring/engine.ts"
 import type { Agent } from "./ports/agent/agent.ts"
-import { type RuntimeOptions, startEngine } from "./wiring/runtime.ts"
+import { type RunningEngine, type RuntimeOptions, startEngine } from "./wiring/runtime.ts"
 import { Gateway } from "./transports/gateway/gateway.ts"
 import { interfacesAt, type OtherBindings } from "./transports/http/server/interfaces.ts"
 import { makeMount } from "./transports/http/server/mount.ts"
@@ -16,6 +16,7 @@ import { authorityOf, isExposed, type ServeError } from "./transports/gateway/li
 import { checkTls, type TlsOptions } from "./transports/gateway/tls.ts"
 
 export { ServeError } from "./transports/gateway/listen.ts"
+export type { PromiseEngine } from "./wiring/runtime.ts"
 export type { FetchHandler, NodeHandler, TlsOptions }
 
 export interface ServerOptions extends RouteOptions {
@@ -95,9 +96,8 @@ export const handlers = Effect.fnUntraced(function* (
   return { fetch: yield* fetchHandler(mount), node: yield* nodeHandler(mount) }
 })
 
-/** Starts an engine and gives its handlers, for apps that do not use Effect. `close` drains it. */
+/** Starts an engine and gives its handlers, for apps that do not use Effect. */
 export const createHandlers = (
   agent: Agent,
   options: RuntimeOptions & RouteOptions = {}
-): Promise<Handlers & { readonly close: () => Promise<void> }> =>
-  startEngine(agent, options, Layer.empty, handlers(options))
+): Promise<Handlers & RunningEngine> => startEngine(agent, options, Layer.empty, handlers(options))

@@ -1,7 +1,9 @@
 /** `a2a-ledger/promise`: agents as async functions, and a server as a promise. */
+import * as Effect from "effect/Effect"
+import * as Signals from "./application/operator/signal.ts"
 import { Server, type ServerOptions } from "./node.ts"
 import type { Agent } from "./ports/agent/agent.ts"
-import { type RuntimeOptions, startEngine } from "./wiring/runtime.ts"
+import { type RunningEngine, type RuntimeOptions, startEngine, storageOf } from "./wiring/runtime.ts"
 
 export { asyncAgent as agent } from "./adapters/agents/async/agent.ts"
 export type {
@@ -12,9 +14,29 @@ export type {
 } from "./adapters/agents/async/types.ts"
 export { InvalidSignal, TimedOut } from "./ports/agent/steps.ts"
 export { createHandlers } from "./node.ts"
+export type { PromiseEngine, RunningEngine } from "./wiring/runtime.ts"
 
 export interface ServeOptions extends ServerOptions, RuntimeOptions {}
 
-/** Serves an agent of any kind. `close` drains it. */
-export const serve = (agent: Agent, options: ServeOptions = {}) =>
+/** Serves an agent of any kind. */
+export const serve = (agent: Agent, options: ServeOptions = {}): Promise<Server["Service"] & RunningEngine> =>
   startEngine(agent, options, Server.layer(options), Server)
+
+/**
+ * Gives a task a signal from a process that has its store and no engine. The store is opened for this one call.
+ *
+ * @example
+ * await signalTask(taskId, "approve", true, { store: "postgres://db/agents", by: "ada" })
+ */
+export const signalTask = (
+  taskId: string,
+  name: string,
+  value?: unknown,
+  options: Signals.SignalTaskOptions & Pick<RuntimeOptions, "store"> = {}
+): Promise<void> =>
+  Effect.runPromise(
+    Effect.provide(
+      Signals.signalTask(taskId, name, value, options),
+      storageOf(options.store, { access: "write" })
+    )
+  )

@@ -18,6 +18,7 @@ import { mcpCommand } from "./mcp/command.ts"
 import { consumersCommand } from "./operator/consumers.ts"
 import { purgeCommand } from "./operator/purge.ts"
 import { pushCommand } from "./operator/push.ts"
+import { signalCommand } from "./operator/signal.ts"
 import { serveCommand } from "./serve/command.ts"
 
 const root = Command.make("a2a-ledger").pipe(
@@ -29,6 +30,7 @@ const root = Command.make("a2a-ledger").pipe(
     ...audit.commands,
     consumersCommand,
     inspectCommand,
+    signalCommand,
     purgeCommand,
     pushCommand
   ])

@@ -4,6 +4,7 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import { invalidAgents } from "../application/card/description.ts"
 import { makeNode } from "../application/node.ts"
+import type { SendSignalOptions } from "../application/operations/signal.ts"
 import { makeSecurity, type SecurityOptions } from "../application/security/security.ts"
 import type { NodeOptions } from "../application/settings.ts"
 import type { A2AError } from "../domain/protocol/errors.ts"
@@ -20,13 +21,6 @@ export interface EngineOptions<R = never> extends NodeOptions, SecurityOptions {
   /** Tenants that have an agent of their own. All others get the main agent. */
   readonly tenants?: Readonly<Record<string, Agent<R>>>
   readonly push?: PushOptions
-}
-
-export interface SendSignalOptions {
-  /** A repeat with the same key, for the same task and name, changes nothing and succeeds. */
-  readonly key?: string | undefined
-  /** Who sent it, for the log. `app` unless given. */
-  readonly by?: string | undefined
 }
 
 export class Engine extends Context.Service<

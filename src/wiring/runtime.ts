@@ -1,11 +1,15 @@
 /** Running an engine for code that does not use Effect. */
-import type * as Effect from "effect/Effect"
+import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as ManagedRuntime from "effect/ManagedRuntime"
+import type { SendSignalOptions } from "../application/operations/signal.ts"
 import { Engine, type EngineOptions } from "./engine.ts"
+import type { SqlStoreOptions } from "../adapters/sql/store.ts"
 import type { Agent } from "../ports/agent/agent.ts"
 import type { Storage } from "../ports/store/storage.ts"
 import { defaultStore, storeFromUrl } from "./stores.ts"
+import { type Promised, promisesWith } from "../support/promises.ts"
+import type { InProcess } from "../transports/gateway/in-process.ts"
 import type { Gateway } from "../transports/gateway/gateway.ts"
 
 export interface RuntimeOptions extends EngineOptions {
@@ -13,20 +17,71 @@ export interface RuntimeOptions extends EngineOptions {
   readonly store?: string | Layer.Layer<Storage, unknown>
 }
 
-/** Starts an engine with `outer` around it, and adds `close`, which drains it, to what `use` gives. */
+/**
+ * `Engine` for code that does not use Effect: its methods give promises and async iterables, and reject with the same
+ * tagged errors. All but `signal` act for the `caller` of their second argument, who is anonymous unless given.
+ *
+ * @example
+ * const { task } = await engine.send("Refund order 7")
+ * for await (const update of engine.stream("Count to 3")) console.log(update)
+ */
+export interface PromiseEngine extends Promised<InProcess> {
+  /**
+   * Gives any task a signal, which its turn takes with `turn.waitFor`. It is durable once this resolves.
+   *
+   * @example
+   * await engine.signal(event.taskId, "settled", event.data, { key: event.id })
+   */
+  readonly signal: (
+    taskId: string,
+    name: string,
+    value?: unknown,
+    options?: SendSignalOptions
+  ) => Promise<void>
+}
+
+export interface RunningEngine {
+  readonly engine: PromiseEngine
+  /** Drains the engine, and closes its store. */
+  readonly close: () => Promise<void>
+}
+
+const promiseEngine = Effect.gen(function* (): Effect.fn.Return<PromiseEngine, never, Engine> {
+  const engine = yield* Engine
+  const services = yield* Effect.context<never>()
+  const { run, promising, iterating } = promisesWith(() => services)
+  return {
+    signal: (...signal) => run(engine.signal(...signal), undefined),
+    send: promising(engine.send),
+    stream: iterating(engine.stream),
+    subscribe: iterating(engine.subscribe),
+    get: promising(engine.get),
+    list: promising(engine.list),
+    cancel: promising(engine.cancel),
+    createPushConfig: promising(engine.createPushConfig),
+    getPushConfig: promising(engine.getPushConfig),
+    listPushConfigs: promising(engine.listPushConfigs),
+    deletePushConfig: promising(engine.deletePushConfig),
+    extendedCard: promising(engine.extendedCard)
+  }
+})
+
+export const storageOf = (store: RuntimeOptions["store"] = defaultStore, options?: SqlStoreOptions) =>
+  typeof store === "string" ? storeFromUrl(store, options) : store
+
+/** Starts an engine with `outer` around it, and adds it to what `use` gives. */
 export const startEngine = async <A extends object, R>(
   agent: Agent,
-  { store = defaultStore, ...options }: RuntimeOptions,
+  { store, ...options }: RuntimeOptions,
   outer: Layer.Layer<R, unknown, Engine | Gateway>,
   use: Effect.Effect<A, unknown, R | Engine | Gateway>
-): Promise<A & { readonly close: () => Promise<void> }> => {
-  const storage = typeof store === "string" ? storeFromUrl(store) : store
+): Promise<A & RunningEngine> => {
   const runtime = ManagedRuntime.make(
-    Layer.provideMerge(outer, Layer.provide(Engine.layer(agent, options), storage))
+    Layer.provideMerge(outer, Layer.provide(Engine.layer(agent, options), storageOf(store)))
   )
   const close = () => runtime.dispose()
   try {
-    return { ...(await runtime.runPromise(use)), close }
+    return { ...(await runtime.runPromise(use)), engine: await runtime.runPromise(promiseEngine), close }
   } catch (error) {
     await close()
     throw error

@@ -4,7 +4,7 @@ import * as Effect from "effect/Effect"
 import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
 import type { Limits } from "../../domain/limits.ts"
-import { type A2AError, invalidField, RequestTooLarge } from "../../domain/protocol/errors.ts"
+import { type A2AError, invalidField, RequestTooLarge, Unavailable } from "../../domain/protocol/errors.ts"
 import { Id } from "../../domain/protocol/protojson.ts"
 import type { Signal } from "../../domain/task/events.ts"
 import { excessOf } from "../../support/json-size.ts"
@@ -14,14 +14,18 @@ import type { Ledger } from "../ledger/ledger.ts"
 import type { OpenTask } from "../ledger/open-task.ts"
 import { appliedForCaller, forCaller } from "./caller-errors.ts"
 
-export interface SignalRequest {
+export interface SendSignalOptions {
+  /** A repeat with the same key, for the same task and name, changes nothing and succeeds. */
+  readonly key?: string | undefined
+  /** Who sent it, for the log. Unless given, `app` from an engine and `operator` from a store. */
+  readonly by?: string | undefined
+}
+
+export interface SignalRequest extends SendSignalOptions {
   readonly taskId: string
   readonly name: string
   /** Anything that JSON can hold. */
   readonly value?: unknown
-  /** A repeat with the same key, for the same task and name, changes nothing and succeeds. */
-  readonly key?: string | undefined
-  /** Who sends it, for the log. */
   readonly by: string
   /** A callback URL's token. It is then checked, and is all the authority that the sender has. */
   readonly token?: string | undefined
@@ -49,10 +53,10 @@ const isId = Schema.is(Id)
 const isJson = Schema.is(Schema.Json)
 
 const signalOf = (
-  { taskId, name, value }: SignalRequest,
+  { taskId, name, value, by }: SignalRequest,
   limits: Limits
 ): Result.Result<Signal, A2AError> => {
-  for (const [field, id] of Object.entries({ taskId, name }))
+  for (const [field, id] of Object.entries({ taskId, name, by }))
     if (!isId(id) || id.length > limits.idLength)
       return Result.fail(invalidField(field, `Expected 1 to ${limits.idLength} characters`))
   if (excessOf(value, limits.jsonDepth, Infinity))
@@ -74,6 +78,8 @@ const signalOf = (
 export const makeSignal = (ledger: Ledger, limits: Limits, wake?: (task: OpenTask) => void): SendSignal =>
   Effect.fnUntraced(function* (request) {
     const { taskId, name, by, token } = request
+    if (ledger.isClosed())
+      return yield* new Unavailable({ message: "This server has stopped. Nothing was changed." })
     const signal = yield* Effect.fromResult(signalOf(request, limits))
     const callback = token === undefined ? undefined : callbackDigest(name, token)
     // No send can use a key with a space in it.

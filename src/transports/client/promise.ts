@@ -2,33 +2,13 @@
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Scope from "effect/Scope"
-import * as Stream from "effect/Stream"
 import { inheritance } from "#client-platform"
 import type { Client } from "../../application/client/client.ts"
 import type { AgentCard } from "../../domain/protocol/index.ts"
-import { failOnAbort } from "../../support/interruption.ts"
+import { type Abortable, type Promised, promisesWith } from "../../support/promises.ts"
 import { type AgentSource, card, type ClientOptions, make } from "./connect.ts"
 
-export interface Abortable {
-  /** Aborts the call, which then rejects with the signal's reason. It does not cancel the task. */
-  readonly signal?: AbortSignal | undefined
-}
-
-type Awaitable<Outcome> =
-  Outcome extends Effect.Effect<infer A, unknown>
-    ? Promise<A>
-    : Outcome extends Stream.Stream<infer A, unknown>
-      ? AsyncIterable<A>
-      : never
-
-/** Each method gives a promise or an async iterable, and its second argument also takes a `signal`. */
-type Promised<Service> = {
-  readonly [Name in keyof Service]: Service[Name] extends (...args: infer Args) => infer Outcome
-    ? (
-        ...args: { [At in keyof Args]: At extends "1" ? Args[At] & Abortable : Args[At] }
-      ) => Awaitable<Outcome>
-    : Service[Name]
-}
+export type { Abortable }
 
 /** `Client` for code that does not use Effect. */
 export interface PromiseClient extends Promised<Client>, AsyncDisposable {
@@ -38,28 +18,7 @@ export interface PromiseClient extends Promised<Client>, AsyncDisposable {
   readonly close: () => Promise<void>
 }
 
-const run = <A>(effect: Effect.Effect<A, unknown>, signal: AbortSignal | undefined): Promise<A> => {
-  if (signal?.aborted) return Promise.reject(signal.reason)
-  return Effect.runPromiseWith(inheritance())(signal ? Effect.raceFirst(failOnAbort(signal), effect) : effect)
-}
-
-const until = <A>(signal: AbortSignal, events: Stream.Stream<A, unknown>) =>
-  Stream.suspend(() =>
-    signal.aborted ? Stream.fail(signal.reason) : Stream.interruptWhen(events, failOnAbort(signal))
-  )
-
-const promising =
-  <Request, Options, A>(method: (input: Request, options?: Options) => Effect.Effect<A, unknown>) =>
-  (input: Request, options?: Options & Abortable) =>
-    run(method(input, options), options?.signal)
-
-const iterating =
-  <Request, Options, A>(method: (input: Request, options?: Options) => Stream.Stream<A, unknown>) =>
-  (input: Request, options?: Options & Abortable): AsyncIterable<A> => {
-    const signal = options?.signal
-    const events = method(input, options)
-    return Stream.toAsyncIterableWith(signal ? until(signal, events) : events, inheritance())
-  }
+const { run, promising, iterating } = promisesWith(inheritance)
 
 const promiseClient = (client: Client, close: () => Promise<void>): PromiseClient => ({
   get card() {
