@@ -1,6 +1,6 @@
 /** Parts and events as text for people. */
 import { failureClassOf } from "../../domain/protocol/extensions.ts"
-import type { LogEvent, RecordedError } from "../../domain/task/events.ts"
+import type { LogEvent, RecordedError, Wait } from "../../domain/task/events.ts"
 import type { Part } from "../../domain/protocol/index.ts"
 import { clip } from "../../support/text.ts"
 import { brief } from "./finding.ts"
@@ -19,6 +19,16 @@ const quoted = ({ parts }: { readonly parts: ReadonlyArray<Part> }) => brief(con
 
 export const errorLine = ({ name, message }: RecordedError) =>
   clip(name === "" ? message : `${name}: ${message}`)
+
+const waitVerbs = {
+  sleep: "sleeps in",
+  retry: "waits to retry",
+  signal: "waits for the signal",
+  question: "waits for the answer to"
+}
+
+export const waitLine = ({ kind, name, dueAt }: Pick<Wait, "kind" | "name" | "dueAt">) =>
+  words(waitVerbs[kind], brief(name), dueAt && `until ${dueAt}`)
 
 /** One short line. */
 export const eventDetails = (event: LogEvent, version: number): string => {
@@ -77,7 +87,7 @@ export const eventDetails = (event: LogEvent, version: number): string => {
     case "Cleared":
       return "outlived the attempt that crashed"
     case "Suspended":
-      return ""
+      return event.due ? "due again at once" : ""
     case "Replied":
       return quoted(event.message)
   }

@@ -106,6 +106,8 @@ export class Examination {
       return [{ kind, path: "log.version", stored: undefined, expected: (row ?? snapshot)?.version }]
     }
     const findings = fault ? [fault] : []
+    // Of a log that a newer version wrote, this one can still tell that it has the head that its row names.
+    if (fault?.kind === "newer" && row && row.hash !== this.#hashAtRow) return [fault, this.#rewritten(row)]
     if (!isFolding) return findings
     const loss = fault ? undefined : this.#loss()
     if (loss) return [loss]
@@ -136,13 +138,10 @@ export class Examination {
       return truncated(snapshot.version)
     if (row === undefined || row.hash === hash || (this.#hashAtRow ?? row.hash) === row.hash) return undefined
     const isVouchedFor = snapshot?.version === fold.version && readSnapshot(snapshot)?.hash === hash
-    return isVouchedFor
-      ? undefined
-      : {
-          kind: "rewritten",
-          path: `commit[${row.version}].hash`,
-          stored: this.#hashAtRow,
-          expected: row.hash
-        }
+    return isVouchedFor ? undefined : this.#rewritten(row)
+  }
+
+  #rewritten({ version, hash }: StoredRow): Finding {
+    return { kind: "rewritten", path: `commit[${version}].hash`, stored: this.#hashAtRow, expected: hash }
   }
 }

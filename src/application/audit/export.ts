@@ -4,7 +4,7 @@ import * as Option from "effect/Option"
 import * as Stream from "effect/Stream"
 import { Archive, isWithin, type ScannedTask } from "../../ports/store/archive.ts"
 import { type Commit, type KeyRecord, type StoreError, TaskStore } from "../../ports/store/task-store.ts"
-import { AuditError, breaksChain, showsLoss, type TaskAudit } from "./finding.ts"
+import { AuditError, breaksChain, isDamage, showsLoss, type TaskAudit } from "./finding.ts"
 import { Examination } from "./examination.ts"
 import { exportFormat, type ExportRecord } from "./export-format.ts"
 import { batches, isPlainlySound, logOf, rangeOf, type WalkOptions, wasPurged } from "./walk.ts"
@@ -57,7 +57,10 @@ const exportAlone = Effect.fnUntraced(function* (taskId: string, { onDamage }: E
         message: `Task ${taskId} was purged while it was being exported: export again`
       })
     }
-    const findings = examination.findings().filter((finding) => breaksChain(finding) || showsLoss(finding))
+    const findings = examination
+      .findings()
+      .filter(isDamage)
+      .filter((finding) => breaksChain(finding) || showsLoss(finding))
     if (findings.length > 0) onDamage?.({ taskId, findings })
     return [headRecord(taskId, last, findings[0]?.kind)]
   })

@@ -37,6 +37,9 @@ export interface TaskAudit {
 
 export const describeKind = (kind: FindingKind) => descriptions[kind]
 
+/** A commit of a newer format is no damage, though this version can neither check nor fold it. */
+export const isDamage = ({ kind }: Finding) => kind !== "newer"
+
 /** The log itself is damaged or cannot be read, so nothing can be rebuilt from it. */
 export const breaksChain = ({ kind }: Finding) =>
   kind === "altered" ||
@@ -55,7 +58,9 @@ export const showsLoss = ({ kind }: Finding) =>
 export const brief = (value: unknown, length = 160) => clip(JSON.stringify(value) ?? "nothing", length)
 
 export const describeFinding = ({ kind, path, stored, expected }: Finding) =>
-  `${describeKind(kind)}: ${path} is ${brief(stored)}, expected ${brief(expected)}`
+  kind === "newer"
+    ? `${describeKind(kind)}: ${path}`
+    : `${describeKind(kind)}: ${path} is ${brief(stored)}, expected ${brief(expected)}`
 
 /** What was asked of a log cannot be done. The message says why. */
 export class AuditError extends Data.TaggedError("AuditError")<{ readonly message: string }> {}

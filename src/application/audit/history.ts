@@ -9,7 +9,7 @@ import type { Task } from "../../domain/protocol/index.ts"
 import { toTask } from "../../domain/task/view.ts"
 import { type Commit, type StoreError, TaskStore } from "../../ports/store/task-store.ts"
 import { readCommitBody } from "../ledger/codec.ts"
-import { damagedLog } from "../ledger/commit.ts"
+import { damagedLog, unreadable } from "../ledger/commit.ts"
 import { commitsAfter } from "../ledger/read.ts"
 import { type Difference, differences } from "./differences.ts"
 import { AuditError, noSuchTask } from "./finding.ts"
@@ -38,6 +38,10 @@ export const entriesOf = (commit: Commit, reached: number): Array<LogEntry> | un
     .slice(reached - commit.after)
 }
 
+/** Why `entriesOf` gave nothing. */
+export const whyUnread = (taskId: string, commit: Commit, reached: number) =>
+  commit.after > reached ? damagedLog(taskId, reached) : unreadable(taskId, commit)
+
 /** The events after `afterVersion`, up to the end of the log or its first gap. None if there is no such task. */
 export const readLog = (taskId: string, afterVersion = 0): Stream.Stream<LogEntry, StoreError, TaskStore> =>
   Stream.unwrap(Effect.map(TaskStore, (store) => commitsAfter(store, taskId, afterVersion))).pipe(
@@ -47,7 +51,7 @@ export const readLog = (taskId: string, afterVersion = 0): Stream.Stream<LogEntr
         const entries = entriesOf(commit, reached)
         return entries
           ? Effect.succeed([commit.version, entries] as const)
-          : Effect.fail(damagedLog(taskId, reached))
+          : Effect.fail(whyUnread(taskId, commit, reached))
       }
     )
   )

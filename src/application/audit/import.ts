@@ -14,16 +14,16 @@ export interface ImportOptions {
   readonly onFault?: ((fault: AuditError) => void) | undefined
 }
 
-export interface WaitGroup {
+export interface ImportCounts {
   /** New to the store; for a task, also a log that was made longer. */
   imported: number
   present: number
 }
 
 export type Imported = {
-  readonly tasks: WaitGroup
-  readonly keys: WaitGroup
-  readonly webhooks: WaitGroup
+  readonly tasks: ImportCounts
+  readonly keys: ImportCounts
+  readonly webhooks: ImportCounts
 }
 
 /** A transaction ends after the task or key that reaches one of these limits. A log is split only at twice the bytes. */
@@ -45,7 +45,7 @@ const pieceOf = ({ taskId, commits, replay: { head, snapshot } }: OpenLog, isLas
   isLast
 })
 
-const tally = (): WaitGroup => ({ imported: 0, present: 0 })
+const tally = (): ImportCounts => ({ imported: 0, present: 0 })
 
 const makeImporter = ({ onFault }: ImportOptions) => {
   const totals: Imported = { tasks: tally(), keys: tally(), webhooks: tally() }

@@ -65,6 +65,7 @@ export class Replay {
   readonly #contentUntil: number
   #taken = noSnapshot
   #broken: Break | undefined
+  #lastHash = ""
 
   constructor(taskId: string, contentUntil = 0) {
     this.head = emptyHead(taskId)
@@ -73,6 +74,8 @@ export class Replay {
 
   take(commit: Commit): void {
     if (this.#broken) this.#lookForDisplaced(this.#broken, commit)
+    if (this.fault?.kind === "newer") this.#checkLink(commit)
+    this.#lastHash = commit.hash
     if (!this.isFolding) return
     const before = this.head
     const events = readCommitBody(commit.body)?.events
@@ -100,6 +103,12 @@ export class Replay {
     const misplaced = this.#misplacement(commit, before, events)
     if (misplaced) return this.#stop(misplaced)
     this.#project()
+  }
+
+  /** Past a commit of a newer format nothing can be folded, but the chain can still be followed. */
+  #checkLink(commit: Commit): void {
+    const { hash } = chainLink(this.#lastHash, commit.body)
+    if (hash !== commit.hash) this.fault = faultOf("altered", commit, "hash", commit.hash, hash)
   }
 
   /** The hash covers neither a commit's numbers nor the id that it is filed under. */

@@ -1,6 +1,6 @@
 /** One task at one moment, as the page shows it. */
 import { failureClassOf } from "../../domain/protocol/extensions.ts"
-import type { TaskFold } from "../../domain/task/fold.ts"
+import { jobOf, type TaskFold } from "../../domain/task/fold.ts"
 import { stateName } from "../../domain/protocol/content.ts"
 import { toTask, withMessage } from "../../domain/task/view.ts"
 import { clip } from "../../support/text.ts"
@@ -29,7 +29,7 @@ const describe = (reading: Reading, fold: TaskFold): LogReport => {
     contextId: head.view.contextId,
     scope: head.scope,
     createdAt: timeOf(1),
-    isAtRest: head.turn === undefined,
+    isAtRest: jobOf(head) === undefined || jobOf(head)?.suspended === true,
     head: positionOf(head),
     shown: positionOf(fold),
     failureClass: failureClassOf(fold.view.status),

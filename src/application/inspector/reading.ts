@@ -7,8 +7,7 @@ import { evolve, foldEvents } from "../../domain/task/evolve.ts"
 import { initial, type TaskFold } from "../../domain/task/fold.ts"
 import type { Part } from "../../domain/protocol/index.ts"
 import { type Commit, type StoreError, TaskStore } from "../../ports/store/task-store.ts"
-import { entriesOf, type LogEntry } from "../audit/history.ts"
-import { damagedLog } from "../ledger/commit.ts"
+import { entriesOf, type LogEntry, whyUnread } from "../audit/history.ts"
 import { commitsAfter } from "../ledger/read.ts"
 import { Timeline } from "./timeline.ts"
 
@@ -81,7 +80,7 @@ export class Reading {
     const bytes = this.bytes + commit.body.length
     const entries = bytes > this.#mostBytes ? undefined : entriesOf(commit, version)
     if (entries === undefined) {
-      this.notice = bytes > this.#mostBytes ? tooLarge : damagedLog(view.id, version).message
+      this.notice = bytes > this.#mostBytes ? tooLarge : whyUnread(view.id, commit, version).message
       return false
     }
     for (const entry of entries) this.#take(entry)

@@ -67,8 +67,21 @@ export interface Contents {
 }
 
 export interface Span {
-  /** `more` stands for spans that are left out. */
-  readonly kind: "turn" | "claim" | "step" | "crash" | "wait" | "more"
+  /**
+   * During a `pause` no worker has the task, while a `wait` is the agent's own and may run beside its steps. `undo` is
+   * a step of the clean-up. `more` stands for spans that are left out.
+   */
+  readonly kind:
+    | "turn"
+    | "claim"
+    | "step"
+    | "failure"
+    | "undo"
+    | "wait"
+    | "signal"
+    | "crash"
+    | "pause"
+    | "more"
   readonly label: string
   readonly detail: string
   /** The event to show for it. */
@@ -78,7 +91,7 @@ export interface Span {
   readonly to: number | undefined
 }
 
-export interface WaitGroup {
+export interface Totals {
   readonly turns: number
   readonly steps: number
   readonly crashes: number
@@ -106,13 +119,13 @@ export interface LogReport extends Contents {
   readonly contextId: string
   readonly scope: TaskScope
   readonly createdAt: number
-  /** No turn is waiting or running. */
+  /** Nothing is running, or waiting for a worker. */
   readonly isAtRest: boolean
   readonly head: Position
   /** The moment that the contents are of, and that spans and events are chosen around. */
   readonly shown: Position
   readonly failureClass: string | undefined
-  readonly tally: WaitGroup
+  readonly tally: Totals
   readonly spans: ReadonlyArray<Span>
   readonly events: ReadonlyArray<EventLine>
 }

@@ -1,21 +1,32 @@
-/** Where a task's time went: turns, the claims in each, their steps, and the pauses between. */
+/** Where a task's time went: turns, the claims in each, their steps and waits, and the pauses between. */
 import { stoppedEarly } from "../../domain/task/claims.ts"
-import type { LogEvent } from "../../domain/task/events.ts"
-import { hasEnded, type TaskFold } from "../../domain/task/fold.ts"
+import type { EventOf, LogEvent, Wait } from "../../domain/task/events.ts"
+import { hasEnded, isSettled, jobOf, type TaskFold } from "../../domain/task/fold.ts"
 import { clip } from "../../support/text.ts"
+import { errorLine } from "../audit/describe.ts"
 import { around, titleOf } from "./excerpts.ts"
 import type { Span } from "./reports.ts"
 
 type Growing = { -readonly [K in keyof Span]: Span[K] }
 
 /** Counted apart, so that a crash is not crowded out by the steps around it. */
-const most = { steps: 16, others: 24 }
+const most = { steps: 16, waits: 16, others: 24 }
+
+const groupOf: Record<Span["kind"], keyof typeof most> = {
+  step: "steps",
+  failure: "steps",
+  undo: "steps",
+  wait: "waits",
+  signal: "waits",
+  turn: "others",
+  claim: "others",
+  crash: "others",
+  pause: "others",
+  more: "others"
+}
 
 /** A wait for a worker that is shorter than this is not shown. */
 const shortestQueueMillis = 10
-
-const endsUnresumed = (event: LogEvent) =>
-  event.type === "StatusChanged" && event.status.message?.parts[0]?.text === stoppedEarly
 
 const nearest = (spans: ReadonlyArray<Span>, version: number, count: number) =>
   around(
@@ -24,64 +35,50 @@ const nearest = (spans: ReadonlyArray<Span>, version: number, count: number) =>
     count
   )
 
+const waitLabels = { sleep: "Sleep", retry: "Before retrying", signal: "Wait for", question: "Question" }
+
+const waitEndings = { elapsed: "timed out", signaled: "signaled", withdrawn: "withdrawn" }
+
+/** A step of the clean-up is named `clean-up:compensate:TURN:STEP`, `clean-up:cancel-child:…` or `clean-up:onCancel`. */
+const stepLabel = (name: string) =>
+  clip(name.replace(/^clean-up:(?:(compensate|cancel-child):\d+:)?/, "$1 ").trim())
+
 export class Timeline {
   readonly tally = { turns: 0, steps: 0, crashes: 0 }
   readonly #spans: Array<Span> = []
   #turn: Growing | undefined
   /** The claim or the pause that is under way. */
   #phase: Growing | undefined
+  readonly #waits = new Map<string, { readonly kind: Wait["kind"]; readonly span: Growing }>()
+  /** The event that is being taken in. */
+  #version = 0
+  #at = 0
   #lastAt = 0
 
   /** `fold` is the task after the event. */
   take(event: LogEvent, at: number, fold: TaskFold): void {
-    const add = (kind: Span["kind"], label: string, detail = "", from = at, to?: number): Growing => {
-      const span = { kind, label, detail, version: fold.version, from, to }
-      this.#spans.push(span)
-      return span
-    }
-    const enter = (kind: Span["kind"], label: string, detail = "", from = at) => {
-      this.#endPhase(from)
-      this.#phase = add(kind, label, detail, from)
-    }
+    this.#version = fold.version
+    this.#at = at
+    this.#draw(event, fold)
 
-    if (event.type === "MessageAccepted") {
-      this.#endPhase(at)
+    if (this.#turn && !fold.turn) {
+      this.#endWaits()
       this.#endTurn(at)
-      this.#turn = add("turn", `Turn ${++this.tally.turns}`, titleOf(event.message))
-      enter("wait", "Queued")
-    } else if (event.type === "Claimed") {
-      if (this.#phase?.label === "Queued" && at - this.#phase.from < shortestQueueMillis) this.#spans.pop()
-      enter(
-        "claim",
-        `Attempt ${event.attempt}`,
-        `${fold.turn?.starts === 1 ? "on" : "resumed on"} ${clip(event.worker)}`
-      )
-    } else if (event.type === "StepRecorded") {
-      this.tally.steps++
-      add("step", clip(event.name), "", at - event.millis, at)
-    } else if (event.type === "Released" && event.reason === "handover") {
-      enter("wait", "Handed over")
-    } else if ((event.type === "Released" && event.reason === "crash") || endsUnresumed(event)) {
-      this.tally.crashes++
-      // Nobody records the moment of a crash. It came after the worker's last event.
-      enter("crash", "Crash", "the worker went silent", this.#lastAt)
-    }
-
-    if (hasEnded(fold)) this.#endPhase(at)
-    else if (this.#turn && !fold.turn) {
       const wanted = fold.view.status.state === "TASK_STATE_AUTH_REQUIRED" ? "credentials" : "input"
-      enter("wait", `Waiting for ${wanted}`)
+      if (!hasEnded(fold)) this.#enter("pause", `Waiting for ${wanted}`)
+      else if (!fold.claim) this.#endPhase(at)
     }
-    if (!fold.turn) this.#endTurn(at)
+    if (isSettled(fold)) {
+      this.#endWaits()
+      this.#endPhase(at)
+    }
     this.#lastAt = at
   }
 
   /** The spans nearest to an event, with one `more` for each run of the others. */
   near(version: number): Array<Span> {
-    const { step = [], other = [] } = Object.groupBy(this.#spans, ({ kind }) =>
-      kind === "step" ? kind : "other"
-    )
-    const kept = new Set([...nearest(step, version, most.steps), ...nearest(other, version, most.others)])
+    const groups = Map.groupBy(this.#spans, ({ kind }) => groupOf[kind])
+    const kept = new Set([...groups].flatMap(([group, spans]) => nearest(spans, version, most[group])))
     const shown: Array<Span> = []
     let start = 0
     const skipTo = (end: number) => {
@@ -106,6 +103,115 @@ export class Timeline {
     })
     skipTo(this.#spans.length)
     return shown
+  }
+
+  #draw(event: LogEvent, fold: TaskFold): void {
+    const at = this.#at
+    switch (event.type) {
+      case "MessageAccepted":
+        this.#endWaits()
+        this.#endTurn(at)
+        this.#turn = this.#add("turn", `Turn ${++this.tally.turns}`, titleOf(event.message))
+        return this.#enter("pause", "Queued")
+      case "Claimed":
+        return this.#claim(event, fold)
+      case "Released":
+        if (event.reason === "handover") this.#enter("pause", "Handed over")
+        else if (event.reason === "crash") this.#crash()
+        return
+      case "Suspended":
+        return this.#enter("pause", "Suspended")
+      case "StatusChanged":
+        if (event.status.message?.parts[0]?.text === stoppedEarly) this.#crash()
+        return
+      case "StepRecorded":
+        if (!fold.cleanUp) this.tally.steps++
+        this.#add(
+          event.name.startsWith("clean-up:") ? "undo" : "step",
+          stepLabel(event.name),
+          "",
+          at - event.millis,
+          at
+        )
+        return
+      case "StepFailed":
+        this.#add(
+          "failure",
+          stepLabel(event.name),
+          `try ${event.try}: ${errorLine(event.error)}`,
+          at - event.millis,
+          at
+        )
+        return
+      case "TurnFailed":
+        return this.#mark("failure", "Failed", errorLine(event.error))
+      case "WaitStarted": {
+        const { id, kind, name, dueAt } = event
+        const span = this.#add("wait", `${waitLabels[kind]} ${stepLabel(name)}`, dueAt && `until ${dueAt}`)
+        return void this.#waits.set(id, { kind, span })
+      }
+      case "WaitEnded":
+        return this.#endWait(event.id, waitEndings[event.outcome])
+      case "Answered":
+        return this.#endWait(event.id, "answered")
+      case "SignalReceived":
+        if (event.by !== undefined)
+          this.#mark("signal", `Signal ${clip(event.name)}`, `from ${clip(event.by)}`)
+        return
+      case "CleanedUp":
+        if (event.gaveUp) this.#mark("failure", "Clean-up gave up", clip(`on ${event.gaveUp.join(", ")}`))
+        return
+      case "ArtifactUpdated":
+      case "CallbackIssued":
+      case "Cleared":
+      case "Replied":
+      case "StepStarted":
+        return
+      default:
+        return event satisfies never
+    }
+  }
+
+  #claim({ attempt, worker }: EventOf<"Claimed">, fold: TaskFold): void {
+    const before = this.#phase
+    if (before?.label === "Queued" && this.#at - before.from < shortestQueueMillis)
+      this.#spans.splice(this.#spans.lastIndexOf(before), 1)
+    const how = before?.label === "Suspended" ? "woken on" : jobOf(fold)?.starts === 1 ? "on" : "resumed on"
+    this.#enter("claim", fold.cleanUp ? "Clean-up" : `Attempt ${attempt}`, `${how} ${clip(worker)}`)
+  }
+
+  /** Nobody records the moment of a crash. It came after the worker's last event. */
+  #crash(): void {
+    this.tally.crashes++
+    this.#enter("crash", "Crash", "the worker went silent", this.#lastAt)
+  }
+
+  #add(kind: Span["kind"], label: string, detail = "", from = this.#at, to?: number): Growing {
+    const span = { kind, label, detail, version: this.#version, from, to }
+    this.#spans.push(span)
+    return span
+  }
+
+  #mark(kind: Span["kind"], label: string, detail: string): void {
+    this.#add(kind, label, detail, this.#at, this.#at)
+  }
+
+  #enter(kind: Span["kind"], label: string, detail = "", from = this.#at): void {
+    this.#endPhase(from)
+    this.#phase = this.#add(kind, label, detail, from)
+  }
+
+  #endWait(id: string, ending: string): void {
+    const wait = this.#waits.get(id)
+    if (wait === undefined) return
+    this.#waits.delete(id)
+    const isTimer = wait.kind === "sleep" || wait.kind === "retry"
+    wait.span.detail = isTimer && ending === waitEndings.elapsed ? "" : ending
+    wait.span.to = this.#at
+  }
+
+  #endWaits(): void {
+    for (const id of this.#waits.keys()) this.#endWait(id, "left open")
   }
 
   #endPhase(at: number): void {

@@ -2,7 +2,7 @@
 import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
 import { auditBatches } from "../../application/audit/audit.ts"
-import { breaksChain, noSuchTask } from "../../application/audit/finding.ts"
+import { breaksChain, isDamage, noSuchTask } from "../../application/audit/finding.ts"
 import { rebuildBatches, type RebuildOptions, type Rebuilt } from "../../application/audit/rebuild.ts"
 import { countTasks, splitFilter, type TaskFilter, type WalkOptions } from "../../application/audit/walk.ts"
 import type { Archive } from "../../ports/store/archive.ts"
@@ -20,10 +20,11 @@ const printSummaries = Effect.fnUntraced(function* <E, R>(
   summaries: Stream.Stream<BatchSummary, E, R>
 ) {
   const { onProgress, erase } = yield* showProgress(filter)
-  const totals = { tasks: 0, damaged: 0 }
-  yield* Stream.runForEach(summaries, ({ passed, tasks, damaged, lines }) => {
+  const totals = { tasks: 0, damaged: 0, newer: 0 }
+  yield* Stream.runForEach(summaries, ({ passed, tasks, damaged, newer, lines }) => {
     totals.tasks += tasks
     totals.damaged += damaged
+    totals.newer += newer
     if (lines.length > 0) erase()
     return Effect.map(lines.length > 0 ? print(lines) : Effect.void, () => onProgress?.(passed))
   })
@@ -41,24 +42,30 @@ export const runAudit = (input: ReportInput & TaskFilter & { readonly threads: n
       const share = { ...input, ...period }
       return index === 0 ? summariesOf(share, auditBatches, findingLines) : auditInThread(share)
     })
-    const { tasks, damaged } = yield* printSummaries(
+    const { tasks, damaged, newer } = yield* printSummaries(
       input,
       Stream.mergeAll(shares, { concurrency: "unbounded" })
     )
     const outcome = damaged === 0 ? "no damage" : `${damaged} damaged`
+    const unchecked =
+      newer > 0 ? `; ${newer} written by a newer version, which is needed for a full check` : ""
     yield* print([
       input.json
-        ? JSON.stringify({ audited: tasks, damaged })
-        : `Audited ${counted(tasks, "task")}: ${outcome}`
+        ? JSON.stringify({ audited: tasks, damaged, newer: newer || undefined })
+        : `Audited ${counted(tasks, "task")}: ${outcome}${unchecked}`
     ])
     return yield* failIf(damaged > 0)
   }).pipe(withStore(input, "read"))
 
-const rebuiltLines = (result: Rebuilt) => {
-  const advice = result.findings.some(breaksChain)
+const adviceOn = ({ findings }: Rebuilt) => {
+  if (!findings.some(isDamage)) return "rebuild it with the version that wrote it"
+  return findings.some(breaksChain)
     ? "its chain is broken, so restore its log from a backup"
     : "restore its log from a backup, or take it as it is with --accept-loss"
-  const outcome = result.outcome === "refused" ? `refused: ${advice}` : result.outcome
+}
+
+const rebuiltLines = (result: Rebuilt) => {
+  const outcome = result.outcome === "refused" ? `refused: ${adviceOn(result)}` : result.outcome
   return [...findingLines(result), `${result.taskId}  ${outcome}`]
 }
 

@@ -2,10 +2,11 @@
 import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
 import { diffTask, firstEntry, type Moment, readLog, taskAt } from "../../application/audit/history.ts"
+import { browseTasks } from "../../application/operator/tasks.ts"
 import { stateNamed } from "../../domain/protocol/content.ts"
-import { Archive, type BrowseQuery, type StoredRow } from "../../ports/store/archive.ts"
+import type { BrowseQuery } from "../../ports/store/archive.ts"
 import { print, printAll } from "../shared/output.ts"
-import { differenceLine, entryLine, logHeading, taskLines } from "./render.ts"
+import { differenceLine, entryLine, logHeading, summaryLine, taskLines } from "./render.ts"
 import { type ReportInput, withStore } from "../shared/store.ts"
 
 interface TaskInput extends ReportInput {
@@ -33,11 +34,8 @@ export const runDiff = (input: TaskInput & { readonly from: Moment; readonly to:
     withStore(input, "read")
   )
 
-const rowLine = ({ id, state, statusAt, scope: { agent, tenant } }: StoredRow) =>
-  `${id}  ${state.padEnd(25)}  ${new Date(statusAt).toJSON()}  ${agent}${tenant && ` in ${tenant}`}`
-
 export const runTasks = (input: ReportInput & BrowseQuery) =>
-  Archive.use((archive) => archive.browse({ ...input, state: stateNamed(input.state) })).pipe(
-    Effect.flatMap((rows) => print(rows.map(input.json ? toJson : rowLine))),
+  browseTasks({ ...input, state: stateNamed(input.state) }).pipe(
+    Effect.flatMap((rows) => print(rows.map(input.json ? toJson : summaryLine))),
     withStore(input, "read")
   )

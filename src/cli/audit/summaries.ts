@@ -1,7 +1,7 @@
 /** A walk as one small summary for each batch, which is all that has to pass between threads. */
 import * as Schema from "effect/Schema"
 import * as Stream from "effect/Stream"
-import type { TaskAudit } from "../../application/audit/finding.ts"
+import { isDamage, type TaskAudit } from "../../application/audit/finding.ts"
 import type { TaskFilter, WalkOptions } from "../../application/audit/walk.ts"
 
 export const BatchSummary = Schema.Struct({
@@ -9,6 +9,8 @@ export const BatchSummary = Schema.Struct({
   passed: Schema.Int,
   tasks: Schema.Int,
   damaged: Schema.Int,
+  /** Written by a newer version, and sound as far as this one can tell. */
+  newer: Schema.Int,
   lines: Schema.Array(Schema.String)
 })
 export type BatchSummary = typeof BatchSummary.Type
@@ -20,8 +22,9 @@ export const summariesOf = <A extends TaskAudit, E, R>(
 ): Stream.Stream<BatchSummary, E, R> => {
   let passed = 0
   return Stream.map(walk({ ...input, onProgress: (tasks) => (passed = tasks) }), (results) => {
-    const damaged = results.filter(({ findings }) => findings.length > 0)
-    const lines = damaged.flatMap((result) => (input.json ? JSON.stringify(result) : linesOf(result)))
-    return { passed, tasks: results.length, damaged: damaged.length, lines }
+    const found = results.filter(({ findings }) => findings.length > 0)
+    const lines = found.flatMap((result) => (input.json ? JSON.stringify(result) : linesOf(result)))
+    const damaged = found.filter(({ findings }) => findings.some(isDamage)).length
+    return { passed, tasks: results.length, damaged, newer: found.length - damaged, lines }
   })
 }

@@ -83,3 +83,45 @@ it("ends a wait when the task is canceled", () => {
   const spans = spansOf({ 0: open, 1: claim, 5: report("INPUT_REQUIRED"), 70: { type: "Cancel" } })
   expect(spans.at(-1)).toBe("Waiting for input 5-70")
 })
+
+it("shows retries, waits, signals and suspensions, and the clean-up after a cancel", () => {
+  const record = (event) => emit({ type: "Record", event })
+  const wait = (kind, name, dueAt) => emit({ type: "StartWait", wait: { id: kind, kind, name, dueAt } })
+  const error = { name: "Error", message: "Busy" }
+  expect(
+    spansOf({
+      0: open,
+      1: claim,
+      2: record({ type: "StepStarted", name: "pay", undo: "compensate" }),
+      9: record({ type: "StepFailed", name: "pay", millis: 6, try: 1, error }),
+      10: wait("retry", "pay", new Date(20).toISOString()),
+      20: emit({ type: "Elapse" }),
+      30: step("pay", 9),
+      31: wait("signal", "settled"),
+      32: emit({ type: "Suspend", waits: ["signal"], through: 0, shown: 0 }),
+      50: { type: "Signal", signal: { name: "settled" }, by: "app", maxPending: 1 },
+      51: claim,
+      52: wait("sleep", "night"),
+      53: emit({ type: "Suspend", waits: ["sleep"], through: 0, shown: 0 }),
+      70: { type: "Cancel" },
+      71: claim,
+      80: { ...step("clean-up:compensate:1:pay", 8), isCleanUp: true },
+      81: { ...record({ type: "CleanedUp", gaveUp: ["book"] }), isCleanUp: true }
+    })
+  ).toEqual([
+    "Turn 1 0-70",
+    "Attempt 1 1-32",
+    "pay 3-9",
+    "Before retrying pay 10-20",
+    "pay 21-30",
+    "Wait for settled 31-50",
+    "Suspended 32-51",
+    "Signal settled 50-50",
+    "Attempt 1 51-53",
+    "Sleep night 52-70",
+    "Suspended 53-70",
+    "Clean-up 71-81",
+    "compensate pay 72-80",
+    "Clean-up gave up 81-81"
+  ])
+})

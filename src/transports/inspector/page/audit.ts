@@ -6,19 +6,20 @@ import { queryOf } from "./place.ts"
 import { type Answer, ask } from "./watch.ts"
 import { badge, card, note } from "./widgets.ts"
 
-const findingView = ({ description, path, stored, expected }: ShownFinding) =>
+const findingView = ({ kind, description, path, stored, expected }: ShownFinding) =>
   h(
     "article",
     "finding",
     h("h3", "", h("code", "", path), h("span", "aside", description)),
-    h(
-      "dl",
-      "",
-      h("dt", "bad", "Stored"),
-      h("dd", "bad", stored),
-      h("dt", "good", "Expected"),
-      h("dd", "good", expected)
-    )
+    kind !== "newer" &&
+      h(
+        "dl",
+        "",
+        h("dt", "bad", "Stored"),
+        h("dd", "bad", stored),
+        h("dt", "good", "Expected"),
+        h("dd", "good", expected)
+      )
   )
 
 export class Audit {
@@ -56,6 +57,8 @@ export class Audit {
   badge() {
     const findings = this.#answer?.value?.findings
     if (findings === undefined) return badge(this.#answer ? "not audited" : "auditing", "plain")
+    if (this.hasFindings && findings.every(({ kind }) => kind === "newer"))
+      return badge("written by a newer version", "plain")
     return this.hasFindings
       ? badge(`audit: ${counted(findings.length, "finding")}`, "bad")
       : badge("audit passed", "good")

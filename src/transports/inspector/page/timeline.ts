@@ -12,7 +12,7 @@ const axisOf = ({ spans, createdAt, head, now }: TaskReport) => {
   const end = Math.max(head.at, ...spans.map(({ to = now }) => to))
   let covered = createdAt
   const pauses = spans
-    .filter(({ kind }) => kind === "wait" || kind === "crash" || kind === "more")
+    .filter(({ kind }) => kind === "pause" || kind === "crash" || kind === "more")
     .map(({ from: start, to = now }) => {
       // No stretch of time may be shortened twice.
       const from = Math.max(start, covered)
