@@ -5,7 +5,7 @@ import { isTerminal } from "../../domain/protocol/index.ts"
 import type { Purged, Retention, Sweep } from "../../ports/store/retention.ts"
 import { isConsumed } from "./archive/consumers.ts"
 import { owesNotifications } from "./push/store.ts"
-import { type MemoryTask, scopeKey, type Tables } from "./tables.ts"
+import { type MemoryTask, type Tables } from "./tables.ts"
 
 const rowsPerBatch = 500
 
@@ -21,12 +21,7 @@ function* purge(
   for (const batch of Iterable.chunksOf(tables.tasks.values(), rowsPerBatch)) {
     const due = batch.filter((task) => isSwept(task.row.scope) && isOld(task))
     const free = due.filter(isDelivered)
-    for (const task of dryRun ? [] : free) {
-      const scope = scopeKey(task.row.scope)
-      tables.tasks.delete(task.row.id)
-      tables.byScope.get(scope)?.delete(task)
-      if (tables.byScope.get(scope)?.size === 0) tables.byScope.delete(scope)
-    }
+    for (const task of dryRun ? [] : free) tables.remove(task)
     yield { tasks: free.length, held: due.length - free.length, keys: 0 }
   }
   for (const batch of Iterable.chunksOf(tables.keys, rowsPerBatch)) {

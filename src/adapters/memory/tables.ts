@@ -48,4 +48,12 @@ export class Tables {
     else this.active.delete(task)
     return task
   }
+
+  remove(task: MemoryTask): void {
+    const scope = scopeKey(task.row.scope)
+    this.tasks.delete(task.row.id)
+    this.active.delete(task)
+    this.byScope.get(scope)?.delete(task)
+    if (this.byScope.get(scope)?.size === 0) this.byScope.delete(scope)
+  }
 }

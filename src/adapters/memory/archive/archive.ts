@@ -6,7 +6,8 @@ import {
   type IdRange,
   isWithin,
   type LogTip,
-  type Restoration
+  type Restoration,
+  type ScannedTask
 } from "../../../ports/store/archive.ts"
 import type { Commit } from "../../../ports/store/task-store.ts"
 import { firstPage, inOrder } from "../paging.ts"
@@ -36,6 +37,8 @@ export const makeArchive = (tables: Tables): Archive["Service"] => {
     const log = logOf(taskId)
     for (const commit of commits) log.push(commit)
     if (row === undefined) {
+      const task = tables.tasks.get(taskId)
+      if (task) tables.remove(task)
       rowless.set(taskId, log)
       return true
     }
@@ -46,13 +49,29 @@ export const makeArchive = (tables: Tables): Archive["Service"] => {
     return true
   }
 
+  const scan = (range: IdRange): Array<ScannedTask> => {
+    const withRows = tasksAfter(range.after, tasksPerScan)
+    const last = withRows[tasksPerScan - 1]?.row.id
+    return [
+      ...withRows.map(({ row, snapshot, commits }) => ({
+        taskId: row.id,
+        row,
+        snapshot,
+        commits: [...commits]
+      })),
+      ...Array.from(rowless, ([taskId, log]) => ({
+        taskId,
+        row: undefined,
+        snapshot: undefined,
+        commits: [...log]
+      }))
+    ]
+      .filter(({ taskId }) => isWithin(range, taskId) && taskId <= (last ?? taskId))
+      .sort((a, b) => (a.taskId < b.taskId ? -1 : 1))
+  }
+
   return {
-    scan: (range) =>
-      Effect.sync(() =>
-        tasksAfter(range.after, tasksPerScan)
-          .filter(({ row }) => isWithin(range, row.id))
-          .map(({ row, snapshot, commits }) => ({ taskId: row.id, row, snapshot, commits: [...commits] }))
-      ),
+    scan: (range) => Effect.sync(() => scan(range)),
     count: (range) => Effect.sync(() => idsWithin(range).length),
     idAtOffset: (range, offset) => Effect.sync(() => idsWithin(range).sort()[offset]),
     outline: (taskId) =>
