@@ -14,7 +14,7 @@ import {
   type TaskRow,
   type TaskScope,
   TaskStore
-} from "a2a-ledger"
+} from "a2a-ledger/store"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"

@@ -1,4 +1,4 @@
-/** `a2a-ledger`: agents, the engine, the protocol's values, and the ports that a store implements. */
+/** `a2a-ledger`: agents, the engine, and the protocol's values. A store's author has `a2a-ledger/store`. */
 export * as Auth from "./adapters/auth/index.ts"
 export * as MemoryStore from "./adapters/memory/store.ts"
 export { webhookSender, type WebhookSenderOptions } from "./adapters/webhook/sender.ts"
@@ -40,15 +40,24 @@ export * as Agent from "./ports/agent/agent.ts"
 export type { Authenticator, MakeAuthenticator } from "./ports/authenticator.ts"
 export type { Delegation, RemoteAgent } from "./ports/agent/delegation.ts"
 export { InvalidSettings } from "./ports/invalid-settings.ts"
-export * from "./ports/store/leases.ts"
+export { Leases } from "./ports/store/leases.ts"
 export * from "./ports/push-sender.ts"
-export * from "./ports/store/push-store.ts"
-export * from "./ports/store/retention.ts"
-export type { FullStorage, Storage } from "./ports/store/storage.ts"
-export * from "./ports/store/task-store.ts"
+export { afterAppend, PushStore } from "./ports/store/push-store.ts"
+export { Retention } from "./ports/store/retention.ts"
+export type { Storage } from "./ports/store/storage.ts"
+export {
+  type Append,
+  type AppendOutcome,
+  type Commit,
+  type KeyRecord,
+  type ListPosition,
+  type Snapshot,
+  StoreError,
+  TaskStore
+} from "./ports/store/task-store.ts"
 export * from "./ports/agent/steps.ts"
 export * from "./ports/agent/turn.ts"
-export * from "./ports/store/wakeups.ts"
+export { layerPolling, Wakeups } from "./ports/store/wakeups.ts"
 export type { PushOptions } from "./wiring/push.ts"
 export { type Answer, Gateway, type Incoming } from "./transports/gateway/gateway.ts"
 export type { RouteOptions } from "./transports/http/server/options.ts"

@@ -20,6 +20,9 @@ export interface Report {
 
 export class Violation extends Data.TaggedError("Violation")<{ readonly message: string }> {}
 
+/** A check does not apply, for this reason. */
+export class Skipped extends Data.TaggedError("Skipped")<{ readonly message: string }> {}
+
 export const reportOf = (verdicts: ReadonlyArray<Verdict>): Report => {
   const graded = verdicts.filter(({ outcome }) => outcome !== "skipped")
   const lines = verdicts.map(({ check, outcome, reason }) => `${outcome.padEnd(7)} ${check}: ${reason}`)
@@ -39,6 +42,7 @@ export const verdictOf = <R>(
     onSuccess: (reason) => ({ check, outcome: "passed", reason }),
     onFailure: (cause) => {
       const error = Cause.squash(cause)
+      if (error instanceof Skipped) return { check, outcome: "skipped", reason: error.message }
       return { check, outcome: "failed", reason: error instanceof Violation ? error.message : String(error) }
     }
   })

@@ -1,23 +1,80 @@
-import { Context, Effect, Layer } from "effect"
+import { DatabaseSync } from "node:sqlite"
+import { Context, Effect, Layer, PubSub, Stream } from "effect"
 import { expect, it } from "vitest"
-import { Leases, MemoryStore, TaskStore } from "../../src/index.ts"
+import { journalStore } from "../../examples/journal-store.ts"
+import { MemoryStore } from "../../src/index.ts"
+import {
+  AppDatabase,
+  Archive,
+  ConsumerStore,
+  Leases,
+  PushStore,
+  Retention,
+  TaskStore,
+  Wakeups
+} from "../../src/store.ts"
 import { storeFromUrl } from "../../src/wiring/stores.ts"
 import { checkStore } from "../../src/testing.ts"
-import { sqliteStore } from "../support/process.ts"
+import { scratch, sqliteStore } from "../support/process.ts"
 
-const failedChecks = async (layer) => {
-  const { verdicts, passed } = await Effect.runPromise(checkStore(layer))
-  const failed = verdicts.filter(({ outcome }) => outcome !== "passed")
-  expect(passed).toBe(failed.length === 0)
-  return failed
+const checksThat = async (outcome, layer, options) => {
+  const { verdicts, passed } = await Effect.runPromise(checkStore(layer, options))
+  expect(passed).toBe(!verdicts.some((verdict) => verdict.outcome === "failed"))
+  return {
+    passed,
+    checks: verdicts.filter((verdict) => verdict.outcome === outcome).map(({ check }) => check)
+  }
 }
 
-it("passes the memory store", async () => expect(await failedChecks(MemoryStore.layer)).toEqual([]))
+it("passes SQLite, which sends no hints", async () =>
+  expect(await checksThat("skipped", storeFromUrl(sqliteStore()))).toEqual({
+    passed: true,
+    checks: ["hints"]
+  }))
 
-it("passes SQLite", async () => expect(await failedChecks(storeFromUrl(sqliteStore()))).toEqual([]))
+it("passes a store with no optional port or member, and says what it has skipped", async () => {
+  const { passed, checks } = await checksThat("skipped", journalStore(`${scratch()}/journal`))
+  expect(passed).toBe(true)
+  expect(checks).toEqual(
+    expect.arrayContaining(["offer filters", "timers", "webhooks", "scanning", "cursors", "purging"])
+  )
+  expect(checks).not.toContain("leases")
+})
 
-const broken = (port, change) =>
-  Layer.flatMap(MemoryStore.layer, (context) => {
+it("passes the memory store, and uses every member of every port on it", async () => {
+  const unused = new Set()
+  const watched = Layer.flatMap(MemoryStore.layer, ({ mapUnsafe }) => {
+    const watch = (port, service) => {
+      for (const member of Object.keys(service)) unused.add(`${port}.${member}`)
+      return new Proxy(service, {
+        get: (_, member) => (unused.delete(`${port}.${String(member)}`), service[member])
+      })
+    }
+    const services = Array.from(mapUnsafe, ([port, service]) => [
+      port,
+      port.startsWith("a2a-ledger/") ? watch(port, service) : service
+    ])
+    return Layer.succeedContext(Context.makeUnsafe(new Map(services)))
+  })
+  expect(await checksThat("skipped", watched)).toEqual({
+    passed: true,
+    checks: ["hints", "joined transactions"]
+  })
+  expect([...unused]).toEqual([])
+})
+
+it.each([
+  ["as they are", (hint) => hint, []],
+  ["without saying that the task waits", (hint) => ({ ...hint, waiting: false }), ["hints"]]
+])("listens on another node to hints that are sent %s", async (_, change, expected) => {
+  const channel = Effect.runSync(PubSub.unbounded())
+  const announce = (hint) => void PubSub.publishUnsafe(channel, change(hint))
+  const store = broken(Wakeups, () => ({ announce, hints: Stream.fromPubSub(channel) }))
+  expect((await checksThat("failed", store, { otherNode: store })).checks).toEqual(expected)
+})
+
+const broken = (port, change, store = MemoryStore.layer) =>
+  Layer.flatMap(store, (context) => {
     const sound = Context.get(context, port)
     return Layer.succeedContext(Context.add(context, port, { ...sound, ...change(sound) }))
   })
@@ -39,7 +96,7 @@ it.each([
     "overwrites whatever the version",
     TaskStore,
     (store) => ({ append: (appends) => atCurrentVersion(store, appends) }),
-    ["conflicts", "output", "atomicity", "races", "keys"]
+    ["conflicts", "output", "atomicity", "races", "keys", "webhooks on appends"]
   ],
   [
     "checks the version, and writes a moment later",
@@ -129,7 +186,7 @@ it.each([
     "never lets a lease run out",
     Leases,
     (leases) => ({ renew: (worker) => leases.renew(worker, 1e9) }),
-    ["leases"]
+    ["leases", "stranded tasks"]
   ],
   [
     "offers the newest first",
@@ -138,8 +195,128 @@ it.each([
       offerWaiting: (agents, limit) =>
         Effect.map(leases.offerWaiting(agents, 99), (ids) => ids.toReversed().slice(0, limit))
     }),
-    ["waiting"]
+    ["waiting", "offer filters"]
+  ],
+  [
+    "takes an unnamed version for any",
+    Leases,
+    (leases) => ({
+      offerWaiting: (agents, limit, filter) =>
+        leases.offerWaiting(
+          agents,
+          limit,
+          filter && { ...filter, versions: [...filter.versions, { agent: agents[0], resumeVersion: "" }] }
+        )
+    }),
+    ["offer filters"]
+  ],
+  [
+    "takes the time asked after for the next",
+    Leases,
+    (leases) => ({ nextDue: (after) => leases.nextDue(after - 1) }),
+    ["timers"]
+  ],
+  [
+    "forgets what its workers run",
+    Leases,
+    (leases) => ({ renew: (worker, millis) => leases.renew(worker, millis) }),
+    ["stranded tasks"]
+  ],
+  ["ends its hints", Wakeups, () => ({ hints: Stream.empty }), ["wakeups"]],
+  [
+    "drops credentials",
+    PushStore,
+    (push) => ({
+      webhooksOf: (id) =>
+        Effect.map(push.webhooksOf(id), (all) => all.map((one) => ({ ...one, credentials: null })))
+    }),
+    ["webhooks"]
+  ],
+  [
+    "changes webhooks without a lock",
+    PushStore,
+    (push) => ({
+      change: (ids, change) =>
+        Effect.flatMap(Effect.tap(push.webhooksOf(ids[0]), Effect.yieldNow), (stale) =>
+          push.change(ids, (_, task) => change(stale, task))
+        )
+    }),
+    ["webhook races"]
+  ],
+  [
+    "sends to hosts that are left out",
+    PushStore,
+    (push) => ({ due: (query) => push.due({ ...query, exceptHosts: [] }) }),
+    ["due webhooks"]
+  ],
+  [
+    "always lists the first webhooks that gave up",
+    PushStore,
+    (push) => ({ givenUp: (limit) => push.givenUp(limit) }),
+    ["webhooks that gave up"]
+  ],
+  [
+    "counts past the end of a range",
+    Archive,
+    (archive) => ({ count: ({ after }) => archive.count({ after }) }),
+    ["scanning"]
+  ],
+  [
+    "says that it has restored everything",
+    Archive,
+    (archive) => ({
+      restore: (all) =>
+        Effect.as(
+          archive.restore(all),
+          all.map(() => true)
+        )
+    }),
+    ["restoring"]
+  ],
+  [
+    "browses across tenants",
+    Archive,
+    (archive) => ({ browse: (query) => archive.browse({ ...query, tenant: undefined }) }),
+    ["browsing"]
+  ],
+  [
+    "gives one page of keys",
+    Archive,
+    (archive) => ({ keys: (after, limit) => (after ? Effect.succeed([]) : archive.keys(after, limit)) }),
+    ["moving keys"]
+  ],
+  [
+    "never lets a hold run out",
+    ConsumerStore,
+    (store) => ({ hold: (name, holder) => store.hold(name, holder, 1e9) }),
+    ["holding a consumer"]
+  ],
+  [
+    "finishes every cursor",
+    ConsumerStore,
+    (store) => ({
+      advance: (name, holder, all) =>
+        store.advance(
+          name,
+          holder,
+          all.map((one) => ({ ...one, finished: true }))
+        )
+    }),
+    ["cursors", "purging with consumers"]
+  ],
+  [
+    "removes in a dry run",
+    Retention,
+    (store) => ({ purge: (sweep) => store.purge({ ...sweep, dryRun: false }) }),
+    ["purging"]
   ]
 ])("fails a store that %s", async (_, port, change, expected) =>
-  expect((await failedChecks(broken(port, change))).map(({ check }) => check)).toEqual(expected)
+  expect((await checksThat("failed", broken(port, change))).checks).toEqual(expected)
 )
+
+it("fails a store that runs an app's statements outside its transaction", async () => {
+  const apart = new DatabaseSync(":memory:")
+  const join = (work) => work((text) => Effect.sync(() => apart.prepare(text).all()))
+  const store = broken(AppDatabase, () => ({ join }), storeFromUrl(sqliteStore()))
+  expect((await checksThat("failed", store)).checks).toEqual(["joined transactions"])
+})

@@ -2,6 +2,7 @@
 import * as Context from "effect/Context"
 import type * as Effect from "effect/Effect"
 
+/** By the names of its columns. */
 export type Row = Readonly<Record<string, unknown>>
 
 /** One statement, with the database's own placeholders: `?`, or `$1` on PostgreSQL. */
@@ -10,6 +11,7 @@ export type Query = (
   values?: ReadonlyArray<unknown>
 ) => Effect.Effect<ReadonlyArray<Row>, Error>
 
+/** Optional. Transactional steps need it. */
 export class AppDatabase extends Context.Service<
   AppDatabase,
   {

@@ -15,17 +15,20 @@ export interface StoredRow extends Omit<TaskRow, "state"> {
   }>
 }
 
+/** What a store keeps of a task beside its log. */
 export interface Projections {
   readonly row: StoredRow | undefined
   readonly snapshot: Snapshot | undefined
 }
 
+/** One task of a scan. */
 export interface ScannedTask extends Projections {
   readonly taskId: string
   /** The whole log. `undefined` if the task is too large to come in a batch; its snapshot is then left out too. */
   readonly commits: ReadonlyArray<Commit> | undefined
 }
 
+/** A task without its commits. */
 export interface TaskOutline extends Projections {
   /** The version of the log's last commit; 0 if it has none. */
   readonly logEnd: number
@@ -44,6 +47,7 @@ export interface IdRange {
   readonly before?: string | undefined
 }
 
+/** Whether a range holds an id. */
 export const isWithin = ({ after, before }: IdRange, id: string) =>
   id > after && (before === undefined || id < before)
 
@@ -57,6 +61,7 @@ export interface Restoration {
   readonly snapshot: Snapshot | undefined
 }
 
+/** Which rows to give. Every filter that is given must match. */
 export interface BrowseQuery {
   /** Under its protocol name. */
   readonly state?: string | undefined
@@ -70,6 +75,7 @@ export interface BrowseQuery {
   readonly limit: number
 }
 
+/** Optional. Audits, rebuilds, exports, imports and the inspector need it. */
 export class Archive extends Context.Service<
   Archive,
   {

@@ -8,6 +8,7 @@ import type * as Effect from "effect/Effect"
 import type { TaskScope } from "../../domain/caller.ts"
 import type { StoreError } from "./task-store.ts"
 
+/** How far one consumer has read one task's log. */
 export interface Cursor {
   readonly taskId: string
   /** The last event handled. */
@@ -16,6 +17,7 @@ export interface Cursor {
   readonly finished: boolean
 }
 
+/** A task with events that a consumer has not handled. */
 export interface DueTask {
   readonly taskId: string
   readonly scope: TaskScope
@@ -24,12 +26,14 @@ export interface DueTask {
   readonly handled: number
 }
 
+/** One step of a walk over tasks, by id. */
 export interface DuePage {
   readonly due: ReadonlyArray<DueTask>
   /** The last id looked at, unless there are no more. */
   readonly next: string | undefined
 }
 
+/** Optional. `consume` needs it. */
 export class ConsumerStore extends Context.Service<
   ConsumerStore,
   {

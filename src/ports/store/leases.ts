@@ -4,6 +4,7 @@ import type * as Effect from "effect/Effect"
 import type { TaskScope } from "../../domain/caller.ts"
 import type { StoreError } from "./task-store.ts"
 
+/** A task whose claim is held by a worker that is gone. */
 export interface Orphan {
   readonly taskId: string
   readonly worker: string
@@ -25,11 +26,13 @@ export interface OfferFilter {
   readonly maxCrashes?: number | undefined
 }
 
+/** How many of one scope's tasks are due. */
 export interface WaitingCount {
   readonly scope: TaskScope
   readonly count: number
 }
 
+/** Which stranded tasks to give. */
 export interface StrandedQuery {
   /** Every agent's, unless given. */
   readonly agents?: ReadonlyArray<string> | undefined

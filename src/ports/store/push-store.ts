@@ -8,16 +8,19 @@ import * as Latch from "effect/Latch"
 import type { LockedTask, Webhook } from "../../domain/push/webhook.ts"
 import type { StoreError } from "./task-store.ts"
 
+/** What tells a webhook from every other. */
 export type WebhookKey = Pick<Webhook, "taskId" | "id">
 
 /** Pure. Gives all the webhooks that the task is to have, the unchanged ones as the same objects. */
 export type WebhookChange = (webhooks: ReadonlyArray<Webhook>, task: LockedTask) => ReadonlyArray<Webhook>
 
+/** A task with all the webhooks that a change has left it. */
 export interface ChangedTask {
   readonly task: LockedTask
   readonly webhooks: ReadonlyArray<Webhook>
 }
 
+/** Which due webhooks to give. */
 export interface DueQuery {
   readonly agents: ReadonlyArray<string>
   /** Leaves out the webhooks whose `hostOf` is one of these. */
@@ -27,6 +30,7 @@ export interface DueQuery {
   readonly limit: number
 }
 
+/** A webhook that a node should take up, with what deliveries are shared out by. */
 export interface DueWebhook extends WebhookKey {
   /** `hostOf` its URL. */
   readonly host: string
@@ -34,6 +38,7 @@ export interface DueWebhook extends WebhookKey {
   readonly owner: string
 }
 
+/** Optional. Push notifications need it. */
 export class PushStore extends Context.Service<
   PushStore,
   {
@@ -58,6 +63,7 @@ export class PushStore extends Context.Service<
   }
 >()("a2a-ledger/PushStore") {}
 
+/** Whether a change has made a webhook due just now. */
 export const hasComeDue = ({ task, webhooks }: ChangedTask) =>
   webhooks.some(({ dueAt }) => dueAt === task.now)
 

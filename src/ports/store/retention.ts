@@ -3,6 +3,7 @@ import * as Context from "effect/Context"
 import type * as Stream from "effect/Stream"
 import type { StoreError } from "./task-store.ts"
 
+/** What a purge is to remove. */
 export interface Sweep {
   /** Epoch milliseconds. */
   readonly tasksEndedBefore: number
@@ -13,6 +14,7 @@ export interface Sweep {
   readonly dryRun?: boolean | undefined
 }
 
+/** What one batch of a purge has removed, or would have. */
 export interface Purged {
   readonly tasks: number
   /** Tasks that are old enough, and stay because a webhook or a consumer has yet to get all of them. */
@@ -20,6 +22,7 @@ export interface Purged {
   readonly keys: number
 }
 
+/** Optional. `purge` and a retention policy need it. */
 export class Retention extends Context.Service<
   Retention,
   {

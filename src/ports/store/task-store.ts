@@ -7,6 +7,7 @@ import type { TaskRow } from "../../domain/task/row.ts"
 import type { TaskState } from "../../domain/protocol/index.ts"
 import type { PushRegistration } from "../../domain/push/webhook.ts"
 
+/** The one way in which a store fails. The engine acts on `kind`, so it must be true. */
 export class StoreError extends Data.TaggedError("StoreError")<{
   readonly message: string
   /**
@@ -30,11 +31,13 @@ export interface Commit {
   readonly hash: string
 }
 
+/** A task as it was at `version`, which spares reading the commits before. `body` is given back exactly as it came. */
 export interface Snapshot {
   readonly version: number
   readonly body: string
 }
 
+/** What makes a repeated send run once. */
 export interface IdempotencyKey {
   /** Unique within a task scope. */
   readonly key: string
@@ -42,6 +45,7 @@ export interface IdempotencyKey {
   readonly fingerprint: string
 }
 
+/** A key as it is stored: with the task that it led to, and when, in epoch milliseconds. */
 export interface KeyRecord extends IdempotencyKey {
   readonly scope: TaskScope
   readonly taskId: string
@@ -63,17 +67,20 @@ export interface Append {
 /** `conflict`: the task is not at version `commit.after` (0 for a missing task). That is checked before the key. */
 export type AppendOutcome = "appended" | "conflict" | "key-taken"
 
+/** All that is needed to fold a task. */
 export interface StoredTask {
   readonly snapshot: Snapshot | undefined
   /** Every commit after the snapshot, in order. */
   readonly tail: ReadonlyArray<Commit>
 }
 
+/** A task's place in a list. */
 export interface ListPosition {
   readonly statusAt: number
   readonly id: string
 }
 
+/** Which of a scope's tasks to list. Every filter that is given must match. */
 export interface ListQuery {
   readonly scope: TaskScope
   readonly contextId?: string | undefined
@@ -85,12 +92,14 @@ export interface ListQuery {
   readonly limit: number
 }
 
+/** One page of a list. */
 export interface ListPage {
   readonly entries: ReadonlyArray<ListPosition>
   /** How many tasks match, whatever `after` and `limit` say. */
   readonly total: number
 }
 
+/** Appends to tasks' logs, and reads them back. Every store provides it. */
 export class TaskStore extends Context.Service<
   TaskStore,
   {

@@ -3,6 +3,7 @@ import * as Context from "effect/Context"
 import * as Layer from "effect/Layer"
 import * as Stream from "effect/Stream"
 
+/** A task's log has reached `version`. */
 export interface Hint {
   readonly taskId: string
   readonly version: number
@@ -10,6 +11,7 @@ export interface Hint {
   readonly waiting: boolean
 }
 
+/** Every store provides it, if only as `layerPolling()`. */
 export class Wakeups extends Context.Service<
   Wakeups,
   {

@@ -16,6 +16,7 @@ export const appendingChecks: ReadonlyArray<StoreCheck> = [
     name: "conflicts",
     promise: "an append at any version but the task's is a conflict, and does not fail its group",
     *run({ store, next, given, log }) {
+      yield* expect("asking whether it has a writer", Effect.succeed(store.writers >= 1), true)
       const first = next("a", 0)
       yield* given(first, next("b", 0), next("b", 2))
       const group = [next("a", 0), next("new", 0), next("b", 2), next("missing", 2)]

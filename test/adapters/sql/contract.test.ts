@@ -4,13 +4,18 @@ import { storeFromUrl } from "../../../src/wiring/stores.ts"
 import { checkStore } from "../../../src/testing.ts"
 import { describeStores, freshStore, serverKinds } from "../../support/databases.ts"
 
-const expectContractKept = async (url) => {
-  const report = await Effect.runPromise(checkStore(storeFromUrl(url)))
-  expect(report.passed, report.summary).toBe(true)
+const expectContractKept = async (url, sendsHints = false) => {
+  const store = storeFromUrl(url)
+  const { verdicts, summary } = await Effect.runPromise(
+    checkStore(store, sendsHints ? { otherNode: store } : {})
+  )
+  const unpassed = verdicts.filter(({ outcome }) => outcome !== "passed").map(({ check }) => check)
+  expect(unpassed, summary).toEqual(sendsHints ? [] : ["hints"])
 }
 
 describeStores(serverKinds, (kind) => {
-  test("the store keeps the contract", async () => expectContractKept(await freshStore(kind)))
+  test("the store keeps the contract", async () =>
+    expectContractKept(await freshStore(kind), kind === "postgres"))
 })
 
 describeStores(["postgres"], (kind) => {

@@ -1,0 +1,26 @@
+/**
+ * `a2a-ledger/store`: all that a store of your own needs.
+ *
+ * A store is a layer that provides {@link Storage}: {@link TaskStore}, {@link Leases} and {@link Wakeups}. It may add
+ * {@link PushStore}, {@link Retention}, {@link Archive}, {@link ConsumerStore} and {@link AppDatabase}, each of which
+ * turns on a feature. `checkStore` from `a2a-ledger/testing` holds it against their contracts.
+ *
+ * @example
+ * const myStore: Layer.Layer<Storage> = Layer.mergeAll(
+ *   Layer.succeed(TaskStore, myTaskStore),
+ *   Layer.succeed(Leases, myLeases),
+ *   layerPolling()
+ * )
+ */
+export type { TaskScope } from "./domain/caller.ts"
+export { isTerminal, type TaskState } from "./domain/protocol/index.ts"
+export type { TaskRow } from "./domain/task/row.ts"
+export * from "./ports/store/app-database.ts"
+export * from "./ports/store/archive.ts"
+export * from "./ports/store/consumer-store.ts"
+export * from "./ports/store/leases.ts"
+export * from "./ports/store/push-store.ts"
+export * from "./ports/store/retention.ts"
+export * from "./ports/store/storage.ts"
+export * from "./ports/store/task-store.ts"
+export * from "./ports/store/wakeups.ts"
