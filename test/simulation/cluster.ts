@@ -1,10 +1,20 @@
 /** Engines that share one store through connections that delay, fail, lie, freeze and die. */
-import { Context, Deferred, Effect, Exit, Latch, Layer, Queue, Scope, Stream } from "effect"
+import { Clock, Context, Deferred, Effect, Exit, Latch, Layer, Queue, Scope, Stream } from "effect"
 import { Engine, Leases, StoreError, TaskStore, Unavailable, Wakeups } from "../../src/index.ts"
 
 export const leaseMillis = 3_000
 
-export const makeCluster = Effect.fnUntraced(function* (random, agents) {
+/** The node that a turn runs on. */
+export const ThisNode = Context.Service("ThisNode")
+
+const skewed = (clock, millis) => ({
+  ...clock,
+  currentTimeMillisUnsafe: () => clock.currentTimeMillisUnsafe() + millis,
+  currentTimeMillis: Effect.sync(() => clock.currentTimeMillisUnsafe() + millis)
+})
+
+export const makeCluster = Effect.fnUntraced(function* (random, agents, attempts) {
+  const clock = yield* Clock.Clock
   const store = yield* TaskStore
   const leases = yield* Leases
   const outer = yield* Effect.scope
@@ -55,6 +65,8 @@ export const makeCluster = Effect.fnUntraced(function* (random, agents) {
       exclusively
     }).pipe(
       Context.add(Leases, remote(leases)),
+      Context.add(ThisNode, node),
+      Context.add(Clock.Clock, skewed(clock, random.pick([0, 0, 400, 2_000]))),
       Context.add(Wakeups, { announce, hints: Stream.fromQueue(node.hints), pollMillis: 500 })
     )
   }
@@ -65,31 +77,40 @@ export const makeCluster = Effect.fnUntraced(function* (random, agents) {
       awake: Latch.makeUnsafe(true),
       gone: Deferred.makeUnsafe(),
       hints: yield* Queue.unbounded(),
-      scope: yield* Scope.make()
+      scope: yield* Scope.make(),
+      die: Effect.suspend(() => {
+        cluster.faults.add("killed by a task")
+        return Effect.andThen(Effect.forkIn(disturbances.crash(node), outer), Effect.never)
+      })
     }
     const options = {
       role,
       tenants: agents,
       lease: leaseMillis,
       drain: 300,
-      limits: { runningTurns: random.pick([1, 3, 100]), attempts: 50 }
+      limits: { runningTurns: random.pick([1, 3, 100]), attempts }
     }
     const layer = Layer.provide(Engine.layer(agents.resume, options), Layer.succeedContext(connect(node)))
     node.engine = Context.get(
       yield* Effect.eventually(Effect.delay(Layer.buildWithScope(layer, node.scope), 50)),
       Engine
     )
-    cluster.nodes.push(node)
+    if (!node.isReplaced) cluster.nodes.push(node)
   })
 
   const remove = (node) => {
-    cluster.nodes.splice(cluster.nodes.indexOf(node), 1)
+    cluster.nodes = cluster.nodes.filter((other) => other !== node)
     return Effect.andThen(
       Scope.close(node.scope, Exit.void),
       Deferred.fail(node.gone, new Unavailable({ message: "gone" }))
     )
   }
-  const replace = (node) => Effect.all([remove(node), start(node.role)], { concurrency: 2 })
+  // A task may kill a node that is stopping, or one that has yet to join.
+  const replace = (node) => {
+    if (node.isReplaced) return Effect.void
+    node.isReplaced = true
+    return Effect.all([remove(node), start(node.role)], { concurrency: 2 })
+  }
 
   const disturbances = {
     crash: (node) => {

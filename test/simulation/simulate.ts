@@ -1,16 +1,18 @@
 /** One seeded run: clients work against a disturbed cluster, and then the engine's promises are checked. */
 import assert from "node:assert/strict"
-import { Effect, Fiber, Layer, Logger, Stream } from "effect"
+import { Effect, Fiber, Layer, Logger, Schedule, Stream } from "effect"
 import { TestClock } from "effect/testing"
 import { chainLink } from "../../src/application/ledger/codec.ts"
 import { DecodedCommit } from "../../src/application/ledger/commit.ts"
 import { emptyHead, headAfter, restore } from "../../src/application/ledger/read.ts"
 import { evolve } from "../../src/domain/task/evolve.ts"
-import { hasEnded, initial, toJson } from "../../src/domain/task/fold.ts"
+import { hasEnded, initial, isSettled, toJson } from "../../src/domain/task/fold.ts"
+import { isVisible } from "../../src/domain/task/traits.ts"
 import { toTask } from "../../src/domain/task/view.ts"
 import { Agent, foldFrames, MemoryStore, TaskStore, textOf, userMessage } from "../../src/index.ts"
 import { seeded } from "../support/random.ts"
 import { makeCluster } from "./cluster.ts"
+import { checkWaiter, killingClient, waiterOf, waitingClient } from "./waiting.ts"
 
 const plain = (value) => JSON.parse(JSON.stringify(value))
 const visible = ({ status, artifacts }) => plain({ status, artifacts })
@@ -100,11 +102,8 @@ const client = Effect.fnUntraced(function* (random, cluster, store, name) {
   return { ...record, id }
 })
 
-const check = Effect.fnUntraced(function* (
-  store,
-  starts,
-  { id, tenant, name, sent, frames, responses, canceled }
-) {
+const check = Effect.fnUntraced(function* (store, { starts, effects }, record) {
+  const { id, tenant, name, sent, frames, responses, canceled } = record
   const commits = yield* store.commits(id, 0, Infinity)
   const pages = commits.map((commit) => DecodedCommit.read(commit))
   const head = pages.reduce((before, page, index) => {
@@ -121,7 +120,8 @@ const check = Effect.fnUntraced(function* (
 
   const events = pages.flatMap((page) => page.events)
   const folds = events.reduce((all, event) => [...all, evolve(all.at(-1), event)], [initial(id)])
-  assert.equal(folds.findIndex(hasEnded), events.length, "the log does not end at its first terminal state")
+  assert(!events.slice(folds.findIndex(hasEnded)).some(isVisible), "the first terminal state was not final")
+  assert.equal(folds.findIndex(isSettled), events.length, "the log does not end with its clean-up")
   const ofType = (type) => events.filter((event) => event.type === type)
   assert.equal(ofType("MessageAccepted").length, sent, "a keyed send did not run exactly once")
   assert.equal(
@@ -141,7 +141,9 @@ const check = Effect.fnUntraced(function* (
 
   const task = toTask(head.fold.view)
   const { state, message } = task.status
+  const races = tenant === "waiter" ? checkWaiter(record, events, head.fold, effects) : []
   if (canceled) assert.deepEqual(visible(canceled), visible(task), "an acknowledged cancel did not hold")
+  else if (tenant === "waiter") assert.equal(state, "TASK_STATE_COMPLETED")
   else if (state === "TASK_STATE_COMPLETED") assert.deepEqual(task.artifacts.map(textOf), [wholeAnswer, "xy"])
   else assert.deepEqual([tenant, message.metadata["a2a-rust.com/failure"]], ["fail", "transient"])
 
@@ -157,6 +159,7 @@ const check = Effect.fnUntraced(function* (
   }
   return [
     state,
+    ...races,
     ...ofType("Released").map(({ reason }) => `released: ${reason}`),
     ...events.flatMap((event) => (event.restores ? "restored output" : []))
   ]
@@ -165,25 +168,41 @@ const check = Effect.fnUntraced(function* (
 const scenario = Effect.fnUntraced(function* (random) {
   const store = yield* TaskStore
   const starts = []
-  const cluster = yield* makeCluster(random, {
+  const effects = []
+  const hasKiller = random.chance(0.1)
+  const agents = {
     resume: agentOf("resume", store, starts),
-    fail: agentOf("fail", store, starts)
-  })
+    fail: agentOf("fail", store, starts),
+    waiter: waiterOf(effects)
+  }
+  const cluster = yield* makeCluster(random, agents, hasKiller ? 9 : 50)
   for (const role of random.pick([["all"], ["all", "all"], ["api", "worker", "all"]]))
     yield* cluster.start(role)
   const clients = yield* Effect.forkChild(
-    Effect.forEach(["a", "b", "c", "d"], (name) => client(random, cluster, store, name), { concurrency: 4 })
+    Effect.all(
+      [
+        ...["a", "b", "c"].map((name) => client(random, cluster, store, name)),
+        ...["d", "e"].map((name) => waitingClient(random, cluster, name))
+      ],
+      { concurrency: "unbounded" }
+    )
   )
+  const killer = yield* Effect.forkChild(hasKiller ? killingClient(random, cluster) : Effect.void)
   const disturbances = Array.from({ length: random.below(6) }, () =>
     Effect.delay(cluster.disturb, random.below(8_000))
   )
   yield* Effect.all(disturbances, { concurrency: "unbounded" })
   cluster.faulty = false
   const records = yield* Fiber.join(clients)
+  yield* Fiber.join(killer)
+  for (const { id } of records) {
+    const head = Effect.flatMap(store.load([id]), (stored) => restore(store, id, stored.get(id)))
+    yield* Effect.repeat(head, { until: ({ head }) => isSettled(head.fold), schedule: Schedule.spaced(500) })
+  }
   yield* cluster.stopAll
   return [
     ...cluster.faults,
-    ...(yield* Effect.forEach(records, (record) => check(store, starts, record))).flat()
+    ...(yield* Effect.forEach(records, (record) => check(store, { starts, effects }, record))).flat()
   ]
 }, Effect.scoped)
 
@@ -192,7 +211,7 @@ export const simulate = (seed) =>
   Effect.gen(function* () {
     const running = yield* Effect.forkDetach(scenario(seeded(seed)))
     for (let seconds = 0; !running.pollUnsafe(); seconds++) {
-      assert(seconds < 180, "a task or a caller was left hanging")
+      assert(seconds < 400, "a task or a caller was left hanging")
       yield* TestClock.adjust(1_000)
     }
     return yield* Fiber.join(running)

@@ -5,7 +5,7 @@ import { simulate } from "./simulate.ts"
 const [first, last = first] = (process.env.SIMULATION_SEEDS ?? "1-200").split("-").map(Number)
 
 it(
-  "keeps its promises through crashes, pauses, outages and commits in doubt",
+  "keeps its promises through crashes, pauses, outages, skewed clocks and commits in doubt",
   { timeout: 60_000 + 1_000 * (last - first) },
   async () => {
     const happened = new Set()
@@ -20,15 +20,21 @@ it(
       "commit landed but failed",
       "commit landed late",
       "commit lost in doubt",
+      "compensated",
       "crash",
       "failed call",
+      "killed by a task",
       "lost wake-up",
       "outage",
       "pause",
+      "race: late",
+      "race: signal",
+      "race: slept",
       "released: crash",
       "released: handover",
       "restart",
       "restored output",
+      "suspended",
       "TASK_STATE_CANCELED",
       "TASK_STATE_COMPLETED",
       "TASK_STATE_FAILED"
