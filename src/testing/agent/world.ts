@@ -110,7 +110,7 @@ export class World {
           return hangIfDead
         })
       )
-    const layer = Engine.layer(agent(this.time.clockFor({ isAgent: true, isFrozen }), hasCrashed), {
+    const layer = Engine.layer(agent(this.time.clockFor({ isAgent: true, isFrozen: hasCrashed }), hasCrashed), {
       ...options,
       lease: leaseMillis,
       drain: 0,
