@@ -110,12 +110,15 @@ export class World {
           return hangIfDead
         })
       )
-    const layer = Engine.layer(agent(this.time.clockFor({ isAgent: true, isFrozen: hasCrashed }), hasCrashed), {
-      ...options,
-      lease: leaseMillis,
-      drain: 0,
-      publicUrl: "http://agent.test/"
-    })
+    const layer = Engine.layer(
+      agent(this.time.clockFor({ isAgent: true, isFrozen: hasCrashed }), hasCrashed),
+      {
+        ...options,
+        lease: leaseMillis,
+        drain: 0,
+        publicUrl: "http://agent.test/"
+      }
+    )
     const services = this.#storage.pipe(
       Context.add(TaskStore, { ...store, append }),
       Context.add(Clock.Clock, this.time.clockFor({ isAgent: false, isFrozen }))

@@ -51,7 +51,7 @@ export class Execution {
       emitter,
       journal,
       canResume,
-      isStepRunning: () => this.steps.isRunning,
+      isStepRunning: () => this.steps.tries.isRunning,
       beforeSuspending: () => {
         output.restore()
         return output.shown
@@ -82,7 +82,7 @@ export class Execution {
   halt(): void {
     this.emitter.end()
     this.waits.stop()
-    this.steps.interrupt()
+    this.steps.tries.interrupt()
     this.journal.close()
   }
 
@@ -91,7 +91,7 @@ export class Execution {
     this.emitter.end()
     this.waits.stop()
     return Effect.ensuring(
-      Effect.asVoid(this.steps.windDown()),
+      Effect.asVoid(this.steps.tries.windDown()),
       Effect.sync(() => this.halt())
     )
   }

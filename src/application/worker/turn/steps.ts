@@ -1,93 +1,40 @@
-/** Recorded steps: work that a turn does once, however often its code is run. */
+/** Recorded steps as a turn's code sees them: it asks for one, and gets its outcome from the log. */
 import * as Cause from "effect/Cause"
-import type * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
-import * as Exit from "effect/Exit"
 import * as Result from "effect/Result"
-import type { StepFailed, StepRecorded, StepStarted } from "../../../domain/task/events.ts"
-import {
-  type RetryOptions,
-  type StepContext,
-  type StepOptions,
-  type StepWork,
-  type TransactionContext
-} from "../../../ports/agent/steps.ts"
-import { TurnFailure } from "../../../ports/agent/turn.ts"
-import { Telemetry } from "../../../ports/telemetry.ts"
-import { waitAtMost } from "../../../support/interruption.ts"
-import type { Emitter } from "./emitter.ts"
-import { type Journal, stepKey } from "./journal.ts"
-import { classOf, recordError, restoreError, restoreValue, storeValue } from "./outcomes.ts"
-import { type Enclosing, EnclosingStep, millisOf, Misuse, type RunHost } from "./run.ts"
-import { checkOutsideTransaction, sharedDatabase, transact } from "./transaction.ts"
-import { Try } from "./try.ts"
+import type { StepFailed, StepRecorded } from "../../../domain/task/events.ts"
+import type { StepWork } from "../../../ports/agent/steps.ts"
+import { stepKey } from "./journal.ts"
+import { classOf, restoreError, restoreValue } from "./outcomes.ts"
+import { EnclosingStep, millisOf, Misuse } from "./run.ts"
+import { checkOutsideTransaction, sharedDatabase } from "./transaction.ts"
+import { type AnyStepOptions, type StepCall, Tries, type TriesParts, undoOf } from "./tries.ts"
 import type { Waits } from "./waits.ts"
 
-export interface AnyStepOptions extends StepOptions<unknown> {
-  /** `compensate` cancels a delegated task. The clean-up can do that without it, so it is allowed anywhere. */
-  readonly cancelsChild?: boolean | undefined
-  /** The work runs inside the transaction that stores its record. */
-  readonly isTransaction?: boolean | undefined
-}
+export type { AnyStepOptions, StepCall }
 
-/** A step that has been asked for, with the services of the code that asked. */
-export interface StepCall {
-  readonly name: string
-  readonly options: AnyStepOptions
-  readonly services: Context.Context<never>
-  readonly outer: Enclosing | undefined
-  readonly work: (context: StepContext) => Effect.Effect<unknown, unknown>
-}
-
-export interface StepsParts {
-  readonly host: RunHost
-  readonly emitter: Emitter
-  readonly journal: Journal
+export interface StepsParts extends TriesParts {
   readonly waits: Waits
   readonly canResume: boolean
-  readonly keyOf: (name: string) => string
   /** Called before a step's outcome is handed over. */
   readonly onOutcome: (name: string) => void
   /** Called with each step that can be undone, recorded or not. */
   readonly onUndoable?: ((call: StepCall) => void) | undefined
 }
 
-/** How long a step that cannot be undone may go on once its task has ended, so that `onCancel` can see it. */
-const briefSettleMillis = 3_000
-
-const isWorthRetrying = (error: unknown) =>
-  !(error instanceof TurnFailure) || error.failureClass === "transient"
-
-/** How long to wait after the `tries`th failure; nothing if that was the last. */
-const retryDelay = (retry: RetryOptions, tries: number, error: unknown) => {
-  if (tries > retry.times || !(retry.while ?? isWorthRetrying)(error)) return undefined
-  const first = millisOf(retry.delay ?? 0, "retry.delay")
-  const longest = millisOf(retry.maxDelay ?? Math.max(first, 3_600_000), "retry.maxDelay")
-  return first === 0 ? 0 : Math.ceil(Math.min(first * (retry.factor ?? 2) ** (tries - 1), longest))
-}
-
-const undoOf = ({ compensate, cancelsChild }: AnyStepOptions): StepStarted["undo"] | undefined =>
-  compensate && (cancelsChild ? "cancel-child" : "compensate")
-
 export class Steps {
   /** The failure that was last handed over, to tell which step a turn failed by. */
   lastFailure: { readonly name: string; readonly error: unknown } | undefined
+  readonly tries: Tries
   readonly #parts: StepsParts
   /** The names that are in use or have given a value. */
   readonly #calls = new Map<string, StepCall>()
-  readonly #running = new Map<string, { readonly current: Try; readonly call: StepCall }>()
-  /** By try. The run that meets an error gets it as it was thrown. */
-  readonly #thrown = new Map<string, Cause.Cause<unknown>>()
   /** A replayed failure whose class is not known, so that `instanceof` may send the code another way. */
   #unclassed: StepFailed | undefined
-  #isFailing = false
 
   constructor(parts: StepsParts) {
     this.#parts = parts
-  }
-
-  get isRunning(): boolean {
-    return this.#running.size > 0
+    this.tries = new Tries(parts, (name) => this.#freeNamesInside(name))
   }
 
   run<R>(
@@ -130,19 +77,6 @@ export class Steps {
         )
   }
 
-  interrupt(): void {
-    for (const { current } of this.#running.values()) current.interrupt()
-  }
-
-  /** Asks the running tries to stop. The effect waits a bounded time for their outcomes, which are recorded. */
-  windDown(): Effect.Effect<unknown> {
-    const running = [...this.#running.values()]
-    for (const { current, call } of running) this.#windDown(current, call)
-    const finished = Effect.all(running.map(({ current }) => current.finished))
-    // The second is for the finalizers of a try that was interrupted at the last moment.
-    return waitAtMost(this.#parts.host.limits.settleMillis + 1_000, finished)
-  }
-
   #check({ name, options, outer, services }: StepCall): void {
     if (typeof name !== "string") throw new Misuse("A step's name must be a string")
     const refuse = (why: string) => new Misuse(`The step "${name}" ${why}`)
@@ -175,11 +109,11 @@ export class Steps {
       key: stepKey(name),
       within: outer?.path,
       begin: () => this.#begin(call, tries),
-      leave: () => this.#leave(call)
+      leave: () => this.tries.leave(call)
     })
     return Effect.flatMap(asked, (outcome) => {
       // The commit is shown before its writer is told, and the next try must not take this one for running.
-      this.#running.delete(name)
+      this.tries.forget(name)
       onOutcome(name)
       if (outcome.type === "StepRecorded") return this.#valueOf(call, outcome)
       return outcome.type === "StepFailed" ? this.#afterFailure(call, tries, outcome) : Effect.interrupt
@@ -195,8 +129,7 @@ export class Steps {
   #afterFailure(call: StepCall, tries: number, failed: StepFailed): Effect.Effect<unknown, unknown> {
     const { name, options } = call
     const id = `${name}#${failed.try}`
-    const thrown = this.#thrown.get(id)
-    this.#thrown.delete(id)
+    const thrown = this.tries.takeThrown(id)
     if (failed.retryMillis !== undefined) {
       const delay =
         failed.retryMillis > 0 ? this.#parts.waits.beforeRetry(name, id, failed.retryMillis) : Effect.void
@@ -206,134 +139,19 @@ export class Steps {
       this.#unclassed = failed
     const error = thrown ? Cause.squash(thrown) : restoreError(failed.error, options.errors)
     this.lastFailure = { name, error }
-    this.#isFailing = true
-    setImmediate(() => (this.#isFailing = false))
+    this.tries.noteFailing()
     if (thrown) return Effect.failCause(thrown)
     return failed.defect ? Effect.die(error) : Effect.fail(error)
   }
 
-  /** A try that is still running from an earlier call under this name is joined instead. */
   #begin(call: StepCall, tries: number): void {
-    const { name, options, outer, services } = call
-    const { host, emitter, journal, keyOf } = this.#parts
-    if (this.#running.has(name) || emitter.isOver) return
     const { divergence } = this
-    if (divergence) return host.fail(divergence)
-    const startedAt = host.clock.currentTimeMillisUnsafe()
-    const undo = undoOf(options)
-    const { isTransaction = false } = options
-    const millis = () => Math.round(host.clock.currentTimeMillisUnsafe() - startedAt)
-    const observed = (context: StepContext | TransactionContext) =>
-      Effect.withFiber((fiber) =>
-        fiber.getRef(Telemetry).observe({ kind: "step", name, attributes: {} }, call.work(context))
-      )
-    const transactional = ({ key, signal, try: number }: StepContext) =>
-      transact(host, sharedDatabase(host, services, name), signal, (query) =>
-        Effect.map(observed({ key, signal, try: number, query }), (value) =>
-          this.#eventOf(call, current, tries, Exit.succeed(value), millis())
-        )
-      )
-    const work = isTransaction ? transactional : observed
-    const current: Try = new Try({
-      isTransaction,
-      name,
-      number: journal.failuresOf(name) + 1,
-      outer,
-      services,
-      key: () => keyOf(name),
-      timeoutMillis: options.timeout === undefined ? undefined : millisOf(options.timeout, "timeout"),
-      work: undo
-        ? (context) =>
-            Effect.andThen(
-              emitter.commit({
-                type: "Record",
-                event: { type: "StepStarted", name, undo, atomic: isTransaction || undefined }
-              }),
-              () => work(context)
-            )
-        : work,
-      onEnd: (exit, isCutShort) => {
-        if (Exit.isFailure(exit)) this.#abandonInside(name, current.hasTimedOut)
-        // The turn's end aborts what it has begun, and a call that was aborted may have gone through.
-        if (isCutShort || (Exit.isFailure(exit) && emitter.isOver))
-          return this.#endWithoutOutcome(name, current)
-        if (isTransaction && Exit.isSuccess(exit)) return this.#finish(name, current)
-        const event = Result.try(() => this.#eventOf(call, current, tries, exit, millis()))
-        if (Result.isSuccess(event)) return emitter.record(event.success, () => this.#finish(name, current))
-        host.fail(event.failure)
-        this.#finish(name, current)
-      }
-    })
-    this.#running.set(name, { current, call })
-    current.start()
+    if (divergence) this.#parts.host.fail(divergence)
+    else this.tries.begin(call, tries)
   }
 
-  #eventOf(
-    { name, options, outer }: StepCall,
-    current: Try,
-    tries: number,
-    exit: Exit.Exit<unknown, unknown>,
-    millis: number
-  ): StepRecorded | StepFailed {
-    const within = outer?.path
-    if (Exit.isSuccess(exit)) {
-      const stored = Result.getOrThrowWith(
-        storeValue(exit.value, options.schema),
-        (why) =>
-          new Misuse(
-            `The step "${name}" returned what cannot be stored: ${why}. Convert it, or give the step a schema.`
-          )
-      )
-      return { type: "StepRecorded", name, ...stored, millis, within }
-    }
-    const thrown = Cause.squash(exit.cause)
-    if (thrown instanceof Misuse) throw thrown
-    const defect = !Cause.hasFails(exit.cause) || undefined
-    const error = recordError(thrown, options.errors)
-    // An error of a class that is declared is raised from its record on the first run too.
-    if (!options.errors?.some((kind) => thrown instanceof kind)) this.#thrown.set(current.id, exit.cause)
-    const retryMillis = options.retry && !defect ? retryDelay(options.retry, tries, thrown) : undefined
-    return { type: "StepFailed", name, try: current.try, error, defect, retryMillis, millis, within }
-  }
-
-  #finish(name: string, current: Try): void {
-    if (this.#running.get(name)?.current === current) this.#running.delete(name)
-    current.finish()
-    this.#parts.journal.rest()
-  }
-
-  /** Whoever has joined a try that was being stopped gets one of its own. Work that interrupted itself does so to its caller. */
-  #endWithoutOutcome(name: string, current: Try): void {
-    this.#finish(name, current)
-    this.#parts.journal.noOutcome(stepKey(name), current.wasAborted ? "begin-again" : "interrupt")
-  }
-
-  /** The next try asks for the inner steps again, and gets the outcome of any that is still running. */
-  #abandonInside(name: string, hasTimedOut: boolean): void {
+  /** The next try asks for the inner steps again. */
+  #freeNamesInside(name: string): void {
     for (const [inner, { outer }] of this.#calls) if (outer?.path.includes(name)) this.#calls.delete(inner)
-    this.#parts.host.fork(this.#parts.journal.dismiss(name))
-    if (hasTimedOut)
-      for (const { current, call } of this.#running.values())
-        if (call.outer?.path.includes(name)) current.interrupt()
-  }
-
-  /** The code that asked was interrupted. */
-  #leave({ name, outer }: StepCall): Effect.Effect<void> {
-    const running = this.#running.get(name)
-    if (running === undefined) return Effect.void
-    const { current, call } = running
-    if (this.#parts.emitter.isOver) return current.finished
-    // Stopped for the failure of a step beside it, it would run twice once the step around them is tried again.
-    if (outer && (this.#isFailing || outer.hasFailed())) return Effect.void
-    if (call.options.compensate) return Effect.sync(() => this.#windDown(current, call))
-    current.interrupt()
-    return current.finished
-  }
-
-  #windDown(current: Try, { options }: StepCall): void {
-    const { limits, fork } = this.#parts.host
-    const millis = Math.min(limits.settleMillis, options.compensate ? Infinity : briefSettleMillis)
-    current.abort()
-    fork(Effect.map(waitAtMost(millis, current.finished), () => current.interrupt()))
   }
 }
