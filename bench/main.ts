@@ -4,6 +4,7 @@ import { settings } from "./measure.ts"
 import { publish } from "./publish.ts"
 import { header, tableRow } from "./report.ts"
 import { clients } from "./scenarios/clients.ts"
+import { durable } from "./scenarios/durable.ts"
 import { growth } from "./scenarios/growth.ts"
 import { million } from "./scenarios/million.ts"
 import { nodes } from "./scenarios/nodes.ts"
@@ -11,7 +12,7 @@ import { reads } from "./scenarios/reads.ts"
 import { sends } from "./scenarios/sends.ts"
 import { streams } from "./scenarios/streams.ts"
 
-const scenarios = { ...sends, ...streams, ...reads, ...nodes, ...clients, ...growth, ...million }
+const scenarios = { ...sends, ...streams, ...reads, ...durable, ...nodes, ...clients, ...growth, ...million }
 const rows = []
 
 console.log(header)

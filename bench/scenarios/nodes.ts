@@ -10,19 +10,27 @@ import { comparison, figure } from "../rows.ts"
 import { ask, message, now } from "../work.ts"
 import { subscribe } from "./streams.ts"
 
-const connect = async (server) => {
+export const connect = async (server) => {
   const connection = await bindings.jsonrpc(server)
   defer(connection.close)
   return connection
 }
 
-const begin = async (connection, text) =>
+export const begin = async (connection, text) =>
   (
     await connection.call("SendMessage", {
       message: message(text),
       configuration: { returnImmediately: true }
     })
   ).task.id
+
+/** What an idle node asks of MariaDB. */
+export const statementsPerSecond = async ({ store }) => {
+  const asked = async () => Number((await query(store, "SHOW GLOBAL STATUS LIKE 'Questions'"))[0][0].Value)
+  const before = await asked()
+  await sleep(10_000)
+  return { value: ((await asked()) - before) / 10 }
+}
 
 export const nodes = {
   "nodes-latency": async () => {
@@ -87,15 +95,11 @@ export const nodes = {
     defer(() => leaving.abort())
     for (let count = 0; count < 500; count++)
       await subscribe(server, (await ask(connection)).id, () => {}, leaving.signal)
-    const asked = async () =>
-      Number((await query(server.store, "SHOW GLOBAL STATUS LIKE 'Questions'"))[0][0].Value)
-    const before = await asked()
-    await sleep(10_000)
     return [
       figure(
         "Statements of an idle, polling node with 500 subscribers, MariaDB",
         "/s",
-        [{ value: ((await asked()) - before) / 10 }],
+        [await statementsPerSecond(server)],
         { atMost: 6 }
       )
     ]

@@ -86,14 +86,18 @@ export const findWork = Effect.fnUntraced(function* ({
       backlog.wake()
   })
 
-  /** One query tells when the next task falls due, however many sleep. */
-  const keepTime = Effect.gen(function* () {
-    const lookedAt = now()
-    backlog.expect(lookedAt + pollMillis)
-    backlog.wake()
-    const due = yield* Effect.orElseSucceed(leases.nextDue?.(lookedAt) ?? Effect.undefined, () => undefined)
-    if (due !== undefined) backlog.expect(Math.max(due, lookedAt + timerSlackMillis))
-    yield* backlog.alarm
+  /** On an idle node one query tells both that nothing is due and when something will be, however many tasks sleep. */
+  const lookForDueTasks = Effect.fnUntraced(function* (lookedAt: number) {
+    const first = leases.nextDue ? yield* leases.nextDue(-1) : lookedAt
+    if (first === undefined) return
+    if (first <= lookedAt) backlog.wake()
+    const next = first > lookedAt ? first : yield* leases.nextDue?.(lookedAt) ?? Effect.undefined
+    if (next !== undefined) backlog.expect(Math.max(next, lookedAt + timerSlackMillis))
+  })
+
+  const keepTime = Effect.suspend(() => {
+    backlog.expect(now() + pollMillis)
+    return Effect.andThen(Effect.ignore(lookForDueTasks(now())), backlog.alarm)
   })
 
   const releaseOrphans = Effect.gen(function* () {
