@@ -71,6 +71,8 @@ export type Emission =
   | { readonly type: "Withdraw"; readonly id: string }
   /** Ends the waits whose time has come. */
   | { readonly type: "Elapse" }
+  /** Asks the open question that is first in line, unless one is being asked. */
+  | { readonly type: "ShowQuestion" }
   | { readonly type: "ReturnSignal"; readonly signal: Signal; readonly from: string }
   | Suspend
 

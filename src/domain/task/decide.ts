@@ -21,7 +21,7 @@ import type { ArtifactUpdated, LogEvent } from "./events.ts"
 import { hasEnded, isTask, isUndecided, type TaskFold } from "./fold.ts"
 import { agentMessage, type Events, report, working } from "./reports.ts"
 import { hasArtifact } from "./view.ts"
-import { elapse, receive, shownQuestion, startWait, suspend, withdraw } from "./waits.ts"
+import { elapse, receive, shownQuestion, showQuestion, startWait, suspend, withdraw } from "./waits.ts"
 
 /** The command names a claim that is no longer the task's. This is what fences a stale worker. */
 export class ClaimLost extends Data.TaggedError("ClaimLost") {}
@@ -145,6 +145,8 @@ const emit = (fold: TaskFold, emission: Emission, now: string): Events => {
       return withdraw(fold, emission.id, now)
     case "Elapse":
       return elapse(fold, now)
+    case "ShowQuestion":
+      return showQuestion(fold, now)
     case "ReturnSignal":
       return receive(fold, { type: "SignalReceived", ...emission.signal, returnedBy: emission.from }, now)
     case "Suspend":

@@ -1,4 +1,6 @@
 /** The rules of waiting: what begins and ends a wait, and when a turn is suspended. */
+import { some } from "../../support/trail.ts"
+import type { Message } from "../protocol/index.ts"
 import type { StartWait, Suspend } from "./commands.ts"
 import type { LogEvent, SignalReceived, Wait, WaitEnded } from "./events.ts"
 import { isUndecided, jobOf, type OpenWait, type TaskFold, waitsOf } from "./fold.ts"
@@ -29,6 +31,19 @@ const show = (
   metadata,
   question: id
 })
+
+/** A question that another status has covered is in the history already, so it is asked again as a new message. */
+const showLate = (fold: TaskFold, wait: Wait | undefined, now: string): Events => {
+  if (wait === undefined || wait === shownQuestion(fold)) return []
+  const { question } = wait
+  const { history, status } = fold.view
+  const isSame = (message: Message | undefined) => message?.messageId === question?.messageId
+  const wasShown = question && (isSame(status.message) || some(history, isSame))
+  const again = wasShown && { ...question, messageId: `${question.messageId}-${fold.version + 1}` }
+  return [show(again ? { ...wait, question: again } : wait, now)]
+}
+
+export const showQuestion = (fold: TaskFold, now: string): Events => showLate(fold, nextQuestion(fold), now)
 
 const signaled = ({ id }: Wait, value: WaitEnded["value"], timestamp: string): LogEvent => ({
   type: "WaitEnded",
@@ -99,7 +114,7 @@ export const suspend = (fold: TaskFold, { waits, through, shown }: Suspend, now:
   const question = due ? undefined : firstInLine(open.filter(({ kind }) => kind === "question"))
   return [
     ...end(fold, stale, "withdrawn", now),
-    ...(question && question !== shownQuestion(fold) ? [show(question, now)] : []),
+    ...showLate(fold, question, now),
     { type: "Suspended", timestamp: now, through, shown, due }
   ]
 }

@@ -160,8 +160,8 @@ export class Attempt<R> {
   #conclude(exit: Exit.Exit<void, unknown>): Effect.Effect<void> {
     const { emitter, output, steps } = this.execution
     if (emitter.isOver && (Exit.isSuccess(exit) || Cause.hasInterruptsOnly(exit.cause))) return Effect.void
-    const { divergence, lastFailure } = steps
-    if (divergence) return Effect.sync(() => this.#host.fail(divergence))
+    if (steps.failIfStrayed()) return Effect.void
+    const { lastFailure } = steps
     output.restore()
     if (Exit.isSuccess(exit)) return Effect.sync(() => emitter.end(completed))
     const error = Cause.squash(exit.cause)

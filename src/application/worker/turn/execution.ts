@@ -52,6 +52,7 @@ export class Execution {
       journal,
       canResume,
       isStepRunning: () => this.steps.tries.isRunning,
+      failIfStrayed: () => this.steps.failIfStrayed(),
       beforeSuspending: () => {
         output.restore()
         return output.shown

@@ -59,7 +59,7 @@ export class Journal {
   readonly #host: JournalHost
   /** Outcomes that nobody is asking for, by key, oldest first. */
   readonly #unasked = new Map<string, Array<Entry>>()
-  /** For each step without an outcome, the keys of the outcomes recorded inside it. */
+  /** For each try without an outcome, the keys of the outcomes recorded directly inside it. */
   readonly #inside = new Map<string, Set<string>>()
   readonly #failures = new Map<string, number>()
   readonly #askers = new Map<string, Asker>()
@@ -67,6 +67,9 @@ export class Journal {
   readonly #ready: Array<Asker> = []
   /** Askers without one, which do not begin while others are ready: an outcome may yet make them needless. */
   readonly #held = new Map<Asker, () => void>()
+  /** The keys of steps that were interrupted and are taking their time to stop. */
+  readonly #stopping = new Set<string>()
+  readonly #onRested: Array<() => void> = []
   #dispatcher: SchedulerDispatcher | undefined
   #isResting = false
   #restedFor = 0
@@ -89,12 +92,11 @@ export class Journal {
     return this.#unasked.get(stepKey(step))?.at(-1)?.outcome.type === "StepRecorded"
   }
 
-  /** A recorded step that this run has not come to. */
-  skippedStep(): string | undefined {
-    for (const [first] of this.#unasked.values())
-      if (first && !first.wasAsked && "name" in first.outcome && !isNested(first.outcome))
-        return first.outcome.name
-    return undefined
+  /** The outcomes that this run has not come to, but for those of inner steps, which it need not. */
+  skipped(): ReadonlyArray<Outcome> {
+    return [...this.#unasked.values()].flatMap(([first]) =>
+      first && !first.wasAsked && !isNested(first.outcome) ? first.outcome : []
+    )
   }
 
   /** Takes in each event of the turn, in order. */
@@ -119,13 +121,17 @@ export class Journal {
         this.#held.set(asker, AsyncLocalStorage.bind(request.begin))
       else request.begin()
       if (entry || this.#held.size > 0) this.rest()
-      return Effect.suspend(() => this.#remove(asker))
+      return Effect.suspend(() => this.#awaitStop(request.key, this.#remove(asker)))
     })
   }
 
-  /** Lets go of all that was asked from inside a try that has failed. None of it is ever answered. */
+  isAskedFor(key: string): boolean {
+    return this.#askers.has(key)
+  }
+
+  /** Lets go of what the code of a failed try has asked for. None of it is ever answered. */
   dismiss(step: string): Effect.Effect<void> {
-    const inside = [...this.#askers.values()].filter(({ request }) => request.within?.includes(step))
+    const inside = [...this.#askers.values()].filter(({ request }) => request.within?.at(-1) === step)
     return Effect.all(
       inside.map((asker) => this.#remove(asker)),
       { discard: true }
@@ -155,11 +161,13 @@ export class Journal {
   /** Goes on, unless the code is being given time to rest. */
   advance(): void {
     if (this.#isResting || this.#isPaused || this.#host.isOver()) return
-    const next = this.#ready.pop()
-    if (next === undefined && this.#held.size === 0) return this.#host.onQuiet()
+    const at = this.#ready.findLastIndex(this.#mayGoOn)
+    const [next] = at < 0 ? [] : this.#ready.splice(at, 1)
+    const held = next ? [] : [...this.#held.keys()].filter(this.#mayGoOn)
+    if (next === undefined && held.length === 0) return this.#host.onQuiet()
     this.#isResting = true
     if (next) this.#handOver(next)
-    else this.#beginHeld()
+    for (const asker of held) this.#beginHeld(asker)
     this.#wakeNextTurn()
   }
 
@@ -170,6 +178,26 @@ export class Journal {
     this.#wakeNextTurn()
   }
 
+  whenRested(callback: () => void): void {
+    this.#onRested.push(callback)
+    this.rest()
+  }
+
+  /**
+   * In a replay a race is over at once, since its losers are not running. So while a loser stops, only the steps
+   * inside it may go on: any other outcome could overtake the winner's.
+   */
+  #awaitStop(key: string, stopped: Effect.Effect<void>): Effect.Effect<void> {
+    this.#stopping.add(key)
+    return Effect.map(stopped, () => {
+      this.#stopping.delete(key)
+      this.rest()
+    })
+  }
+
+  readonly #mayGoOn = ({ request }: Asker) =>
+    this.#stopping.size === 0 || request.within?.some((step) => this.#stopping.has(stepKey(step)))
+
   #wakeNextTurn(): void {
     ;(this.#dispatcher ??= this.#host.scheduler.makeDispatcher()).scheduleTask(this.#wake, 0)
   }
@@ -178,6 +206,7 @@ export class Journal {
     if (this.#host.isCodeBusy() && this.#restedFor++ < longestRest) return this.#wakeNextTurn()
     this.#restedFor = 0
     this.#isResting = false
+    for (const callback of this.#onRested.splice(0)) callback()
     this.advance()
   }
 
@@ -190,8 +219,10 @@ export class Journal {
     resume(Effect.succeed(entry.outcome))
   }
 
-  #beginHeld(): void {
-    for (const [asker, begin] of new Map(this.#held)) if (this.#held.delete(asker)) begin()
+  #beginHeld(asker: Asker): void {
+    const begin = this.#held.get(asker)
+    this.#held.delete(asker)
+    begin?.()
   }
 
   #offer(key: string, entry: Entry): void {
@@ -232,16 +263,17 @@ export class Journal {
     return request.leave()
   }
 
-  /** A try that has an outcome is never entered again. Only the values inside a failed one are of use, to the next. */
+  /** The failures inside a try end with it. Its values are kept, for the next try or for a promise that outlives it. */
   #noteStep({ type, name, within = [] }: StepOutcome): void {
     if (type === "StepFailed") this.#failures.set(name, this.failuresOf(name) + 1)
-    for (const outer of within)
-      if (!this.#inside.get(outer)?.add(stepKey(name))) this.#inside.set(outer, new Set([stepKey(name)]))
+    const outer = within.at(-1)
+    if (outer !== undefined && !this.#inside.get(outer)?.add(stepKey(name)))
+      this.#inside.set(outer, new Set([stepKey(name)]))
     for (const key of this.#inside.get(name) ?? []) {
       const value = this.#unasked.get(key)?.find(({ outcome }) => outcome.type === "StepRecorded")
-      if (value && type === "StepFailed") this.#unasked.set(key, [value])
+      if (value) this.#unasked.set(key, [value])
       else this.#unasked.delete(key)
     }
-    if (type === "StepRecorded") this.#inside.delete(name)
+    this.#inside.delete(name)
   }
 }

@@ -188,7 +188,7 @@ export const classOf = (recorded: RecordedError, declared: ReadonlyArray<ErrorCl
 
 export const restoreError = (recorded: RecordedError, declared?: ReadonlyArray<ErrorClass>): unknown => {
   const { name, message, stack, fields, value } = recorded
-  if (name === "") return copyOf(value)
+  if (name === "" && fields === undefined) return copyOf(value)
   const error = new Error(message)
   const prototype: unknown = classOf(recorded, declared)?.prototype
   if (prototype instanceof Error) Object.setPrototypeOf(error, prototype)

@@ -59,7 +59,8 @@ export interface Enclosing {
   /** Unique to the step and the try. */
   readonly id: string
   readonly isTransaction: boolean
-  /** It or a try around it has failed, so what is left of its code must start nothing. */
+  readonly wasAborted: boolean
+  /** What is left of its code must then start nothing. Its inner steps go on, for the next try to join. */
   readonly hasFailed: () => boolean
 }
 

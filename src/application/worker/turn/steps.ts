@@ -67,14 +67,24 @@ export class Steps {
     )
   }
 
+  /** Call before the run does anything new. Tells whether it has been ended instead. */
+  failIfStrayed(): boolean {
+    const divergence = this.#divergence()
+    if (divergence) this.#parts.host.fail(divergence)
+    return divergence !== undefined
+  }
+
   /** The replay has gone another way than the run that it follows, over an error's class. */
-  get divergence(): Misuse | undefined {
-    const skipped = this.#unclassed && this.#parts.journal.skippedStep()
-    return skipped === undefined
-      ? undefined
-      : new Misuse(
-          `The replay did not come to the recorded step "${skipped}". The step "${this.#unclassed?.name}" had failed with a ${this.#unclassed?.error.class}: name that class in its \`errors\` option.`
-        )
+  #divergence(): Misuse | undefined {
+    if (this.#unclassed === undefined) return undefined
+    const { journal, waits } = this.#parts
+    const step = journal.skipped().find((outcome) => "name" in outcome)
+    const missed = step ? `recorded step "${step.name}"` : waits.skipped()
+    if (missed === undefined) return undefined
+    const { name, error } = this.#unclassed
+    return new Misuse(
+      `The replay did not come to the ${missed}. The step "${name}" had failed with a ${error.class}: name that class in its \`errors\` option.`
+    )
   }
 
   #check({ name, options, outer, services }: StepCall): void {
@@ -87,6 +97,8 @@ export class Steps {
     const isCompensated = undoOf(options) === "compensate"
     if (timeout !== undefined) millisOf(timeout, `The timeout of the step "${name}"`)
     if (retry && !(retry.times >= 0)) throw refuse("needs a number as retry.times")
+    if (retry && !((retry.factor ?? 2) > 0)) throw refuse("needs a positive number as retry.factor")
+    if (retry?.maxDelay !== undefined) millisOf(retry.maxDelay, `The retry.maxDelay of the step "${name}"`)
     const isDelayed = retry && millisOf(retry.delay ?? 0, `The retry.delay of the step "${name}"`) > 0
     if ((isCompensated || isDelayed) && !this.#parts.canResume)
       throw refuse(
@@ -108,7 +120,7 @@ export class Steps {
     const asked = journal.ask({
       key: stepKey(name),
       within: outer?.path,
-      begin: () => this.#begin(call, tries),
+      begin: () => this.failIfStrayed() || this.tries.begin(call, tries),
       leave: () => this.tries.leave(call)
     })
     return Effect.flatMap(asked, (outcome) => {
@@ -139,19 +151,12 @@ export class Steps {
       this.#unclassed = failed
     const error = thrown ? Cause.squash(thrown) : restoreError(failed.error, options.errors)
     this.lastFailure = { name, error }
-    this.tries.noteFailing()
     if (thrown) return Effect.failCause(thrown)
     return failed.defect ? Effect.die(error) : Effect.fail(error)
   }
 
-  #begin(call: StepCall, tries: number): void {
-    const { divergence } = this
-    if (divergence) this.#parts.host.fail(divergence)
-    else this.tries.begin(call, tries)
-  }
-
   /** The next try asks for the inner steps again. */
   #freeNamesInside(name: string): void {
-    for (const [inner, { outer }] of this.#calls) if (outer?.path.includes(name)) this.#calls.delete(inner)
+    for (const [inner, { outer }] of this.#calls) if (outer?.path.at(-1) === name) this.#calls.delete(inner)
   }
 }

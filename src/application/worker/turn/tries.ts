@@ -55,7 +55,8 @@ const retryDelay = (retry: RetryOptions, tries: number, error: unknown) => {
   if (tries > retry.times || !(retry.while ?? isWorthRetrying)(error)) return undefined
   const first = millisOf(retry.delay ?? 0, "retry.delay")
   const longest = millisOf(retry.maxDelay ?? Math.max(first, 3_600_000), "retry.maxDelay")
-  return first === 0 ? 0 : Math.ceil(Math.min(first * (retry.factor ?? 2) ** (tries - 1), longest))
+  const grown = first === 0 ? 0 : first * (retry.factor ?? 2) ** (tries - 1)
+  return Math.ceil(Math.min(grown, longest, Number.MAX_SAFE_INTEGER))
 }
 
 export const undoOf = ({ compensate, cancelsChild }: AnyStepOptions): StepStarted["undo"] | undefined =>
@@ -67,7 +68,8 @@ export class Tries {
   readonly #running = new Map<string, { readonly current: Try; readonly call: StepCall }>()
   /** By try. The run that meets an error gets it as it was thrown. */
   readonly #thrown = new Map<string, Cause.Cause<unknown>>()
-  #isFailing = false
+  /** Tries that can be undone, have timed out, and are still at work. */
+  readonly #overdue = new Set<Try>()
 
   /** `onAbandon` hears of each try that ends without a value. */
   constructor(parts: TriesParts, onAbandon: (name: string) => void) {
@@ -76,7 +78,7 @@ export class Tries {
   }
 
   get isRunning(): boolean {
-    return this.#running.size > 0
+    return this.#running.size + this.#overdue.size > 0
   }
 
   /** The step's outcome is in the log. */
@@ -90,11 +92,6 @@ export class Tries {
     return thrown
   }
 
-  noteFailing(): void {
-    this.#isFailing = true
-    setImmediate(() => (this.#isFailing = false))
-  }
-
   interrupt(): void {
     for (const { current } of this.#running.values()) current.interrupt()
   }
@@ -103,7 +100,10 @@ export class Tries {
   windDown(): Effect.Effect<unknown> {
     const running = [...this.#running.values()]
     for (const { current, call } of running) this.#windDown(current, call)
-    const finished = Effect.all(running.map(({ current }) => current.finished))
+    const finished = Effect.all([
+      ...running.map(({ current }) => current.finished),
+      Effect.suspend(() => Effect.forEach(this.#overdue, ({ stopped }) => stopped))
+    ])
     // The second is for the finalizers of a try that was interrupted at the last moment.
     return waitAtMost(this.#parts.host.limits.settleMillis + 1_000, finished)
   }
@@ -143,11 +143,13 @@ export class Tries {
                 type: "Record",
                 event: { type: "StepStarted", name, undo, atomic: isTransaction || undefined }
               }),
-              () => work(context)
+              // The task may have ended, or the node begun to hand over, while that was being stored.
+              () => (emitter.isOver ? Effect.interrupt : work(context))
             )
         : work,
       onEnd: (exit, isCutShort) => {
         if (Exit.isFailure(exit)) this.#abandonInside(name, current.hasTimedOut)
+        if (undo && current.hasTimedOut) this.#watchOverdue(current)
         // The turn's end aborts what it has begun, and a call that was aborted may have gone through.
         if (isCutShort || (Exit.isFailure(exit) && emitter.isOver))
           return this.#endWithoutOutcome(name, current)
@@ -217,11 +219,29 @@ export class Tries {
     if (running === undefined) return Effect.void
     const { current, call } = running
     if (this.#parts.emitter.isOver) return current.finished
-    // Stopped for the failure of a step beside it, it would run twice once the step around them is tried again.
-    if (outer && (this.#isFailing || outer.hasFailed())) return Effect.void
+    if (outer?.hasFailed() || (outer && !outer.wasAborted))
+      return Effect.sync(() => this.#stopUnlessFailing(name, current, outer))
     if (call.options.compensate) return Effect.sync(() => this.#windDown(current, call))
     current.interrupt()
     return current.finished
+  }
+
+  /** If the step around it is failing, an inner step goes on: stopped, it would run twice when that is tried again. */
+  #stopUnlessFailing(name: string, current: Try, outer: Enclosing): void {
+    const { journal } = this.#parts
+    journal.whenRested(() => outer.hasFailed() || journal.isAskedFor(stepKey(name)) || current.interrupt())
+  }
+
+  /** Undone before it has ended, its work would stand. */
+  #watchOverdue(current: Try): void {
+    const { host, journal } = this.#parts
+    this.#overdue.add(current)
+    host.fork(
+      Effect.map(waitAtMost(host.limits.settleMillis, current.stopped), () => {
+        this.#overdue.delete(current)
+        journal.rest()
+      })
+    )
   }
 
   #windDown(current: Try, { options }: StepCall): void {

@@ -4,7 +4,7 @@ import type * as Context from "effect/Context"
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
-import type * as Fiber from "effect/Fiber"
+import * as Fiber from "effect/Fiber"
 import { type StepContext, TimedOut } from "../../../ports/agent/steps.ts"
 import { type Enclosing, EnclosingStep } from "./run.ts"
 
@@ -63,12 +63,17 @@ export class Try implements Enclosing, StepContext {
     return Deferred.await(this.#finished)
   }
 
+  /** Its work has come to an end, which may be long after it timed out. */
+  get stopped(): Effect.Effect<unknown> {
+    return this.#fiber ? Fiber.await(this.#fiber) : Effect.void
+  }
+
   get wasAborted(): boolean {
     return this.#controller?.signal.aborted ?? false
   }
 
   hasFailed(): boolean {
-    return this.#state === "failed" || (this.#plan.outer?.hasFailed() ?? false)
+    return this.#state === "failed"
   }
 
   start(): void {

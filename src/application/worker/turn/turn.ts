@@ -267,6 +267,7 @@ export class RunningTurn extends TurnFacts implements Turn {
   #end(ending: () => Emission) {
     return Effect.suspend(() => {
       const emission = ending()
+      if (this.#execution.steps.failIfStrayed()) return Effect.interrupt
       this.#execution.output.restore()
       this.#execution.emitter.end(emission)
       return Effect.interrupt

@@ -6,6 +6,7 @@ import * as Result from "effect/Result"
 import type { StartWait, Suspend } from "../../../domain/task/commands.ts"
 import type { LogEvent, Wait } from "../../../domain/task/events.ts"
 import { earliestDue, waitsOf } from "../../../domain/task/fold.ts"
+import { shownQuestion } from "../../../domain/task/waits.ts"
 import type { Emitter } from "./emitter.ts"
 import type { Journal, Outcome } from "./journal.ts"
 import { type Enclosing, EnclosingStep, millisOf, Misuse, type RunHost } from "./run.ts"
@@ -17,6 +18,7 @@ export interface WaitsParts {
   readonly journal: Journal
   readonly canResume: boolean
   readonly isStepRunning: () => boolean
+  readonly failIfStrayed: () => boolean
   /** Called just before the run is suspended. Gives how much output it has shown. */
   readonly beforeSuspending: () => number
 }
@@ -38,6 +40,9 @@ const doubtMillis = 1_000
 
 /** Timestamps are compared as text, so their years keep to four digits. */
 const endOfTime = Date.parse("9999-01-01")
+
+/** Such a wait's id holds that of its try. */
+const isInsideStep = /#\d+\//
 
 const dueAtOf = ({ kind, name, until }: WaitRequest, now: number) => {
   if (until === undefined) return undefined
@@ -81,6 +86,13 @@ export class Waits {
     else if (event.type === "WaitEnded") this.#giveBackSignal(event.id)
   }
 
+  /** Names a wait that has ended and that this run has not come to. Those inside a step do not count. */
+  skipped(): string | undefined {
+    const ids = this.#parts.journal.skipped().flatMap((outcome) => ("id" in outcome ? outcome.id : []))
+    const id = ids.find((one) => !one.startsWith("retry:") && !isInsideStep.test(one))
+    return id && `wait "${id}"`
+  }
+
   /** The code has done something, and so is not idle. */
   touch(): void {
     if (this.#awaited.size > 0) this.#activeAt = this.#parts.host.clock.currentTimeMillisUnsafe()
@@ -114,6 +126,7 @@ export class Waits {
         within: outer?.path,
         begin: () => {
           if (this.#begun.has(id)) return journal.rest()
+          if (this.#parts.failIfStrayed()) return
           this.#patienceMillis = 0
           emitter.post({ type: "StartWait", wait: { id, kind, name, dueAt: dueAt.success }, question })
         },
@@ -152,6 +165,9 @@ export class Waits {
     const now = host.clock.currentTimeMillisUnsafe()
     const open = waitsOf(host.task.fold).filter(({ id }) => this.#awaited.has(id))
     const due = earliestDue(open) ?? Infinity
+    // A step keeps its turn from being suspended, which is when a question that is not being asked is shown.
+    const isUnasked = open.some(({ kind, id }) => kind === "question" && isInsideStep.test(id))
+    if (isUnasked && !shownQuestion(host.task.fold)) emitter.post({ type: "ShowQuestion" })
     const isIdle = open.length === this.#awaited.size && this.#busy === 0 && !isStepRunning()
     const isInDoubt = journal.through > this.#askedAfter
     const idleAt = this.#activeAt + Math.max(this.#patienceMillis, isInDoubt ? doubtMillis : 0)
