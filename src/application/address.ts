@@ -1,6 +1,7 @@
 /** Where this node's agent is reached from outside, which is how its callback URLs begin. */
 import * as Effect from "effect/Effect"
 import * as Latch from "effect/Latch"
+import { InvalidSettings } from "../ports/invalid-settings.ts"
 import { waitAtMost } from "../support/interruption.ts"
 import type { NodeOptions } from "./settings.ts"
 
@@ -16,7 +17,20 @@ export interface Address {
   readonly announce: (url: string | undefined) => void
 }
 
-export const makeAddress = ({ publicUrl, role }: NodeOptions): Address => {
+export const plainUrlRule = "an http or https URL with no credentials, query or fragment"
+
+export const plainUrl = (given: string): URL | undefined => {
+  const url = URL.parse(given)
+  return url && /^https?:$/.test(url.protocol) && url.href === url.origin + url.pathname ? url : undefined
+}
+
+export const makeAddress = Effect.fnUntraced(function* ({
+  publicUrl,
+  role
+}: NodeOptions): Effect.fn.Return<Address, InvalidSettings> {
+  const given = publicUrl === undefined ? undefined : plainUrl(publicUrl)
+  if (publicUrl !== undefined && given === undefined)
+    return yield* new InvalidSettings({ message: `The public URL must be ${plainUrlRule}` })
   let known: string | undefined
   const announced = Latch.makeUnsafe()
   const current = () => known
@@ -24,6 +38,6 @@ export const makeAddress = ({ publicUrl, role }: NodeOptions): Address => {
     known ??= url?.replace(/\/?$/, "/")
     announced.openUnsafe()
   }
-  if (publicUrl !== undefined || role === "worker") announce(publicUrl)
+  if (given || role === "worker") announce(given?.href)
   return { current, announce, settled: Effect.map(waitAtMost(listenMillis, announced.await), current) }
-}
+})

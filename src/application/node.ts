@@ -57,7 +57,7 @@ export const makeNode = Effect.fnUntraced(function* <R>(
   const { limits } = settings
   const agents = new Map(hosted.map((agent) => [agent.name, hostAgent(agent, limits.attempts)]))
   const versions = settings.runsTurns ? [...agents.values()].flatMap(versionsOf) : []
-  const address = makeAddress(options)
+  const address = yield* makeAddress(options)
 
   const ledger = yield* makeLedger(limits)
   const lease = yield* holdLease(ledger.nodeId, settings.leaseMillis, versions)

@@ -56,7 +56,8 @@ export const eventDetails = (event: LogEvent, version: number): string => {
       return words(
         event.name,
         `in ${event.millis} ms`,
-        event.value !== undefined && `= ${brief(event.value)}`
+        // A callback's URL is a credential, and these lines get pasted into tickets.
+        event.value !== undefined && !event.name.startsWith("callback:") && `= ${brief(event.value)}`
       )
     case "StepStarted":
       return words(event.name, event.undo === "compensate" ? "(can be compensated)" : "(starts a child)")

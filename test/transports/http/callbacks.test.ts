@@ -1,10 +1,14 @@
 import { gzipSync } from "node:zlib"
 import * as Effect from "effect/Effect"
+import * as HttpRouter from "effect/http/HttpRouter"
 import * as Layer from "effect/Layer"
 import * as Logger from "effect/Logger"
+import * as Stream from "effect/Stream"
 import express from "express"
 import { describe, expect, onTestFinished, test } from "vitest"
-import { Agent, MemoryStore } from "../../../src/index.ts"
+import { eventDetails } from "../../../src/application/audit/describe.ts"
+import { readLog } from "../../../src/audit.ts"
+import { Agent, MemoryStore, routes } from "../../../src/index.ts"
 import { createHandlers } from "../../../src/promise.ts"
 import { engineLayer, listen, runtimeOf, startEngine } from "../../support/engine.ts"
 import { message } from "../../support/rpc.ts"
@@ -213,4 +217,32 @@ test("a worker's URLs lead to the node that took the message", async () => {
   expect(task.url).toMatch(`${root}callbacks/`)
   await post(task.url, "1", json)
   expect(await task.values()).toEqual([1])
+})
+
+test("posts count against their address's rate limit", async () => {
+  const { url } = await listen(waiter().agent, { limits: { requestsPerSecond: 1 } })
+  const replies = await Promise.all(Array.from({ length: 20 }, () => post(`${url}callbacks/a/YQ/c`)))
+  expect(new Set(replies.map(({ status }) => status))).toEqual(new Set([404, 429]))
+})
+
+test("a token is in neither a router's log of requests nor the lines of a task's log", async () => {
+  const { agent, start } = waiter()
+  const { url, run } = await listen(agent)
+  const task = await start(url)
+  const lines = (await run(Stream.runCollect(readLog(task.id)))).map(({ event }) => eventDetails(event, 0))
+  const app = Layer.provide(routes(), engineLayer(agent)).pipe(
+    Layer.provideMerge(Logger.layer([collect(lines)]))
+  )
+  const { handler, dispose } = HttpRouter.toWebHandler(app)
+  onTestFinished(dispose)
+  await handler(new Request(task.url, { method: "POST" }))
+  await handler(new Request(`${url}healthz`))
+  await expect.poll(() => lines.join()).toMatch(/callback:approve.*healthz/)
+  expect(lines.join()).not.toContain(task.url.split("/").at(-1))
+})
+
+test("a worker refuses at its start a public URL that is none", async () => {
+  await expect(startEngine(waiter().agent, { role: "worker", publicUrl: "example.com" })).rejects.toThrow(
+    "The public URL must be"
+  )
 })

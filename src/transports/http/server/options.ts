@@ -1,5 +1,6 @@
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
+import { plainUrl, plainUrlRule } from "../../../application/address.ts"
 import { ServeError } from "../../gateway/listen.ts"
 
 export interface RouteOptions {
@@ -18,14 +19,10 @@ export interface RouteOptions {
 }
 
 const httpUrl = (given: string, name: string) => {
-  const url = URL.parse(given)
-  return url && /^https?:$/.test(url.protocol) && url.href === url.origin + url.pathname
+  const url = plainUrl(given)
+  return url
     ? Effect.succeed(url)
-    : Effect.fail(
-        new ServeError({
-          message: `${name} must be an http or https URL with no credentials, query or fragment`
-        })
-      )
+    : Effect.fail(new ServeError({ message: `${name} must be ${plainUrlRule}` }))
 }
 
 /** The options as they are used. */
