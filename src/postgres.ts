@@ -7,7 +7,7 @@ import { SqlClient } from "effect/sql/SqlClient"
 import { refusal } from "./adapters/sql/failures.ts"
 import { portsOf } from "./adapters/sql/ports.ts"
 import { connect } from "./adapters/sql/postgres/connect.ts"
-import { prepareSchema } from "./adapters/sql/postgres/schema.ts"
+import { findSchema } from "./adapters/sql/postgres/schema.ts"
 import { readSettings } from "./adapters/sql/postgres/settings.ts"
 import { makeWakeups } from "./adapters/sql/postgres/wakeups.ts"
 import { postgres } from "./adapters/sql/postgres/dialect.ts"
@@ -34,16 +34,15 @@ export const layerFromClient = (
     Effect.gen(function* () {
       const client = yield* PgClient.PgClient
       const { maxMessageSize = 16 * 2 ** 20, prepare } = client.config
-      const dialect = postgres(maxMessageSize, options.schema)
       const withClient = Effect.provideService(SqlClient, client)
 
-      const unopened = yield* withClient(databaseOf(dialect, options))
+      const unopened = yield* withClient(databaseOf(postgres(maxMessageSize), options))
       const [server] = yield* unopened.run(unopened.sql<{ server_encoding: string }>`SHOW server_encoding`)
       if (server?.server_encoding !== "UTF8")
         return yield* refusal(`its encoding is ${server?.server_encoding}, and tasks need UTF8`)
 
-      yield* prepareSchema(unopened, options.schema, options)
-      const db = yield* withClient(openDatabase(dialect, options))
+      const schema = yield* findSchema(unopened, options.schema, (options.access ?? "create") === "create")
+      const db = yield* withClient(openDatabase(postgres(maxMessageSize, schema), options))
       const canListen = !(options.pooler ?? prepare === false) && (yield* client.poolStats).max > 1
       const wakeups = canListen
         ? Context.make(Wakeups, yield* makeWakeups(client, db))

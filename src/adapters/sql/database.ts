@@ -17,7 +17,7 @@ export interface Database {
   readonly client: SqlClient
   readonly dialect: Dialect
   readonly tablePrefix: string
-  /** What every table's name begins with in a statement: the schema, if one was named, and the table prefix. */
+  /** What every table's name begins with in a statement: the schema, where there is one, and the table prefix. */
   readonly prefix: string
   /** The tables are of format 1, and opened only to be read. */
   readonly isFormat1: boolean

@@ -64,7 +64,7 @@ export interface Dialect {
   readonly addColumn: (table: Table, column: string) => string
   /** The statements that make transactions take turns at changing tables, where they must. */
   readonly schemaLock?: ReadonlyArray<string>
-  /** Put before the tables' names where a schema was named, such as `"app".`. */
+  /** Put before the tables' names where they have a schema, such as `"app".`. */
   readonly qualifier?: string
   /** The statements that take back what the database has granted to strangers on these tables, if anything. */
   readonly closing?: (

@@ -157,7 +157,7 @@ describeStores(sqlKinds, (kind) => {
 
   test("a migration that is killed at each stage leaves a store that is read, and is finished by the next", async () => {
     const url = await sample(kind)
-    for (const statement of ["ADD COLUMN crashes", "SET resume_version", "INSERT INTO a2a_migrations"]) {
+    for (const statement of ["ADD COLUMN crashes", "SET resume_version", "a2a_migrations (migration_id)"]) {
       await killAt(kind, url, statement)
       expect(await formatOf(url)).toBe(1)
       await expectSound(url)
@@ -213,6 +213,16 @@ describeStores(sqlKinds, (kind) => {
 })
 
 describeStores(["postgres"], (kind) => {
+  test("the migration stays in the store's schema when another has come first on the search path", async () => {
+    const url = await sample(kind)
+    await query(url, "CREATE SCHEMA AUTHORIZATION CURRENT_USER")
+    await open(url)
+    await expectSound(url)
+    expect(await query(url, "SELECT DISTINCT schemaname FROM pg_tables WHERE tablename LIKE 'a2a%'")).toEqual(
+      [{ schemaname: "public" }]
+    )
+  })
+
   test("the migration closes the tables to a host's web roles", async () => {
     const url = await sample(kind, grantAsSupabase)
     expect(await openToWeb(url)).toContain("a2a_commits")

@@ -14,7 +14,7 @@ import {
 import { between, onOneConnection } from "../connection.ts"
 import type { Dialect, Insert, Value } from "../dialect.ts"
 import { detailOf } from "../failures.ts"
-import { qualifierOf } from "./schema.ts"
+import { quoted } from "./schema.ts"
 
 const types = { id: 'text COLLATE "C"', code: 'text COLLATE "C"', text: "text", int: "bigint" }
 
@@ -60,24 +60,19 @@ const closing: Dialect["closing"] = (sql, tables) =>
     (rows) => rows.map(({ statement }) => statement)
   )
 
-export const postgres = (maxMessageSize: number, schema: string | undefined): Dialect => ({
+export const postgres = (maxMessageSize: number, schema = "public"): Dialect => ({
   writers: 2,
   // A row's other columns share its message.
   longestText: maxMessageSize - 4096,
   create: (table) => [createTable(table, (type) => types[type]), ...createIndexes(table)],
   addColumn: addColumn((type) => types[type]),
   schemaLock: ["SELECT 1 FROM pg_advisory_xact_lock(hashtext('a2a-ledger'))"],
-  qualifier: qualifierOf(schema),
+  qualifier: `${quoted(schema)}.`,
   closing,
-  // Anywhere on the search path, whose first schema can change: `"$user"` comes to exist when someone creates it.
   tableNames: (sql) =>
-    Effect.map(
-      sql<{ name: string }>`
-        SELECT relname::text AS name FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
-        WHERE relkind IN ('r', 'p', 'v')
-          AND ${schema === undefined ? sql`nspname = ANY(current_schemas(false))` : sql`nspname = ${schema}`}`,
-      (rows) => rows.map(({ name }) => qualifierOf(schema) + name)
-    ),
+    firstValues(sql`
+      SELECT ${`${quoted(schema)}.`} || relname FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+      WHERE relkind IN ('r', 'p', 'v') AND nspname = ${schema}`),
   columnNames: (sql, { name }) =>
     firstValues(
       sql`SELECT attname::text FROM pg_attribute WHERE attrelid = to_regclass(${name}) AND attnum > 0`

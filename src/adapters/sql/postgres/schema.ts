@@ -1,49 +1,54 @@
-/** Which of a PostgreSQL database's schemas holds the store, and who else may reach its tables. */
+/** Which of a PostgreSQL database's schemas holds the store. */
 import * as Effect from "effect/Effect"
+import { firstValues } from "../clauses.ts"
 import type { Database } from "../database.ts"
 import { refusal } from "../failures.ts"
-import type { SqlStoreOptions } from "../store.ts"
 
-const quoted = (name: string) => `"${name.replaceAll('"', '""')}"`
+export const quoted = (name: string) => `"${name.replaceAll('"', '""')}"`
 
-export const qualifierOf = (schema: string | undefined) => (schema === undefined ? "" : `${quoted(schema)}.`)
+/** A new schema, unless there is one: IF NOT EXISTS would ask for the right to create it even then. */
+const ensureSchema = Effect.fnUntraced(function* ({ sql, dialect }: Database, schema: string) {
+  for (const statement of dialect.schemaLock ?? []) yield* sql.unsafe(statement)
+  const found = yield* sql`SELECT 1 FROM pg_namespace WHERE nspname = ${schema}`
+  if (found.length === 0) yield* sql.unsafe(`CREATE SCHEMA ${quoted(schema)}`).unprepared
+})
 
 /**
- * Before a new store is made. One of the same prefix elsewhere may be the one that was meant: it is if the search
- * path leads to it, or if nobody chose this schema.
+ * The named schema, or else the one in which the search path finds the store. Statements then name it, since the
+ * path's first schema can change: `"$user"` counts from the day that someone creates it.
+ *
+ * No new store is made while one of the same prefix may be the one that was meant. It may if the search path leads
+ * to it, or if nobody has chosen a schema.
  */
-export const prepareSchema = Effect.fnUntraced(function* (
+export const findSchema = Effect.fnUntraced(function* (
   db: Database,
-  schema: string | undefined,
-  { access = "create" }: SqlStoreOptions
+  named: string | undefined,
+  mayCreate: boolean
 ) {
-  const { sql, run } = db
+  const { sql, run, tablePrefix } = db
   const stores = yield* run(sql<{ schema: string; is_visible: boolean; is_chosen: boolean }>`
-    SELECT nspname::text AS schema, pg_table_is_visible(c.oid) AS is_visible,
+    SELECT DISTINCT nspname::text AS schema, pg_table_is_visible(c.oid) AS is_visible,
       (SELECT source IN ('client', 'session') FROM pg_settings WHERE name = 'search_path') AS is_chosen
     FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
-    WHERE relname = ${`${db.tablePrefix}commit_pieces`} AND has_table_privilege(c.oid, 'SELECT')`)
-  if (stores.some((store) => (schema === undefined ? store.is_visible : store.schema === schema))) return
-  const meant = stores.find(({ is_visible, is_chosen }) => is_visible || (schema === undefined && !is_chosen))
+    WHERE relname IN (${`${tablePrefix}commits`}, ${`${tablePrefix}commit_pieces`})
+      AND (pg_table_is_visible(c.oid) OR has_table_privilege(c.oid, 'SELECT'))`)
+  const own = stores.find(({ schema, is_visible }) => (named === undefined ? is_visible : schema === named))
+  if (own) return own.schema
+
+  const meant = stores.find(({ is_visible, is_chosen }) => is_visible || (named === undefined && !is_chosen))
   if (meant) {
     return yield* refusal(
       `its store is in the schema ${quoted(meant.schema)}: name that in the URL's schema parameter, ` +
         "or choose another table prefix for a second store"
     )
   }
-  if (access !== "create") return
+  const [schema] =
+    named === undefined ? yield* run(firstValues(sql`SELECT unnest(current_schemas(false))::text`)) : [named]
+  if (schema === undefined)
+    return yield* refusal("no schema of its search path exists: name one in the URL's schema parameter")
+  if (!mayCreate) return schema
   for (const store of stores)
     yield* Effect.logWarning(`Starting a new store, apart from the one in the schema ${quoted(store.schema)}`)
-  if (schema === undefined) return
-  // IF NOT EXISTS would ask for the right to create one even where it exists.
-  const create = Effect.flatMap(sql`SELECT 1 FROM pg_namespace WHERE nspname = ${schema}`, ({ length }) =>
-    length > 0 ? Effect.void : sql.unsafe(`CREATE SCHEMA ${quoted(schema)}`).unprepared
-  )
-  yield* db.transaction(
-    Effect.andThen(
-      Effect.forEach(db.dialect.schemaLock ?? [], (text) => sql.unsafe(text)),
-      create
-    ),
-    3
-  )
+  if (named !== undefined) yield* db.transaction(ensureSchema(db, named), 3)
+  return schema
 })

@@ -141,7 +141,10 @@ export const readSettings = Effect.fnUntraced(function* ({ url, maxConnections }
     const value = process.env[name]
     return value ? [[name, value]] : []
   })
-  const given = [...fromEnvironment, ...(yield* parseUrl(url))]
+  const fromUrl = yield* parseUrl(url)
+  // The last value counts, but `ssl=false` does not take back an `sslmode`.
+  const isWeak = ([name, value]: Setting) => name === "ssl" && !isTrue(value)
+  const given = [...fromEnvironment, ...fromUrl.filter(isWeak), ...fromUrl.filter((one) => !isWeak(one))]
   const settings: Settings = yield* honour(honoured, given.map(withSslMode), nameOf)
   const number = (name: keyof typeof honoured) =>
     settings.get(name) ? Number(settings.get(name)) : undefined

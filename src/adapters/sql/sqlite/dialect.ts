@@ -45,10 +45,9 @@ export const sqlite: Dialect = {
   columnNames: (sql, { name }) => firstValues(sql`SELECT name FROM pragma_table_info(${name})`),
   transaction: (sql, _, body) => sql.withTransaction(body),
   insert: (sql, inserts) =>
-    Effect.all(
-      inserts.flatMap(insertStatements).map(([text, values]) => sql.unsafe(text, values)),
-      { discard: true }
-    ),
+    Effect.forEach(inserts.flatMap(insertStatements), ([text, values]) => sql.unsafe(text, values), {
+      discard: true
+    }),
   overwriting: onConflictUpdate,
   among: (sql, column, values) =>
     values.length === 1

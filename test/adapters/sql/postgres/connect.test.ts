@@ -151,6 +151,7 @@ describeStores(["postgres"], (kind) => {
       "ssl=1",
       "sslMode=require",
       "requiressl=1",
+      "sslmode=require&ssl=false",
       "channel_binding=require"
     ])
       expect(await refusalOf(storeFromUrl(`${url}?${parameter}`))).toMatch(refused)

@@ -36,6 +36,17 @@ describeStores(["postgres"], (kind) => {
     expect(await schemasWithStore(url)).toEqual(["public"])
   })
 
+  test("a role that does not own the tables works with the grants that it has", async () => {
+    const url = await freshStore(kind)
+    await open(url)
+    await query(
+      url,
+      "GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA public TO pg_monitor, PUBLIC"
+    )
+    const { run, given, next } = await open(`${url}?options=-c%20role%3Dpg_monitor`)
+    await run(given(next("task", 0)))
+  })
+
   test("a named schema is created, whatever its name and however many nodes start", async () => {
     const url = await freshStore(kind)
     const schema = `My "odd". $1 schema`
