@@ -4,7 +4,7 @@ export * as MemoryStore from "./adapters/memory/store.ts"
 export { webhookSender, type WebhookSenderOptions } from "./adapters/webhook/sender.ts"
 export type { Access, Authorize } from "./application/security/authorize.ts"
 export type { Call } from "./application/operations/call.ts"
-export { cancelDelegated } from "./application/client/delegate.ts"
+export { cancelDelegated } from "./application/worker/delegation/cancel.ts"
 export type { Interceptor, Invocation } from "./application/operations/interceptors.ts"
 export { userMessage } from "./application/client/message.ts"
 export {

@@ -8,6 +8,11 @@ import type { NodeOptions } from "./settings.ts"
 /** How long a turn that wants a callback URL waits for a server to say where it listens. */
 const listenMillis = 10_000
 
+const loopback = /^(localhost|.+\.localhost|(::ffff:)?127(\.\d{1,3}){3}|::1|\[::1\])$/i
+
+/** Takes a host's name or an address, without a port. */
+export const isLoopback = (host: string) => loopback.test(host)
+
 export interface Address {
   /** With a slash at its end. */
   readonly current: () => string | undefined

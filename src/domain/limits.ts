@@ -22,6 +22,8 @@ export interface Limits {
   readonly settleMillis: number
   /** How long a due turn waits for a worker of its `resumeVersion` before it fails. */
   readonly strandedMillis: number
+  /** How long a delegation waits for an agent that is out of reach. */
+  readonly unreachableMillis: number
   /** Bytes in a signal's value. */
   readonly signalBytes: number
   /** Signals that one task has yet to take. */
@@ -60,6 +62,7 @@ export const defaultLimits: Limits = {
   attempts: 5,
   settleMillis: 10_000,
   strandedMillis: 3 * 86_400_000,
+  unreachableMillis: 86_400_000,
   signalBytes: 256 * 1024,
   pendingSignals: 1_000,
   runningTurns: 10_000,

@@ -14,3 +14,6 @@ export const endOfPiece = (text: string, start: number, length: number) => {
   const end = Math.min(start + length, text.length)
   return (text.codePointAt(end - 1) ?? 0) > 0xffff ? end - 1 : end
 }
+
+/** A URL as an error or a log may hold it: its query and user name may be secrets. */
+export const withoutSecrets = (url: string) => url.replace(/[?#].*/s, "").replace(/\/\/[^/]*@/, "//")

@@ -8,7 +8,9 @@ import type { SendSignalOptions } from "../application/operations/signal.ts"
 import { makeSecurity, type SecurityOptions } from "../application/security/security.ts"
 import type { NodeOptions } from "../application/settings.ts"
 import type { A2AError } from "../domain/protocol/errors.ts"
+import type { AgentInterface } from "../domain/protocol/index.ts"
 import type { Agent } from "../ports/agent/agent.ts"
+import { AnonymousClient } from "../ports/agent/delegation.ts"
 import type { InvalidSettings } from "../ports/invalid-settings.ts"
 import type { Storage } from "../ports/store/storage.ts"
 import type { StoreError } from "../ports/store/task-store.ts"
@@ -16,6 +18,14 @@ import { type PushOptions, pushSetup } from "./push.ts"
 import { Gateway } from "../transports/gateway/gateway.ts"
 import { type InProcess, inProcess } from "../transports/gateway/in-process.ts"
 import { openGateway } from "../transports/gateway/pipeline.ts"
+
+// Loaded when it is needed, which on most nodes is never.
+const anonymousClient = ({ url, protocolBinding, protocolVersion }: AgentInterface) =>
+  Effect.flatMap(
+    Effect.promise(() => import("../transports/client/connect.ts")),
+    ({ make }) =>
+      make({ name: url, capabilities: {}, supportedInterfaces: [{ url, protocolBinding, protocolVersion }] })
+  )
 
 export interface EngineOptions<R = never> extends NodeOptions, SecurityOptions {
   /** Tenants that have an agent of their own. All others get the main agent. */
@@ -55,7 +65,9 @@ export class Engine extends Context.Service<
         if (invalid) return yield* invalid
         // Before the node, so that an engine with bad settings claims no task.
         const security = yield* makeSecurity(agents, options)
-        const node = yield* makeNode<R | TenantR>(agents, options, pushSetup(options.push))
+        const node = yield* makeNode<R | TenantR>(agents, options, pushSetup(options.push)).pipe(
+          Effect.provideService(AnonymousClient, anonymousClient)
+        )
         const gateway = yield* openGateway(node, { agent, tenants }, security)
         return Context.make(Gateway, gateway).pipe(
           Context.add(Engine, {

@@ -39,6 +39,8 @@ export interface Client {
   readonly card: P.AgentCard
   /** The interface of the card that is called. */
   readonly interface: P.AgentInterface
+  /** The tenant of its requests, unless one names its own. */
+  readonly tenant: string | undefined
   /** Whether sends are keyed, and so safe to repeat. */
   readonly idempotent: boolean
   /** Sends, and waits until the task has ended or needs an answer. */
@@ -162,6 +164,7 @@ export const makeClient = (
       return card
     },
     interface: chosen,
+    tenant: session.tenant,
     idempotent: session.idempotent,
 
     send: (input, given) => session.effect("SendMessage", given, (call) => send(call, sendRequestOf(input))),

@@ -10,7 +10,7 @@ const longestBackoff = 10_000
 /** An agent that asks for a longer wait than this gets no retry: the error, which says how long, goes to the caller. */
 const longestRetryAfter = 60_000
 
-const retryAfterMillis = (error: ClientError | undefined) =>
+export const retryAfterMillis = (error: ClientError | undefined) =>
   error && "retryAfterSeconds" in error ? (error.retryAfterSeconds ?? 0) * 1000 : 0
 
 export const isWorthRetrying = (error: ClientError) =>

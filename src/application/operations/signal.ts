@@ -1,11 +1,12 @@
 /** Giving a task a signal: from the app, from an operator, or through a callback URL. */
-import { hash } from "node:crypto"
+import { hash, randomBytes } from "node:crypto"
 import * as Effect from "effect/Effect"
 import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
 import type { Limits } from "../../domain/limits.ts"
 import { type A2AError, invalidField, RequestTooLarge, Unavailable } from "../../domain/protocol/errors.ts"
 import { Id } from "../../domain/protocol/protojson.ts"
+import { isHint, restingStateIn } from "../../domain/task/children.ts"
 import type { Signal } from "../../domain/task/events.ts"
 import { excessOf } from "../../support/json-size.ts"
 import { canonicalJson } from "../../support/json.ts"
@@ -43,7 +44,14 @@ export type Callback = Readonly<Record<"taskId" | "name" | "token", string>>
 export const callbackPath = ({ taskId, name, token }: Callback) =>
   `callbacks/${taskId}/${Buffer.from(name).toString("base64url")}/${token}`
 
-/** The reverse, from a path that begins with a slash. */
+/** A new URL's path, and the event that makes it good. */
+export const newCallback = (taskId: string, name: string) => {
+  const token = randomBytes(24).toString("base64url")
+  const event = { type: "CallbackIssued", name, digest: callbackDigest(name, token) } as const
+  return { event, path: callbackPath({ taskId, name, token }) }
+}
+
+/** What a path says that begins with a slash. */
 export const callbackAt = (path: string): Callback | undefined => {
   const [, taskId, name = "", token = ""] = /^\/callbacks\/([^/]+)\/([^/]+)\/([^/]+)$/.exec(path) ?? []
   return taskId === undefined ? undefined : { taskId, name: Buffer.from(name, "base64url").toString(), token }
@@ -74,9 +82,20 @@ const signalOf = (
     : Result.fail(invalidField("value", "Expected JSON"))
 }
 
+/**
+ * Of all that a child pushes, only that it has come to rest is kept: once for each state, and without the body. A
+ * push that was too large to read has no value, and may have said so.
+ */
+const hintOf = ({ value, ...request }: SignalRequest): SignalRequest | undefined => {
+  const key = value === undefined ? "unread" : restingStateIn(value)
+  return key === undefined ? undefined : { ...request, key }
+}
+
 /** `wake` may queue a claim behind the signal, so that a suspended turn goes on in the same commit. */
 export const makeSignal = (ledger: Ledger, limits: Limits, wake?: (task: OpenTask) => void): SendSignal =>
-  Effect.fnUntraced(function* (request) {
+  Effect.fnUntraced(function* (given) {
+    const request = isHint(given.name) ? hintOf(given) : given
+    if (request === undefined) return
     const { taskId, name, by, token } = request
     if (ledger.isClosed())
       return yield* new Unavailable({ message: "This server has stopped. Nothing was changed." })

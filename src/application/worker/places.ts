@@ -11,6 +11,8 @@ export class Places {
   readonly #reserve: number
   readonly #taken = new WaitGroup()
   readonly #byOwner = new Map<string, number>()
+  /** The tasks that wait in memory for a child, and whose places others may have meanwhile. */
+  readonly #lent = new Set<string>()
   readonly idle: Effect.Effect<void> = this.#taken.idle
 
   constructor(limit: number) {
@@ -19,7 +21,7 @@ export class Places {
   }
 
   get free(): number {
-    return Math.max(0, this.#limit - this.#taken.count)
+    return Math.max(0, this.#limit + this.#lent.size - this.#taken.count)
   }
 
   /** In the last tenth, an owner who has signed in holds no more than is left for others. */
@@ -30,14 +32,25 @@ export class Places {
 
   take(owner: string): void {
     this.#taken.enter()
-    this.#byOwner.set(owner, (this.#byOwner.get(owner) ?? 0) + 1)
+    this.#count(owner, 1)
   }
 
   giveBack(owner: string): void {
-    const held = (this.#byOwner.get(owner) ?? 0) - 1
+    this.#count(owner, -1)
+    this.#taken.leave()
+  }
+
+  /** A place is taken back at once, even if the node is then over its limit for a while. */
+  lend(taskId: string, owner: string, isLent: boolean): void {
+    if (this.#lent.has(taskId) === isLent) return
+    this.#lent[isLent ? "add" : "delete"](taskId)
+    this.#count(owner, isLent ? -1 : 1)
+  }
+
+  #count(owner: string, change: number): void {
+    const held = (this.#byOwner.get(owner) ?? 0) + change
     if (held > 0) this.#byOwner.set(owner, held)
     else this.#byOwner.delete(owner)
-    this.#taken.leave()
   }
 }
 

@@ -36,6 +36,7 @@ export interface RunsParts<R> {
   readonly callbackBase: RunHost["callbackBase"]
   readonly onStart: (task: OpenTask, claim: number) => void
   readonly onStop: (task: OpenTask) => void
+  readonly lendPlace: (task: OpenTask, isLent: boolean) => void
   /** Claims a suspended turn again. */
   readonly claimEarly: (taskId: string) => Effect.Effect<unknown>
 }
@@ -159,6 +160,7 @@ export const makeRuns = Effect.fnUntraced(function* <R>(
       return transactions.withPermit(ledger.submit(task, emit({ type: "Elapse" }), { transaction }))
     },
     fail: (error) => failByError(run(), error),
+    lendPlace: (isLent) => parts.lendPlace(task, isLent),
     patienceMillis: patience.get(task.id) ?? 0,
     wakeEarly: (millis) => {
       patience.set(task.id, millis)

@@ -137,8 +137,13 @@ export const makeWorker = Effect.fnUntraced(function* <R>(
     },
     onStop: (task) => {
       endProbation(task)
+      places.lend(task.id, task.fold.scope.owner, false)
       giveBack(task.fold.scope.owner, weights.get(task.id) ?? 0)
       weights.delete(task.id)
+    },
+    lendPlace: (task, isLent) => {
+      places.lend(task.id, task.fold.scope.owner, isLent)
+      if (isLent && backlog.isQueuing) backlog.wake()
     },
     claimEarly: (taskId) =>
       Effect.ignore(Effect.scoped(Effect.flatMap(ledger.open(taskId), (task) => submitClaim(task, "early"))))

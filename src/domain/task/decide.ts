@@ -15,6 +15,7 @@ import {
   UnsupportedOperation
 } from "../protocol/errors.ts"
 import { isInterrupted, type Message } from "../protocol/index.ts"
+import { isHint } from "./children.ts"
 import { claim, release } from "./claims.ts"
 import type { Accept, Cancel, Command, Emission, Emit, SendSignal } from "./commands.ts"
 import type { ArtifactUpdated, LogEvent } from "./events.ts"
@@ -110,11 +111,13 @@ const signal = (fold: TaskFold, { signal, by, callback, maxPending }: SendSignal
       new TaskNotFound({ message: "This callback URL is wrong, or its task is no longer kept" })
     )
   if (fold.version === 0) return Result.fail(taskNotFound())
+  // A child whose webhook is refused would go on trying.
+  if (hasEnded(fold) && isHint(signal.name)) return Result.succeed([])
   if (hasEnded(fold))
     return unsupported(`The task has ended as ${fold.view.status.state} and takes no more signals`)
   const events = receive(fold, { type: "SignalReceived", ...signal, by }, now)
   const isKept = events.length === 1
-  return isKept && (fold.signals?.length ?? 0) >= maxPending
+  return isKept && (fold.signals?.filter(({ name }) => !isHint(name)).length ?? 0) >= maxPending
     ? Result.fail(new RateLimited({ message: `The task has ${maxPending} signals that it has yet to take` }))
     : Result.succeed(events)
 }

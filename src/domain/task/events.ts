@@ -62,7 +62,7 @@ export const Suspended = Schema.Struct({
   timestamp: Schema.String,
   /** The version of the last outcome that the turn's code had been given. */
   through: Schema.Int,
-  /** How many writes and reports the code had made outside its steps. */
+  /** How many writes and reports the code had made since then, outside its steps. */
   shown: Schema.Int,
   /** A wait ended just before, so the turn is due again at once. */
   due: optionalFlag
@@ -95,11 +95,27 @@ export const ArtifactUpdated = Schema.Struct({
 })
 export type ArtifactUpdated = typeof ArtifactUpdated.Type
 
+/** Where a delegation's message goes, and how its task can be found. Neither the message nor a credential is kept. */
+export const ChildSend = Schema.Struct({
+  url: Schema.String,
+  protocolBinding: Schema.String,
+  protocolVersion: Schema.String,
+  tenant: optionalString,
+  messageId: Schema.String,
+  contextId: optionalString,
+  /** The task that the message answers. */
+  taskId: optionalString,
+  /** It is sent from inside a step, where a replay does not go. */
+  nested: optionalFlag
+})
+export type ChildSend = typeof ChildSend.Type
+
 /** A step that can be undone is about to run, so that it is undone even if its outcome is never recorded. */
 export const StepStarted = Schema.Struct({
   type: Schema.Literal("StepStarted"),
   name: Schema.String,
   undo: Schema.Literals(["compensate", "cancel-child"]),
+  child: Schema.optionalKey(ChildSend),
   /** Its effect commits with its record, so without that there is nothing to undo. */
   atomic: optionalFlag
 })

@@ -1,5 +1,6 @@
 /** What each event does to a task. */
 import * as HashSet from "effect/HashSet"
+import { isSendStep } from "./children.ts"
 import type {
   ArtifactUpdated,
   EventOf,
@@ -137,6 +138,9 @@ const apply = (next: Draft, event: LogEvent): void => {
         event.undo === "compensate" ? { resumeVersion: next.turn?.resumeVersion ?? "" } : (next.undo ?? {})
       return
     case "StepRecorded":
+      // Format 1 has no StepStarted.
+      if (isSendStep(event.name)) next.undo ??= {}
+      return nextRound(next)
     case "StepFailed":
       return nextRound(next)
     case "WaitStarted": {

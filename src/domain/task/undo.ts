@@ -1,7 +1,7 @@
 /** What a task that was canceled, failed or was rejected has to undo. */
 import type { LogEvent, StepRecorded, StepStarted } from "./events.ts"
 
-export interface OwedUndo extends Pick<StepStarted, "name" | "undo"> {
+export interface OwedUndo extends Pick<StepStarted, "name"> {
   /** Which of the task's turns ran the step, from 1. */
   readonly turn: number
   /** Missing if the step began and it is not known how it ended. */
@@ -13,7 +13,7 @@ interface Progress extends OwedUndo, Pick<StepStarted, "atomic"> {
   readonly unsettled: number
 }
 
-/** Latest first, by each step's last event. */
+/** The steps to compensate, latest first, by each step's last event. */
 export const owedUndos = (log: ReadonlyArray<LogEvent>): ReadonlyArray<OwedUndo> => {
   const steps = new Map<string, Progress>()
   let turn = 0
@@ -23,9 +23,9 @@ export const owedUndos = (log: ReadonlyArray<LogEvent>): ReadonlyArray<OwedUndo>
     const key = `${turn} ${event.name}`
     const known = steps.get(key)
     steps.delete(key)
-    if (event.type === "StepStarted") {
-      const { name, undo, atomic } = event
-      steps.set(key, { name, undo, atomic, turn, outcome: undefined, unsettled: (known?.unsettled ?? 0) + 1 })
+    if (event.type === "StepStarted" && event.undo === "compensate") {
+      const { name, atomic } = event
+      steps.set(key, { name, atomic, turn, outcome: undefined, unsettled: (known?.unsettled ?? 0) + 1 })
     } else if (known && event.type === "StepRecorded") steps.set(key, { ...known, outcome: event })
     else if (known && event.type === "StepFailed")
       steps.set(key, { ...known, unsettled: known.unsettled - Number(event.error.name !== "TimedOut") })

@@ -1,4 +1,5 @@
 /** A turn's durable call to another agent. */
+import * as Context from "effect/Context"
 import type * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
 import type * as Stream from "effect/Stream"
@@ -6,28 +7,46 @@ import type { Content } from "../../domain/protocol/content.ts"
 import type * as P from "../../domain/protocol/index.ts"
 import type { CallError, TaskEvent } from "../client-transport.ts"
 
+interface Retrying {
+  readonly retry?: { readonly times?: number; readonly resumeFor?: number } | undefined
+}
+
 /** What delegating needs of a client from `a2a-ledger/client`. */
 export interface RemoteAgent {
+  readonly card: P.AgentCard
   readonly interface: P.AgentInterface
+  readonly tenant: string | undefined
   readonly idempotent: boolean
   readonly start: (
     request: P.SendMessageRequest,
-    options?: { readonly idempotencyKey?: string | undefined }
+    options?: Retrying & { readonly idempotencyKey?: string | undefined }
   ) => Effect.Effect<P.SendMessageResponse, CallError>
   readonly watch: (
     request: P.SubscribeToTaskRequest,
-    options?: { readonly since?: P.Task }
+    options?: Retrying & { readonly since?: P.Task | undefined }
   ) => Stream.Stream<TaskEvent, CallError>
+  readonly get: (request: P.GetTaskRequest, options?: Retrying) => Effect.Effect<P.Task, CallError>
   readonly list: (request: P.ListTasksRequest) => Effect.Effect<P.ListTasksResponse, CallError>
   readonly cancel: (request: P.CancelTaskRequest) => Effect.Effect<P.Task, CallError>
+  readonly createPushConfig: (request: P.TaskPushNotificationConfig) => Effect.Effect<unknown, CallError>
+}
+
+/** A delegation's message and its way. It is never stored, since a client holds credentials. */
+export interface Outgoing {
+  readonly client: RemoteAgent
+  /** The message's id is the same in every run, and is its idempotency key. */
+  readonly request: P.SendMessageRequest
 }
 
 export interface Delegation {
   /** The child task's, unless the agent answered with a bare message. */
   readonly taskId: string | undefined
-  /** All of the child's output as updates, each time it is run, until the child has ended or waits for an answer. */
+  /**
+   * All of the child's output as updates, each time it is run, until the child has ended or waits for an answer. The
+   * turn stays in memory while this is read.
+   */
   readonly events: Stream.Stream<TaskEvent, CallError>
-  /** The child once it has ended or waits for an answer, or the bare message. Recorded like a step. */
+  /** The child once it has ended or waits for an answer, or the bare message. A wait, and recorded like a step. */
   readonly result: Effect.Effect<P.SendMessageResponse, CallError>
 }
 
@@ -35,4 +54,23 @@ export type Delegate = (
   key: string,
   client: RemoteAgent,
   message: P.SendMessageRequest | Content
-) => Effect.Effect<Delegation, CallError, Scope.Scope>
+) => Effect.Effect<Delegation, CallError>
+
+/** Makes a client without credentials, to cancel a child whose own client is gone. */
+export const AnonymousClient = Context.Reference<
+  ((agent: P.AgentInterface) => Effect.Effect<RemoteAgent, unknown, Scope.Scope>) | undefined
+>("a2a-ledger/AnonymousClient", { defaultValue: () => undefined })
+
+/** The fetch of a card, which is no step, and so is made again by each run of a turn. */
+export interface CardFetch<A, E> {
+  /** `acceptsStale`: a card in the cache will do, however old. */
+  readonly fetch: (acceptsStale: boolean) => Effect.Effect<A, E>
+  readonly isWorthRetrying: (error: E) => boolean
+  /** Its client was told how long or how often to try. */
+  readonly hasOwnLimit: boolean
+}
+
+/** Set in a turn, which waits for an agent that is out of reach. */
+export const AwaitCard = Context.Reference<
+  (<A, E>(card: CardFetch<A, E>) => Effect.Effect<A, E>) | undefined
+>("a2a-ledger/AwaitCard", { defaultValue: () => undefined })

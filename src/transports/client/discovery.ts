@@ -3,7 +3,7 @@ import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
-import { CardError } from "../../application/client/failures.ts"
+import { CardError, isRetryable } from "../../application/client/failures.ts"
 import type { SessionOptions } from "../../application/client/options.ts"
 import { within, withRetries } from "../../application/client/retry.ts"
 import { mergeParameters } from "../../application/client/session.ts"
@@ -11,8 +11,10 @@ import type { TrustedKeys } from "../../application/card/signing/verify.ts"
 import type { ProtocolVersion } from "../../domain/caller.ts"
 import { decoder } from "../../domain/protocol/decode.ts"
 import { AgentCard } from "../../domain/protocol/index.ts"
+import { AwaitCard } from "../../ports/agent/delegation.ts"
+import { withoutSecrets } from "../../support/text.ts"
 import { excerpt, jsonOf, transportStatus, unexpected } from "../http/client/errors.ts"
-import { followingRedirects, type HttpSender, readText, shown } from "../http/client/sender.ts"
+import { followingRedirects, type HttpSender, readText } from "../http/client/sender.ts"
 import * as V03 from "../v03/index.ts"
 import { type CardCache, remember, sharedCardCache } from "./card-cache.ts"
 
@@ -59,7 +61,12 @@ const placesToLook = (url: URL) => {
 const looksLikeCard = (json: unknown) =>
   Predicate.isObject(json) && "name" in json && ("capabilities" in json || "skills" in json)
 
-const fetchCard = Effect.fnUntraced(function* (sender: HttpSender, url: URL, options: DiscoveryOptions) {
+const fetchCard = Effect.fnUntraced(function* (
+  sender: HttpSender,
+  url: URL,
+  options: DiscoveryOptions,
+  acceptsStale: boolean
+) {
   const { version = "1.0", cardCache = sharedCardCache } = options
   const plain = { accept: "application/json", "a2a-version": version }
   const headers = mergeParameters(plain, options.headers)
@@ -68,7 +75,7 @@ const fetchCard = Effect.fnUntraced(function* (sender: HttpSender, url: URL, opt
   const key = JSON.stringify([url.href, headers])
   const cached = cardCache.get(key)
   const now = yield* Clock.currentTimeMillis
-  if (cached && cached.freshUntil > now) return cached.json
+  if (cached && (acceptsStale || cached.freshUntil > now)) return cached.json
 
   const misses: Array<string> = []
   for (const place of placesToLook(url)) {
@@ -92,10 +99,12 @@ const fetchCard = Effect.fnUntraced(function* (sender: HttpSender, url: URL, opt
     if (!isGuess && status === 200 && text.trimStart().startsWith("{")) {
       return yield* new CardError({
         reason: "malformed",
-        message: `The agent card at ${shown(place)} is not valid JSON`
+        message: `The agent card at ${withoutSecrets(place)} is not valid JSON`
       })
     }
-    misses.push(`${shown(place)} answered HTTP ${status}${status === 200 ? ` with ${excerpt(text)}` : ""}`)
+    misses.push(
+      `${withoutSecrets(place)} answered HTTP ${status}${status === 200 ? ` with ${excerpt(text)}` : ""}`
+    )
   }
   return yield* new CardError({ reason: "not-found", message: `Found no agent card: ${misses.join("; ")}` })
 })
@@ -107,10 +116,21 @@ export const discover = Effect.fnUntraced(function* (
 ) {
   const url = URL.parse(String(given))
   if (url === null || !/^https?:$/.test(url.protocol)) {
-    const message = `Expected a URL that starts with http:// or https://, not "${shown(String(given))}"`
+    const message = `Expected a URL that starts with http:// or https://, not "${withoutSecrets(String(given))}"`
     return yield* new CardError({ reason: "bad-url", message })
   }
-  const fetched = withRetries(fetchCard(sender, url, options), options.retry)
-  const card = Effect.flatMap(fetched, (json) => readCard(json, options))
-  return yield* within(card, `Fetching the card of ${shown(url.href)}`, options.timeout ?? "30 seconds")
+  const fetch = (acceptsStale: boolean) => {
+    const fetched = withRetries(fetchCard(sender, url, options, acceptsStale), options.retry)
+    const card = Effect.flatMap(fetched, (json) => readCard(json, options))
+    return within(card, `Fetching the card of ${withoutSecrets(url.href)}`, options.timeout ?? "30 seconds")
+  }
+  const awaitCard = yield* AwaitCard
+  const { retry: { times } = {}, timeout } = options
+  return yield* awaitCard
+    ? awaitCard({
+        fetch,
+        isWorthRetrying: (error) => times !== 0 && isRetryable(error),
+        hasOwnLimit: (times ?? timeout) !== undefined
+      })
+    : fetch(false)
 })

@@ -25,6 +25,7 @@ const promiseClient = (client: Client, close: () => Promise<void>): PromiseClien
     return client.card
   },
   interface: client.interface,
+  tenant: client.tenant,
   idempotent: client.idempotent,
   effect: client,
   send: promising(client.send),

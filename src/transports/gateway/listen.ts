@@ -3,16 +3,12 @@ import type { Server as HttpServer } from "node:http"
 import type { Server, Socket } from "node:net"
 import * as Data from "effect/Data"
 import * as Effect from "effect/Effect"
+import { isLoopback } from "../../application/address.ts"
 import type { Link } from "../../application/memory-budget.ts"
 import type { Gateway } from "./gateway.ts"
 
 /** The engine cannot be served as asked: an option is wrong or unsafe, or the port cannot be had. */
 export class ServeError extends Data.TaggedError("ServeError")<{ readonly message: string }> {}
-
-const loopback = /^(localhost|.+\.localhost|(::ffff:)?127(\.\d{1,3}){3}|::1|\[::1\])$/i
-
-/** Takes a host's name or an address, without a port. */
-export const isLoopback = (host: string) => loopback.test(host)
 
 /** Takes a `Host` header. A page that rebinds its own name to this machine still sends that name. */
 export const namesLoopback = (host: string | undefined) =>

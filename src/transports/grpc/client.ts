@@ -20,8 +20,8 @@ import {
   type TransportCall,
   TransportError
 } from "../../ports/client-transport.ts"
+import { withoutSecrets } from "../../support/text.ts"
 import { badResponse } from "../http/client/errors.ts"
-import { shown } from "../http/client/sender.ts"
 import { bindingNames, operations } from "../gateway/operations.ts"
 import { readPosition } from "../gateway/position.ts"
 import { callOnce, callStreaming, type Exchange } from "./client-call.ts"
@@ -129,7 +129,7 @@ export const makeGrpcBinding = ({ tls, channelOptions }: GrpcClientOptions = {})
   open: Effect.fnUntraced(function* (endpoint) {
     const address = addressOf(endpoint.url)
     if (!address)
-      return yield* badResponse(`The card's gRPC interface has no address: ${shown(endpoint.url)}`)
+      return yield* badResponse(`The card's gRPC interface has no address: ${withoutSecrets(endpoint.url)}`)
     const credentials = yield* Effect.try({
       try: () => credentialsOf(tls, address.secure),
       catch: (cause) => unreachable("The TLS options for gRPC are not a key and certificates in PEM", cause)

@@ -3,9 +3,10 @@ import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
 import { UnsupportedOperation } from "../../domain/protocol/errors.ts"
 import type { Endpoint } from "../../ports/client-transport.ts"
+import { withoutSecrets } from "../../support/text.ts"
 import type { WireError } from "../gateway/errors.ts"
 import { badResponse } from "../http/client/errors.ts"
-import { type HttpSender, shown } from "../http/client/sender.ts"
+import { type HttpSender } from "../http/client/sender.ts"
 import { type Framing, httpBinding } from "../http/client/client.ts"
 import { bindingNames } from "../gateway/operations.ts"
 import * as V03 from "../v03/index.ts"
@@ -34,11 +35,13 @@ const framing = ({ url, version }: Endpoint): Framing => {
       errorIn: rpcErrorIn,
       resultIn: (response) => {
         if (!Predicate.isObject(response) || !("jsonrpc" in response)) {
-          return Result.fail(badResponse(`${shown(url)} sent JSON that is not a JSON-RPC response`))
+          return Result.fail(badResponse(`${withoutSecrets(url)} sent JSON that is not a JSON-RPC response`))
         }
         if (response.id !== id) {
           const other = JSON.stringify(response.id ?? null).slice(0, 50)
-          return Result.fail(badResponse(`${shown(url)} answered request id ${id} with the id ${other}`))
+          return Result.fail(
+            badResponse(`${withoutSecrets(url)} answered request id ${id} with the id ${other}`)
+          )
         }
         return Result.succeed(dialect.readResponse(operation, response.result ?? {}))
       }

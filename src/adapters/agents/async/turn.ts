@@ -141,7 +141,7 @@ export const asyncTurn = (
         Effect.map(turn.delegate(key, client.effect, message), ({ taskId, events, result }) => ({
           taskId,
           events: Stream.toAsyncIterableWith(Stream.interruptWhen(events, failOnAbort(signal)), services),
-          result: () => run(result)
+          result: (options) => wait(result, options)
         }))
       ),
     sleep: (name, until, options) => wait(turn.sleep(name, until), options),

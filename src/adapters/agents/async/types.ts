@@ -48,7 +48,7 @@ export type Chunks = AsyncIterable<string | Part> | Iterable<string | Part>
 export interface AsyncDelegation {
   readonly taskId: string | undefined
   readonly events: AsyncIterable<TaskEvent>
-  result(): Promise<SendMessageResponse>
+  result(options?: Withdrawable): Promise<SendMessageResponse>
 }
 
 export interface AsyncStepOptions<A> extends Omit<StepOptions<A>, "compensate"> {

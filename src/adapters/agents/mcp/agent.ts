@@ -8,6 +8,7 @@ import * as Effect from "effect/Effect"
 import * as RcRef from "effect/RcRef"
 import type * as Scope from "effect/Scope"
 import type { AgentSkill } from "../../../domain/protocol/index.ts"
+import { withoutSecrets } from "../../../support/text.ts"
 import { collisionAmong } from "../../../support/tool-names.ts"
 import type { Agent } from "../../../ports/agent/agent.ts"
 import { modelAgent, type ModelOptions } from "../model/agent.ts"
@@ -24,9 +25,9 @@ export interface McpAgentOptions extends Partial<ModelOptions> {
 const unusable = (description: string, cause?: unknown) =>
   new McpClientError({ reason: new ConfigurationError({ description, cause }) })
 
-// Arguments and queries may hold secrets.
+// A command's arguments may hold secrets too.
 const labelOf = (server: McpServerAddress) =>
-  "url" in server ? String(server.url).replace(/\?.*|(?<=\/\/)[^/]*@/g, "") : server.command
+  "url" in server ? withoutSecrets(String(server.url)) : server.command
 
 const toolsOf = Effect.fnUntraced(function* (client: McpClient, wanted: McpAgentOptions["tools"]) {
   const tools = (yield* client.listTools()).filter(({ name }) => wanted?.includes(name) ?? true)

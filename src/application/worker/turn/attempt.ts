@@ -12,9 +12,11 @@ import type { OpenTurn, TaskFold } from "../../../domain/task/fold.ts"
 import { planResumption } from "../../../domain/task/resume.ts"
 import { toArray } from "../../../support/trail.ts"
 import type { Agent } from "../../../ports/agent/agent.ts"
+import { AwaitCard } from "../../../ports/agent/delegation.ts"
 import { WakeEarly } from "../../../ports/agent/enclosing-turn.ts"
 import { CurrentTurn, TurnFailure } from "../../../ports/agent/turn.ts"
 import { Telemetry } from "../../../ports/telemetry.ts"
+import { Parent } from "../delegation/parent.ts"
 import { Execution } from "./execution.ts"
 import { recordError } from "./outcomes.ts"
 import { eventsOf } from "./reads.ts"
@@ -124,8 +126,10 @@ export class Attempt<R> {
     const { emitter } = execution
     const startedAt = host.clock.currentTimeMillisUnsafe()
     const scope = Scope.makeUnsafe()
+    const parent = new Parent(host, execution, this.#open, this.#agent.onCrash === "resume")
     const turn = new RunningTurn({
       host,
+      parent,
       execution,
       agent: this.#agent,
       open: this.#open,
@@ -144,6 +148,7 @@ export class Attempt<R> {
         Context.make(CurrentTurn, turn).pipe(
           Context.add(Scope.Scope, scope),
           Context.add(Scheduler.Scheduler, execution.scheduler),
+          Context.add(AwaitCard, (card) => parent.awaitCard(card)),
           Context.add(WakeEarly, wakeEarly)
         )
       ),

@@ -7,14 +7,16 @@ import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 import type * as Scope from "effect/Scope"
 import * as Semaphore from "effect/Semaphore"
-import type { LogEvent, StepRecorded } from "../../../domain/task/events.ts"
-import { foldEvents } from "../../../domain/task/evolve.ts"
-import { initial } from "../../../domain/task/fold.ts"
+import { type OpenDelegation, openDelegations } from "../../../domain/task/children.ts"
+import type { LogEvent, StepRecorded, StepStarted } from "../../../domain/task/events.ts"
+import { evolve } from "../../../domain/task/evolve.ts"
+import { initial, type OpenTurn } from "../../../domain/task/fold.ts"
 import { type OwedUndo, owedUndos, throughTurn } from "../../../domain/task/undo.ts"
 import { toTask } from "../../../domain/task/view.ts"
 import type { Agent } from "../../../ports/agent/agent.ts"
 import type { RetryOptions, StepContext } from "../../../ports/agent/steps.ts"
 import { waitAtMost } from "../../../support/interruption.ts"
+import { cancelChild, CanceledByAgent, cancelRetry } from "../delegation/cancel.ts"
 import { Attempt, keyFrom } from "./attempt.ts"
 import { Execution } from "./execution.ts"
 import { restoreValue } from "./outcomes.ts"
@@ -38,7 +40,20 @@ export interface CleanUpParts<R> {
   readonly previous: { readonly attempt: Attempt<R>; readonly stopped: Effect.Effect<unknown> } | undefined
 }
 
-const nameOf = ({ undo, turn, name }: OwedUndo) => `${prefix}${undo}:${turn}:${name}`
+type Owed = Pick<OwedUndo, "turn" | "name">
+
+const nameOf = (undo: StepStarted["undo"], { turn, name }: Owed) => `${prefix}${undo}:${turn}:${name}`
+
+/** The turn as its last run had it. */
+const lastRunOf = (taskId: string, log: ReadonlyArray<LogEvent>) => {
+  let fold = initial(taskId)
+  let turn: OpenTurn | undefined
+  for (const event of log) {
+    fold = evolve(fold, event)
+    if (fold.claim && fold.turn) turn = fold.turn
+  }
+  return turn
+}
 
 export class CleanUp<R> {
   readonly execution: Execution
@@ -47,6 +62,7 @@ export class CleanUp<R> {
   readonly #runs = new Map<number, Attempt<R>>()
   readonly #replaying = Semaphore.makeUnsafe(1)
   readonly #gaveUp: Array<string> = []
+  readonly #canceledByAgent = new Set<string>()
 
   constructor(parts: CleanUpParts<R>) {
     this.#parts = parts
@@ -64,19 +80,24 @@ export class CleanUp<R> {
       }
       const log = yield* eventsOf(host.ledger, host.task.id, host.task.fold.version)
       execution.load(log, log.findLastIndex((event) => event.type === "StatusChanged" && event.cleanUp) + 1)
-      const owed = owedUndos(log)
-      const undo = (one: OwedUndo) => this.#undo(one, owed, log)
-      const { compensate = [], "cancel-child": children = [] } = Object.groupBy(owed, (one) => one.undo)
-      const inOrder = Effect.andThen(Effect.forEach(compensate, undo), () => this.#onCancel(log))
-      yield* Effect.all([...children.map(undo), inOrder], { concurrency: "unbounded" })
+      const undos = owedUndos(log)
+      const children = openDelegations(log)
+      const owed = [...undos, ...children.filter(({ send }) => !send?.nested)]
+      const inOrder = yield* Effect.forEach(undos, (undo) => this.#undo(undo, owed, log)).pipe(
+        Effect.andThen(this.#onCancel(log)),
+        Effect.provideService(CanceledByAgent, this.#canceledByAgent),
+        Effect.forkScoped({ startImmediately: true })
+      )
+      const cancel = (child: OpenDelegation) => this.#cancel(child, owed, log, Fiber.join(inOrder))
+      yield* Effect.all([...children.map(cancel), Fiber.join(inOrder)], { concurrency: "unbounded" })
       const gaveUp = this.#gaveUp.length > 0 ? this.#gaveUp : undefined
       execution.emitter.end({ type: "Record", event: { type: "CleanedUp", gaveUp } })
     }).pipe(Effect.scoped, Effect.annotateLogs("taskId", host.task.id))
   }
 
-  #undo(owed: OwedUndo, all: ReadonlyArray<OwedUndo>, log: ReadonlyArray<LogEvent>) {
+  #undo(owed: OwedUndo, all: ReadonlyArray<Owed>, log: ReadonlyArray<LogEvent>) {
     const { steps, waits, journal } = this.execution
-    const name = nameOf(owed)
+    const name = nameOf("compensate", owed)
     if (journal.hasValue(name)) return Effect.void
     const found = waits.during(this.#replaying.withPermit(this.#find(owed, all, log)))
     return Effect.flatMap(found, (attempt) => {
@@ -88,6 +109,35 @@ export class CleanUp<R> {
       const retry = call.options.compensateRetry ?? usualRetry
       return steps.run(name, work, { retry, timeout: this.#parts.host.limits.turnMillis })
     }).pipe(this.#orGiveUp(`the step "${owed.name}"`, owed.name))
+  }
+
+  /** What fails is given up only `afterOnCancel`, which may have the credentials that were missing here. */
+  #cancel(
+    open: OpenDelegation,
+    all: ReadonlyArray<Owed>,
+    log: ReadonlyArray<LogEvent>,
+    afterOnCancel: Effect.Effect<unknown>
+  ) {
+    const { steps, waits, journal } = this.execution
+    const name = nameOf("cancel-child", open)
+    if (journal.hasValue(name)) return Effect.void
+    const { nested } = open.send ?? {}
+    const found = nested
+      ? Effect.sync(() => this.#liveRun(open, log))
+      : waits.during(this.#replaying.withPermit(this.#find(open, all, log)))
+    return Effect.flatMap(found, (attempt) => {
+      const work = () => cancelChild(open, attempt?.undoable.get(open.name)?.options.child?.outgoing)
+      const canceled = steps.run(name, work, { retry: cancelRetry })
+      // A suspension would lose a client that no replay makes again.
+      return attempt && (nested || this.#parts.agent.onCrash !== "resume") ? waits.during(canceled) : canceled
+    }).pipe(
+      Effect.catch((error) =>
+        Effect.flatMap(afterOnCancel, () =>
+          open.child && this.#canceledByAgent.has(open.child.id) ? Effect.void : Effect.fail(error)
+        )
+      ),
+      this.#orGiveUp(`the child of "${open.name}"`, open.name)
+    )
   }
 
   #onCancel(log: ReadonlyArray<LogEvent>) {
@@ -114,15 +164,20 @@ export class CleanUp<R> {
       })
   }
 
+  /** The run that was going on when the task ended, if it had come to this step. */
+  #liveRun({ turn, name }: Owed, log: ReadonlyArray<LogEvent>) {
+    const attempt = this.#parts.previous?.attempt
+    return attempt?.undoable.has(name) && throughTurn(log, turn) === log ? attempt : undefined
+  }
+
   /** A compensation is a closure, which exists only in running code. */
-  #find({ turn, name }: OwedUndo, all: ReadonlyArray<OwedUndo>, log: ReadonlyArray<LogEvent>) {
+  #find({ turn, name }: Owed, all: ReadonlyArray<Owed>, log: ReadonlyArray<LogEvent>) {
     return Effect.suspend(() => {
-      const events = throughTurn(log, turn)
-      const live = events.length === log.length ? this.#parts.previous?.attempt : undefined
-      if (live?.undoable.has(name)) return Effect.succeed(live)
+      const live = this.#liveRun({ turn, name }, log)
+      if (live) return Effect.succeed(live)
       if (this.#runs.has(turn)) return Effect.succeed(this.#runs.get(turn))
       const wanted = all.filter((owed) => owed.turn === turn).map((owed) => owed.name)
-      return Effect.tap(this.#replay(events, wanted), (attempt) =>
+      return Effect.tap(this.#replay(throughTurn(log, turn), wanted), (attempt) =>
         Effect.sync(() => attempt && this.#runs.set(turn, attempt))
       )
     })
@@ -134,8 +189,7 @@ export class CleanUp<R> {
     wanted: ReadonlyArray<string>
   ): Effect.Effect<Attempt<R> | undefined, never, R | Scope.Scope> {
     const { host, versionOf } = this.#parts
-    const lastStep = log.findLastIndex(({ type }) => type === "StepStarted")
-    const { turn } = foldEvents(initial(host.task.id), log.slice(0, lastStep))
+    const turn = lastRunOf(host.task.id, log)
     const agent = turn && versionOf(turn.resumeVersion)
     // An agent that does not resume has not agreed to have its code run twice.
     if (turn === undefined || agent?.onCrash !== "resume") return Effect.undefined
@@ -147,6 +201,7 @@ export class CleanUp<R> {
         ...host,
         submit: (_, settle) => settle(true),
         fail: done,
+        lendPlace: () => {},
         wakeEarly: () => {}
       }
       const attempt = new Attempt(silent, agent, turn, {

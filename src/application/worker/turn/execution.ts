@@ -28,6 +28,7 @@ export class Execution {
   readonly steps: Steps
   /** For the agent's code. */
   readonly scheduler: CountingScheduler
+  readonly isReplayOnly: boolean
   /** The last event taken in. */
   #version = 0
   #unread: Array<DecodedCommit> | undefined
@@ -60,6 +61,7 @@ export class Execution {
     }))
     const onOutcome = (name: string) => output.restore(name)
     this.steps = new Steps({ host, emitter, journal, waits, canResume, keyOf, onUndoable, onOutcome })
+    this.isReplayOnly = isReplayOnly
     if (loadsLog) this.#unread = []
   }
 

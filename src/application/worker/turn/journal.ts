@@ -71,6 +71,7 @@ export class Journal {
   readonly #stopping = new Set<string>()
   readonly #onRested: Array<() => void> = []
   #dispatcher: SchedulerDispatcher | undefined
+  readonly #holds = new Set<{ readonly after: number }>()
   #isResting = false
   #restedFor = 0
   #isPaused = false
@@ -152,6 +153,15 @@ export class Journal {
     this.#isPaused = true
   }
 
+  /** Outcomes later than this version are not handed over until the function is called. */
+  holdAfter(version: number): () => void {
+    const hold = { after: version }
+    this.#holds.add(hold)
+    return () => {
+      if (this.#holds.delete(hold)) this.rest()
+    }
+  }
+
   /** Interrupts those that still ask. */
   close(): void {
     for (const { resume } of this.#askers.values()) resume(Effect.interrupt)
@@ -162,6 +172,7 @@ export class Journal {
   advance(): void {
     if (this.#isResting || this.#isPaused || this.#host.isOver()) return
     const at = this.#ready.findLastIndex(this.#mayGoOn)
+    for (const { after } of this.#holds) if ((this.#ready[at]?.entry?.version ?? 0) > after) return
     const [next] = at < 0 ? [] : this.#ready.splice(at, 1)
     const held = next ? [] : [...this.#held.keys()].filter(this.#mayGoOn)
     if (next === undefined && held.length === 0) return this.#host.onQuiet()

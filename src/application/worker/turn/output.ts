@@ -39,8 +39,7 @@ class EarlierOutput {
 }
 
 export class Output {
-  /** How many writes and reports the code has made outside its steps, sent or not. */
-  shown = 0
+  #counted = { after: 0, shown: 0 }
   readonly #emitter: Emitter
   readonly #journal: Journal
   #earlier: EarlierOutput | undefined
@@ -48,6 +47,17 @@ export class Output {
   constructor(emitter: Emitter, journal: Journal) {
     this.#emitter = emitter
     this.#journal = journal
+  }
+
+  /** How many writes and reports the code has made outside its steps since its last outcome, sent or not. */
+  get shown(): number {
+    return this.#counted.after === this.#journal.through ? this.#counted.shown : 0
+  }
+
+  /** While the code does again what it did before it was suspended: the version of the last outcome that it had then. */
+  get shownThrough(): number | undefined {
+    const through = this.#earlier?.suspension?.through
+    return through !== undefined && this.#journal.through <= through ? through : undefined
   }
 
   /** Takes back what an interrupted run left unfinished. */
@@ -89,9 +99,10 @@ export class Output {
   /** All that the code does before the outcome that woke it was shown before it was suspended. */
   #wasShown(): boolean {
     const suspension = this.#earlier?.suspension
-    this.shown++
-    if (suspension === undefined || this.#journal.through > suspension.through) return false
-    return !suspension.wokeEarly || this.shown <= suspension.shown
+    const { through } = this.#journal
+    this.#counted = { after: through, shown: this.shown + 1 }
+    if (suspension === undefined || through > suspension.through) return false
+    return !suspension.wokeEarly || through < suspension.through || this.shown <= suspension.shown
   }
 
   #wasReported({ state, message }: Report): boolean {

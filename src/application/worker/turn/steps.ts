@@ -58,7 +58,7 @@ export class Steps {
         const checked = Result.try(() => this.#check(call))
         if (Result.isFailure(checked)) return this.#misused(checked.failure)
         this.#calls.set(name, call)
-        if (options.compensate) this.#parts.onUndoable?.(call)
+        if (undoOf(options)) this.#parts.onUndoable?.(call)
         // A step that has failed or was interrupted may be asked for again under its name.
         return Effect.onError(restore(this.#outcome(call, 1)), () =>
           Effect.sync(() => this.#calls.get(name) === call && this.#calls.delete(name))

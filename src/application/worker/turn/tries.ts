@@ -4,7 +4,8 @@ import type * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Result from "effect/Result"
-import type { StepFailed, StepRecorded, StepStarted } from "../../../domain/task/events.ts"
+import type { ChildSend, StepFailed, StepRecorded, StepStarted } from "../../../domain/task/events.ts"
+import type { Outgoing } from "../../../ports/agent/delegation.ts"
 import type {
   RetryOptions,
   StepContext,
@@ -22,8 +23,8 @@ import { sharedDatabase, transact } from "./transaction.ts"
 import { Try } from "./try.ts"
 
 export interface AnyStepOptions extends StepOptions<unknown> {
-  /** `compensate` cancels a delegated task. The clean-up can do that without it, so it is allowed anywhere. */
-  readonly cancelsChild?: boolean | undefined
+  /** The step starts a task that the clean-up cancels. That can be done without a replay, so it is allowed anywhere. */
+  readonly child?: { readonly outgoing: Outgoing; readonly record: ChildSend } | undefined
   /** The work runs inside the transaction that stores its record. */
   readonly isTransaction?: boolean | undefined
 }
@@ -59,8 +60,8 @@ const retryDelay = (retry: RetryOptions, tries: number, error: unknown) => {
   return Math.ceil(Math.min(grown, longest, Number.MAX_SAFE_INTEGER))
 }
 
-export const undoOf = ({ compensate, cancelsChild }: AnyStepOptions): StepStarted["undo"] | undefined =>
-  compensate && (cancelsChild ? "cancel-child" : "compensate")
+export const undoOf = ({ compensate, child }: AnyStepOptions): StepStarted["undo"] | undefined =>
+  child ? "cancel-child" : compensate && "compensate"
 
 export class Tries {
   readonly #parts: TriesParts
@@ -141,7 +142,13 @@ export class Tries {
             Effect.andThen(
               emitter.commit({
                 type: "Record",
-                event: { type: "StepStarted", name, undo, atomic: isTransaction || undefined }
+                event: {
+                  type: "StepStarted",
+                  name,
+                  undo,
+                  child: options.child?.record,
+                  atomic: isTransaction || undefined
+                }
               }),
               // The task may have ended, or the node begun to hand over, while that was being stored.
               () => (emitter.isOver ? Effect.interrupt : work(context))
@@ -221,7 +228,7 @@ export class Tries {
     if (this.#parts.emitter.isOver) return current.finished
     if (outer?.hasFailed() || (outer && !outer.wasAborted))
       return Effect.sync(() => this.#stopUnlessFailing(name, current, outer))
-    if (call.options.compensate) return Effect.sync(() => this.#windDown(current, call))
+    if (undoOf(call.options)) return Effect.sync(() => this.#windDown(current, call))
     current.interrupt()
     return current.finished
   }
@@ -246,7 +253,7 @@ export class Tries {
 
   #windDown(current: Try, { options }: StepCall): void {
     const { limits, fork } = this.#parts.host
-    const millis = Math.min(limits.settleMillis, options.compensate ? Infinity : briefSettleMillis)
+    const millis = Math.min(limits.settleMillis, undoOf(options) ? Infinity : briefSettleMillis)
     current.abort()
     fork(Effect.map(waitAtMost(millis, current.finished), () => current.interrupt()))
   }

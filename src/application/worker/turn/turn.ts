@@ -1,5 +1,4 @@
 /** The `Turn` that an agent is handed. */
-import { randomBytes } from "node:crypto"
 import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
 import { guessableContext, mayReadContext } from "../../../domain/caller.ts"
@@ -23,9 +22,10 @@ import {
   type ValueSchema
 } from "../../../ports/agent/steps.ts"
 import type { ArtifactOptions, Say, StatusOptions, Turn } from "../../../ports/agent/turn.ts"
-import { delegate } from "../../client/delegate.ts"
 import { copyOf } from "../../ledger/values.ts"
-import { callbackDigest, callbackPath } from "../../operations/signal.ts"
+import { newCallback } from "../../operations/signal.ts"
+import { delegate } from "../delegation/delegate.ts"
+import type { Parent } from "../delegation/parent.ts"
 import { draftOf, metadataOf, updateOf } from "./checks.ts"
 import type { Execution } from "./execution.ts"
 import { isValueSchema, restoreValue } from "./outcomes.ts"
@@ -38,6 +38,7 @@ export interface TurnParts {
   readonly execution: Execution
   readonly agent: Pick<Agent<unknown>, "onCancel">
   readonly open: OpenTurn
+  readonly parent: Parent
   /** The task as the turn found it. */
   readonly start: TaskView
 }
@@ -174,7 +175,8 @@ export class RunningTurn extends TurnFacts implements Turn {
       })
     )
 
-  readonly delegate: Turn["delegate"] = (key, client, message) => delegate(this)(key, client, message)
+  readonly delegate: Turn["delegate"] = (key, client, message) =>
+    delegate(this, this.#parts.parent)(key, client, message)
   readonly artifact: Turn["artifact"] = (id, content, options) => this.#write(id, content, options, false)
   readonly append: Turn["append"] = (id, content, options) => this.#write(id, content, options, true)
   readonly status: Turn["status"] = (say, options) => this.#report("TASK_STATE_WORKING", say, options)
@@ -247,12 +249,9 @@ export class RunningTurn extends TurnFacts implements Turn {
         )
         return Effect.interrupt
       }
-      const token = randomBytes(24).toString("base64url")
-      this.#execution.emitter.post({
-        type: "Record",
-        event: { type: "CallbackIssued", name, digest: callbackDigest(name, token) }
-      })
-      return Effect.succeed(base + callbackPath({ taskId: this.taskId, name, token }))
+      const { event, path } = newCallback(this.taskId, name)
+      this.#execution.emitter.post({ type: "Record", event })
+      return Effect.succeed(base + path)
     })
   }
 

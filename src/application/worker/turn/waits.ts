@@ -3,6 +3,7 @@ import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import type * as Fiber from "effect/Fiber"
 import * as Result from "effect/Result"
+import type * as Scope from "effect/Scope"
 import type { StartWait, Suspend } from "../../../domain/task/commands.ts"
 import type { LogEvent, Wait } from "../../../domain/task/events.ts"
 import { earliestDue, waitsOf } from "../../../domain/task/fold.ts"
@@ -148,15 +149,15 @@ export class Waits {
   /** Keeps the run from being suspended while `effect` runs. */
   readonly during = <A, E, R>(effect: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> =>
     Effect.acquireUseRelease(
-      Effect.sync(() => this.#busy++),
+      this.#beBusy(1),
       () => effect,
-      () =>
-        Effect.sync(() => {
-          this.#busy--
-          this.touch()
-          this.#parts.journal.rest()
-        })
+      () => this.#beBusy(-1)
     )
+
+  /** The same, until the scope closes. */
+  get keepInMemory(): Effect.Effect<void, never, Scope.Scope> {
+    return Effect.acquireRelease(this.#beBusy(1), () => this.#beBusy(-1))
+  }
 
   /** Once the code has come to rest: suspends the run, or sets the timer for when to look again. */
   reconsider(): void {
@@ -187,6 +188,15 @@ export class Waits {
   stop(): void {
     this.#timer?.fiber.interruptUnsafe()
     this.#timer = undefined
+  }
+
+  #beBusy(change: 1 | -1): Effect.Effect<void> {
+    return Effect.sync(() => {
+      this.#busy += change
+      if (change > 0) return
+      this.touch()
+      this.#parts.journal.rest()
+    })
   }
 
   /** Counted within the enclosing try, since a replay may not enter that. */

@@ -11,12 +11,13 @@ import type {
   Endpoint,
   TransportCall
 } from "../../../ports/client-transport.ts"
+import { withoutSecrets } from "../../../support/text.ts"
 import { errorFromWire, type WireError } from "../../gateway/errors.ts"
 import { operations } from "../../gateway/operations.ts"
 import { extensionsHeader } from "../../v03/names.ts"
 import { badResponse, jsonOf, retryAfterSeconds, transportStatus, unexpected } from "./errors.ts"
 import { pullEvents } from "./events.ts"
-import { followingRedirects, type HttpResponse, type HttpSender, readText, shown } from "./sender.ts"
+import { followingRedirects, type HttpResponse, type HttpSender, readText } from "./sender.ts"
 
 /** One call as a binding writes it, and how to read what comes back. */
 export interface Exchange {
@@ -76,7 +77,7 @@ const httpTransport = (sender: HttpSender, endpoint: Endpoint, frame: Framing): 
     }
     return Result.flatMap(exchange.resultIn(json), (result) =>
       Result.mapError(operations[operation].decodeResponse(result), ({ message }) =>
-        badResponse(`${shown(exchange.url)} sent an invalid ${operation} result: ${message}`)
+        badResponse(`${withoutSecrets(exchange.url)} sent an invalid ${operation} result: ${message}`)
       )
     )
   }
@@ -132,7 +133,9 @@ export const httpBinding = (
     return url && /^https?:$/.test(url.protocol)
       ? Effect.succeed(httpTransport(sender, endpoint, framingFor({ ...endpoint, url: url.href })))
       : Effect.fail(
-          badResponse(`The card's ${protocolBinding} interface has no HTTP URL: ${shown(endpoint.url)}`)
+          badResponse(
+            `The card's ${protocolBinding} interface has no HTTP URL: ${withoutSecrets(endpoint.url)}`
+          )
         )
   }
 })

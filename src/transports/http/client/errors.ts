@@ -1,8 +1,9 @@
 /** What an HTTP response that is no A2A result means. */
 import { retryAfterMillis } from "../../../support/time.ts"
 import { type CallError, TransportError } from "../../../ports/client-transport.ts"
+import { withoutSecrets } from "../../../support/text.ts"
 import { errorFromWire } from "../../gateway/errors.ts"
-import { type HttpResponse, shown } from "./sender.ts"
+import { type HttpResponse } from "./sender.ts"
 
 export const badResponse = (message: string) => new TransportError({ reason: "bad-response", message })
 
@@ -39,8 +40,8 @@ export const unexpected = (
   expected: string
 ): CallError => {
   const location = response.header("location")
-  const got = location ? `a redirect to ${shown(location)}` : excerpt(text)
-  const message = `${shown(url)} answered HTTP ${response.status} with no ${expected}: ${got}`
+  const got = location ? `a redirect to ${withoutSecrets(location)}` : excerpt(text)
+  const message = `${withoutSecrets(url)} answered HTTP ${response.status} with no ${expected}: ${got}`
   const http = transportStatus(response.status)
   return http
     ? errorFromWire({ message, http, retryAfterSeconds: retryAfterSeconds(response) })

@@ -3,6 +3,7 @@ import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
 import { InvalidParams } from "../../../domain/protocol/errors.ts"
 import { type CallError, TransportError } from "../../../ports/client-transport.ts"
+import { withoutSecrets } from "../../../support/text.ts"
 
 export interface HttpRequest {
   readonly method: string
@@ -23,9 +24,6 @@ export interface HttpResponse {
 /** Follows no redirect. */
 export type HttpSender = (request: HttpRequest) => Effect.Effect<HttpResponse, CallError>
 
-/** A URL as an error may show it: its query and user name may hold secrets. */
-export const shown = (url: string) => url.replace(/[?#].*/s, "").replace(/\/\/[^/]*@/, "//")
-
 const neverConnected =
   /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|E(HOST|NET)UNREACH|UND_ERR_CONNECT_TIMEOUT)$|CERT|SSL|TLS/
 
@@ -36,15 +34,19 @@ export const connectionFailure = (url: string, failure: unknown) => {
   if (cause instanceof Error && cause.name === "HTTPParserError") {
     return new TransportError({
       reason: "bad-response",
-      message: `${shown(url)} does not speak HTTP/1.1: ${why}`,
+      message: `${withoutSecrets(url)} does not speak HTTP/1.1: ${why}`,
       cause
     })
   }
   return neverConnected.test(code)
-    ? new TransportError({ reason: "unreachable", message: `Cannot reach ${shown(url)}: ${why}`, cause })
+    ? new TransportError({
+        reason: "unreachable",
+        message: `Cannot reach ${withoutSecrets(url)}: ${why}`,
+        cause
+      })
     : new TransportError({
         reason: "disconnected",
-        message: `The connection to ${shown(url)} broke: ${why}`,
+        message: `The connection to ${withoutSecrets(url)} broke: ${why}`,
         cause
       })
 }

@@ -2,6 +2,7 @@
 import { randomUUID } from "node:crypto"
 import * as Effect from "effect/Effect"
 import { type Callback, callbackAt } from "../../../application/operations/signal.ts"
+import { isHint } from "../../../domain/task/children.ts"
 import { weighRequest } from "../../gateway/bounds.ts"
 import type { Gateway } from "../../gateway/gateway.ts"
 import { statusReply } from "../../rest/errors.ts"
@@ -63,7 +64,12 @@ export const callbackEndpoints = (gateway: Gateway["Service"], calls: Calls) => 
   const post = Effect.fnUntraced(function* (callback: Callback, request: HttpRequest) {
     const { headers, query, peer } = request
     const reservation = yield* calls.reserve(request)
-    const bytes = yield* readBytes(request, limits, reservation)
+    // A child whose large chunk is refused would send it for ever, and never the news that it has ended.
+    const bytes = yield* Effect.catchIf(
+      readBytes(request, limits, reservation),
+      ({ _tag }) => _tag === "RequestTooLarge" && isHint(callback.name),
+      () => Effect.succeed(new Uint8Array())
+    )
     const weight = yield* Effect.fromResult(weighRequest(Buffer.from(bytes).toString("latin1"), limits))
     yield* reservation.hold("request", weight)
     const value = yield* valueOf(bytes, request)

@@ -1,6 +1,7 @@
 /** Where a card tells its reader to call. */
 import type { AgentInterface } from "../../../domain/protocol/index.ts"
-import { authorityOf, isLoopback } from "../../gateway/listen.ts"
+import { isLoopback } from "../../../application/address.ts"
+import { authorityOf } from "../../gateway/listen.ts"
 import { type Binding, bindingNames } from "../../gateway/operations.ts"
 import type { HttpRequest } from "./exchange.ts"
 import type { MountSettings } from "./options.ts"

@@ -2,7 +2,8 @@
 import { createServer } from "node:http"
 import * as Effect from "effect/Effect"
 import * as FiberSet from "effect/FiberSet"
-import { isLoopback, listenAside, namesLoopback } from "../../gateway/listen.ts"
+import { isLoopback } from "../../../application/address.ts"
+import { listenAside, namesLoopback } from "../../gateway/listen.ts"
 
 export interface MetricsServerOptions {
   /** 0 takes a free one. */
