@@ -4,7 +4,6 @@ import { join } from "node:path"
 import * as Stream from "effect/Stream"
 import { expect, test } from "vitest"
 import { Archive, rebuild, verifyReceipt } from "../../../src/audit.ts"
-import { LogEvent } from "../../../src/domain/task/events.ts"
 import { userMessage } from "../../../src/index.ts"
 import { archivist } from "../../fixtures/format-1/agent.ts"
 import { describeStores, storeKinds } from "../../support/databases.ts"
@@ -44,10 +43,18 @@ const expectToGoOn = async (store) => {
   expect(await store.damaged()).toEqual([])
 }
 
-test("the fixture has every type of event, and every reason for a release", () => {
+test("the fixture has every type of event that format 1 had, and every reason for a release", () => {
   const events = records.flatMap(({ body }) => (body ? JSON.parse(body).events : []))
   expect(new Set(events.map(({ type }) => type))).toEqual(
-    new Set(LogEvent.members.flatMap(({ members }) => members).map(({ fields }) => fields.type.literal))
+    new Set([
+      "MessageAccepted",
+      "Claimed",
+      "Released",
+      "StatusChanged",
+      "ArtifactUpdated",
+      "StepRecorded",
+      "Replied"
+    ])
   )
   expect(new Set(events.flatMap(({ reason }) => reason ?? []))).toEqual(
     new Set(["crash", "handover", "parked"])
@@ -58,7 +65,7 @@ test("the database audits clean, exports as it did, and is left as it was", asyn
   const url = copyOfDatabase()
   const store = openStore(url, { access: "read" })
   expect(await store.damaged()).toEqual([])
-  expect(await store.exported({ withPush: true })).toEqual(lines)
+  expect(await store.exported({ withPush: true })).toEqual(lines.with(0, '{"type":"export","format":2}'))
   expect(new Set((await store.collect(rebuild())).map(({ outcome }) => outcome))).toEqual(
     new Set(["unchanged"])
   )
