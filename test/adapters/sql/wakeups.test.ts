@@ -59,9 +59,9 @@ describeStores(["postgres"], (kind) => {
         storeFromUrl(url)
       )
     const stopped = Promise.withResolvers()
-    const onCancel = () => Effect.sync(stopped.resolve)
-    await startEngine({ ...demo, onCancel }, { store: neverPolling(), role: "worker" })
-    const api = await startEngine(demo, { store: neverPolling(), role: "api" })
+    const agent = { ...demo, onCancel: () => Effect.sync(stopped.resolve) }
+    await startEngine(agent, { store: neverPolling(), role: "worker" })
+    const api = await startEngine(agent, { store: neverPolling(), role: "api" })
     expect((await api.run(api.engine.send("chunks 3 20"))).task.status.state).toBe("TASK_STATE_COMPLETED")
     const { task } = await started(api, "sleep 600000")
     await eventually(async () =>
