@@ -4,9 +4,11 @@ import {
   invalidField,
   type InvalidParams,
   InvalidRequest,
+  ParseError,
   RequestTooLarge
 } from "../../domain/protocol/errors.ts"
 import { countValues, excessOf, weightOf } from "../../support/json-size.ts"
+import { errorMessage } from "../../support/text.ts"
 import type { Limits } from "../../domain/limits.ts"
 import type { Message } from "../../domain/protocol/index.ts"
 
@@ -28,6 +30,12 @@ export const weighRequest = (
     ? Result.fail(tooManyValues(limits))
     : Result.succeed(weightOf(text.length, values))
 }
+
+export const parseJson = (text: string): Result.Result<unknown, ParseError> =>
+  Result.try({
+    try: (): unknown => JSON.parse(text),
+    catch: (cause) => new ParseError({ message: `The request is not JSON: ${errorMessage(cause)}` })
+  })
 
 export const tooLate = ({ bodyMillis }: Pick<Limits, "bodyMillis">) =>
   new InvalidRequest({ message: `The request's body did not arrive within ${bodyMillis} ms` })

@@ -12,15 +12,15 @@ import {
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import { constVoid } from "effect/Function"
-import { freeBytes, type Reservation, tooBusy } from "../../application/memory-budget.ts"
+import { type Reservation, tooBusy } from "../../application/memory-budget.ts"
 import type { ServiceParameters } from "../../domain/caller.ts"
 import { type A2AError, InvalidRequest, ParseError } from "../../domain/protocol/errors.ts"
 import type { Limits } from "../../domain/limits.ts"
-import { weigh, weightOf } from "../../support/json-size.ts"
 import { errorMessage } from "../../support/text.ts"
 import { tooDeep, tooLarge, tooLate, tooManyValues } from "../gateway/bounds.ts"
 import type { Gateway } from "../gateway/gateway.ts"
 import { linkOf } from "../gateway/listen.ts"
+import { decodeBinary } from "../gateway/receive.ts"
 import { statusOf } from "./status.ts"
 import { type Codec, TooDeep } from "./wire/codec.ts"
 import { TooManyValues } from "./wire/scalars.ts"
@@ -150,17 +150,9 @@ export class ServerCall {
   next(codec: Codec): Effect.Effect<Record<string, unknown> | undefined, A2AError> {
     const { limits } = this.#gateway
     const reservation = this.reservation()
-    return Effect.flatMap(this.#nextBytes(reservation), (bytes) => {
-      if (bytes === undefined) return Effect.undefined
-      // A value takes at least two bytes.
-      const heaviest = weightOf(bytes.length, Math.min(bytes.length >> 1, limits.jsonValues))
-      reservation.count("request", bytes.length)
-      if (heaviest <= freeBytes) return decode(codec, bytes, limits)
-      return reservation.hold("request", heaviest).pipe(
-        Effect.andThen(() => decode(codec, bytes, limits)),
-        Effect.tap((request) => Effect.sync(() => reservation.count("request", weigh(request))))
-      )
-    })
+    return Effect.flatMap(this.#nextBytes(reservation), (bytes) =>
+      bytes ? decodeBinary(bytes, () => decode(codec, bytes, limits), limits, reservation) : Effect.undefined
+    )
   }
 
   /** The one request of a call that takes one. */

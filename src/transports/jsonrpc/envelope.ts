@@ -1,9 +1,9 @@
 /** JSON-RPC 2.0's framing, as HTTP and WebSocket both carry it. */
 import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
-import { type A2AError, InvalidRequest, ParseError } from "../../domain/protocol/errors.ts"
-import { errorMessage } from "../../support/text.ts"
+import { type A2AError, InvalidRequest } from "../../domain/protocol/errors.ts"
 import { detailsOf, errorCodes } from "../gateway/errors.ts"
+import { parseJson } from "../gateway/bounds.ts"
 
 export type RpcId = string | number | bigint | null
 
@@ -19,12 +19,6 @@ export interface RpcFault {
   readonly id: RpcId
   readonly error: A2AError
 }
-
-export const parseJson = (text: string): Result.Result<unknown, ParseError> =>
-  Result.try({
-    try: (): unknown => JSON.parse(text),
-    catch: (cause) => new ParseError({ message: `The request is not JSON: ${errorMessage(cause)}` })
-  })
 
 /** Some clients use 64-bit ids, which parsing rounds. The answer has to carry the very digits. */
 const exactId = (id: string | number | null, text: string): RpcId => {

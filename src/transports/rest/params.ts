@@ -4,9 +4,10 @@ import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
 import type { Reservation } from "../../application/memory-budget.ts"
 import { invalidField, InvalidRequest } from "../../domain/protocol/errors.ts"
+import { parseJson } from "../gateway/bounds.ts"
+import type { BodyLimits } from "../gateway/receive.ts"
 import { readText } from "../http/server/body.ts"
-import type { BodyLimits, Failure, HttpRequest } from "../http/server/exchange.ts"
-import { parseJson } from "../jsonrpc/envelope.ts"
+import type { Failure, HttpRequest } from "../http/server/exchange.ts"
 
 type Fields = Record<string, unknown>
 

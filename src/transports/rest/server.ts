@@ -12,12 +12,12 @@ import {
   type Failure,
   type HttpRequest,
   jsonReply,
-  statusOf
+  statusOf,
+  writeStatus
 } from "../http/server/exchange.ts"
 import { negotiateVersion } from "../gateway/negotiate.ts"
 import { operations } from "../gateway/operations.ts"
 import * as V03 from "../v03/index.ts"
-import { writeStatus } from "./errors.ts"
 import { readParams } from "./params.ts"
 import { type Resource, resourceFinder } from "./paths.ts"
 

@@ -1,5 +1,5 @@
 /** The WebSocket binding's server: from an HTTP upgrade to a connection. */
-import type { IncomingMessage } from "node:http"
+import { type IncomingMessage, STATUS_CODES } from "node:http"
 import type { Socket } from "node:net"
 import type { Duplex } from "node:stream"
 import { type WebSocket, WebSocketServer } from "@effect/platform-node/NodeWS"
@@ -8,8 +8,7 @@ import * as Function from "effect/Function"
 import type * as Scope from "effect/Scope"
 import { type A2AError, InvalidRequest, Unavailable } from "../../domain/protocol/errors.ts"
 import type { Arrival, Gateway } from "../gateway/gateway.ts"
-import { advise, jsonReply, statusOf } from "../http/server/exchange.ts"
-import { endWith } from "../http/server/raw-reply.ts"
+import { advise, jsonReply, statusOf, type TextReply } from "../http/server/exchange.ts"
 import { writeError } from "../jsonrpc/envelope.ts"
 import { negotiateVersion } from "../gateway/negotiate.ts"
 import { type Connection, makeConnection } from "./connection.ts"
@@ -29,8 +28,23 @@ export type UpgradeHandler = (
 
 const stopping = () => new Unavailable({ message: "This server is stopping" })
 
+/** Answers and closes a connection that Node has handed over for an upgrade. */
+export const refuseUpgrade = (socket: Duplex, { status, headers, body }: TextReply) => {
+  const fields = Object.entries({
+    ...headers,
+    connection: "close",
+    "content-length": Buffer.byteLength(body)
+  })
+  const head = [
+    `HTTP/1.1 ${status} ${STATUS_CODES[status]}`,
+    ...fields.map(([name, value]) => `${name}: ${value}`)
+  ]
+  socket.on("error", () => socket.destroy())
+  socket.end(`${head.join("\r\n")}\r\n\r\n${body}`, () => socket.destroy())
+}
+
 const reject = (socket: Duplex, error: A2AError, challenge?: string) =>
-  endWith(socket, advise(jsonReply(writeError(null, error), statusOf(error)), error, challenge))
+  refuseUpgrade(socket, advise(jsonReply(writeError(null, error), statusOf(error)), error, challenge))
 
 /** Closing the scope fails the calls in flight and closes every connection with 1001. */
 export const webSocketUpgrade = Effect.fnUntraced(function* (

@@ -5,7 +5,6 @@ import { type Callback, callbackAt } from "../../../application/operations/signa
 import { isHint } from "../../../domain/task/children.ts"
 import { weighRequest } from "../../gateway/bounds.ts"
 import type { Gateway } from "../../gateway/gateway.ts"
-import { statusReply } from "../../rest/errors.ts"
 import { readBytes } from "./body.ts"
 import { valueOf } from "./callback-body.ts"
 import type { Calls } from "./calls.ts"
@@ -17,6 +16,7 @@ import {
   type HttpRequest,
   jsonReply,
   statusOf,
+  statusReply,
   type TextReply
 } from "./exchange.ts"
 

@@ -7,8 +7,8 @@ import type * as Stream from "effect/Stream"
 import type { Link } from "../../../application/memory-budget.ts"
 import type { ServiceParameters } from "../../../domain/caller.ts"
 import type { A2AError } from "../../../domain/protocol/errors.ts"
-import type { Limits } from "../../../domain/limits.ts"
-import { errorCodes, retryAfterOf } from "../../gateway/errors.ts"
+import { detailsOf, errorCodes, retryAfterOf } from "../../gateway/errors.ts"
+import type { BodyLimits } from "../../gateway/receive.ts"
 
 /** An error of HTTP's own, such as a wrong `Content-Type`. It keeps its status on every binding. */
 export class Refusal extends Data.TaggedError("Refusal")<{
@@ -22,8 +22,6 @@ export const errorOf = (failure: Failure) => (failure._tag === "Refusal" ? failu
 
 export const statusOf = (failure: Failure) =>
   failure._tag === "Refusal" ? failure.status : errorCodes[failure._tag].http
-
-export type BodyLimits = Pick<Limits, "requestBytes" | "jsonValues" | "bodyMillis">
 
 /** Gives a body's next chunk, and `undefined` at its end. */
 export type NextChunk = Effect.Effect<Uint8Array | undefined, Failure>
@@ -93,3 +91,18 @@ export const advise = (reply: TextReply, failure: Failure, challenge = ""): Text
   if (reply.status === 401) reply.headers["www-authenticate"] = challenge
   return reply
 }
+
+/** The body of an error on REST (A2A 1.0 §11.6), and wherever else HTTP has no binding to speak for it. */
+export const writeStatus = (failure: Failure) => {
+  const error = errorOf(failure)
+  return JSON.stringify({
+    error: {
+      code: statusOf(failure),
+      status: errorCodes[error._tag].grpc,
+      message: error.message,
+      details: detailsOf(error)
+    }
+  })
+}
+
+export const statusReply = (failure: Failure) => jsonReply(writeStatus(failure), statusOf(failure))

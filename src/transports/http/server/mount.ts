@@ -4,14 +4,20 @@ import { MethodNotFound } from "../../../domain/protocol/errors.ts"
 import { Gateway } from "../../gateway/gateway.ts"
 import { jsonRpcEndpoint } from "../../jsonrpc/server.ts"
 import { hideDefect } from "../../gateway/pipeline.ts"
-import { statusReply } from "../../rest/errors.ts"
 import { restEndpoints } from "../../rest/server.ts"
 import { makeAccess } from "./access.ts"
 import { callbackEndpoints } from "./callbacks.ts"
 import { makeCalls, type Reach } from "./calls.ts"
 import { cardEndpoints } from "./card.ts"
 import { isPreflight, preflightReply, share } from "./cors.ts"
-import { type Answering, type Endpoint, type HttpRequest, Refusal, type TextReply } from "./exchange.ts"
+import {
+  type Answering,
+  type Endpoint,
+  type HttpRequest,
+  Refusal,
+  statusReply,
+  type TextReply
+} from "./exchange.ts"
 import { interfacesAt, type OtherBindings, rootOf, socketRootOf } from "./interfaces.ts"
 import { openEndpoints } from "./open-endpoints.ts"
 import { type RouteOptions, settle } from "./options.ts"

@@ -2,8 +2,7 @@
 import * as Effect from "effect/Effect"
 import { Unavailable } from "../../../domain/protocol/errors.ts"
 import type { Gateway } from "../../gateway/gateway.ts"
-import { statusReply } from "../../rest/errors.ts"
-import { advise, type Endpoint, type HttpReply, jsonReply } from "./exchange.ts"
+import { advise, type Endpoint, type HttpReply, jsonReply, statusReply } from "./exchange.ts"
 
 const readable = (reply: () => HttpReply): Endpoint => ({
   methods: ["GET", "HEAD"],

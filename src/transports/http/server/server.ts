@@ -6,12 +6,13 @@ import * as Effect from "effect/Effect"
 import * as Schedule from "effect/Schedule"
 import { waitAtMost } from "../../../support/interruption.ts"
 import { errorMessage } from "../../../support/text.ts"
+import { Gateway } from "../../gateway/gateway.ts"
 import { listenOn, ServeError } from "../../gateway/listen.ts"
 import type { TlsOptions } from "../../gateway/tls.ts"
+import { refuseUpgrade, webSocketUpgrade } from "../../websocket/server.ts"
 import type { Mount } from "./mount.ts"
-import { nodeHandler } from "./node-handler.ts"
+import { fromNode, nodeHandler } from "./node-handler.ts"
 import type { RouteOptions } from "./options.ts"
-import { upgradeListener } from "./upgrade.ts"
 
 interface HttpOptions extends Pick<RouteOptions, "keepAlive"> {
   readonly host: string
@@ -70,6 +71,12 @@ export const serveHttp = Effect.fnUntraced(function* (
   server.on("request", (request, response) => setImmediate(handler, request, response))
   yield* Effect.addFinalizer(() => close(server, sockets))
 
-  server.on("upgrade", yield* upgradeListener(mount, { keepAlive }))
+  const upgrade = yield* webSocketUpgrade(yield* Gateway, { keepAlive })
+  server.on("upgrade", (nodeRequest, socket, head) => {
+    const request = fromNode(nodeRequest)
+    const refusal = mount.refuseUpgrade(request)
+    if (refusal) refuseUpgrade(socket, refusal)
+    else upgrade(nodeRequest, socket, head, mount.reach(request))
+  })
   return yield* listenOn(server, host, port)
 })
