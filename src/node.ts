@@ -6,16 +6,27 @@ import { Engine } from "./wiring/engine.ts"
 import type { Agent } from "./ports/agent/agent.ts"
 import { type RunningEngine, type RuntimeOptions, startEngine } from "./wiring/runtime.ts"
 import { Gateway } from "./transports/gateway/gateway.ts"
-import { interfacesAt, type OtherBindings } from "./transports/http/server/interfaces.ts"
+import { interfacesAt, type Offer } from "./transports/http/server/interfaces.ts"
 import { makeMount } from "./transports/http/server/mount.ts"
 import { type NodeHandler, nodeHandler } from "./transports/http/server/node-handler.ts"
 import type { RouteOptions } from "./transports/http/server/options.ts"
 import { type FetchHandler, fetchHandler } from "./transports/http/server/routes.ts"
 import { serveHttp } from "./transports/http/server/server.ts"
 import { authorityOf, isExposed, type ServeError } from "./transports/gateway/listen.ts"
+import { bindingNames } from "./transports/gateway/operations.ts"
+import { openBindings, type ServerBinding } from "./transports/gateway/server-binding.ts"
 import { checkTls, type TlsOptions } from "./transports/gateway/tls.ts"
 
-export { ServeError } from "./transports/gateway/listen.ts"
+export type { Link } from "./application/memory-budget.ts"
+export { errorToJson } from "./transports/gateway/errors.ts"
+export { linkOf, ServeError } from "./transports/gateway/listen.ts"
+export type {
+  BindingHost,
+  BindingRequest,
+  BindingResponse,
+  OpenBinding,
+  ServerBinding
+} from "./transports/gateway/server-binding.ts"
 export type { PromiseEngine } from "./wiring/runtime.ts"
 export type { FetchHandler, NodeHandler, TlsOptions }
 
@@ -28,7 +39,9 @@ export interface ServerOptions extends RouteOptions {
   readonly grpcPort?: number | undefined
   /** Where clients reach gRPC, for the card, if not on the HTTP host at `grpcPort`. */
   readonly grpcPublicUrl?: string | undefined
-  /** For both ports. */
+  /** Bindings of your own, served beside ours and listed after them on the card. */
+  readonly bindings?: ReadonlyArray<ServerBinding> | undefined
+  /** For every port. */
   readonly tls?: TlsOptions | undefined
 }
 
@@ -52,33 +65,50 @@ const listen = Effect.fnUntraced(function* (options: ServerOptions) {
   const gateway = yield* Gateway
   const exposed = yield* isExposed(gateway, host, options.allowAnonymous)
   if (tls) yield* checkTls(tls)
-  // Each becomes the port that was taken.
-  let { port = 4100, grpcPort } = options
-
-  const otherBindings: OtherBindings = ({ href, hostname }) => ({
-    websocket: href.replace(/^http/, "ws"),
-    grpc: grpcPort === undefined ? undefined : (grpcPublicUrl ?? `${hostname}:${grpcPort}`)
-  })
-  const mount = yield* makeMount(options, { loopback: !exposed, otherBindings })
+  // Becomes the port that was taken.
+  let { port = 4100 } = options
+  const offers: Array<Offer> = []
+  const mount = yield* makeMount(options, { loopback: !exposed, offers })
+  const { publicUrl, v03, allowsPage } = mount
   const url = () => `${tls ? "https" : "http"}://${authorityOf(host, port)}${mount.prefix}/`
-
-  // gRPC first, so that no card is served before its port is known.
-  if (grpcPort !== undefined) {
-    const { serveGrpc } = yield* Effect.promise(() => import("./transports/grpc/server.ts"))
-    const { publicUrl, v03 } = mount
-    const interfaces = (hostname: string, tenant: string) => {
-      const root = new URL(url())
-      if (exposed) root.hostname = hostname
-      return interfacesAt(publicUrl ?? root, tenant, v03, otherBindings)
-    }
-    grpcPort = (yield* serveGrpc({ host, port: grpcPort, tls, v03, interfaces })).port
+  const interfaces = (tenant: string, hostname?: string) => {
+    const root = new URL(url())
+    if (exposed && hostname) root.hostname = hostname
+    return interfacesAt(publicUrl ?? root, tenant, v03, offers)
   }
+
+  // HTTP comes last, so that no card is served before the other bindings' ports are known.
+  let grpcAddress: string | undefined
+  if (options.grpcPort !== undefined) {
+    const { serveGrpc } = yield* Effect.promise(() => import("./transports/grpc/server.ts"))
+    const grpc = yield* serveGrpc({
+      host,
+      port: options.grpcPort,
+      tls,
+      v03,
+      interfaces: (hostname, tenant) => interfaces(tenant, hostname)
+    })
+    grpcAddress = authorityOf(host, grpc.port)
+    offers.push({
+      protocolBinding: bindingNames.grpc,
+      versions: ["1.0", "0.3"],
+      url: ({ hostname }) => grpcPublicUrl ?? `${hostname}:${grpc.port}`
+    })
+  }
+  offers.push(
+    {
+      protocolBinding: bindingNames.websocket,
+      versions: ["1.0"],
+      url: ({ href }) => href.replace(/^http/, "ws")
+    },
+    ...(yield* openBindings(options.bindings ?? [], { gateway, host, tls, interfaces, allowsPage }))
+  )
   port = yield* serveHttp(mount, { host, port, tls, keepAlive })
   // On every address at once, only a request's own socket can tell which of them is in use.
   gateway.reachedAt(/^[0.:]*$/.test(host) ? undefined : url())
   // Added last, so run first: turns drain and streams end while the server can still answer.
   yield* Effect.addFinalizer(() => engine.shutdown)
-  return { url: url(), grpcAddress: grpcPort === undefined ? undefined : authorityOf(host, grpcPort) }
+  return { url: url(), grpcAddress }
 })
 
 /** The engine as a part of another server. */

@@ -13,7 +13,8 @@ export interface Invocation extends Call {
   readonly operation: OperationName
   /** The task that the caller named, which need not exist. */
   readonly taskId: string | undefined
-  readonly binding: "jsonrpc" | "rest" | "grpc" | "websocket" | "in-process"
+  /** `jsonrpc`, `rest`, `grpc`, `websocket`, `in-process`, or the name of a `ServerBinding`. */
+  readonly binding: string
   /** The remote address, where the binding knows it. */
   readonly peer: string | undefined
   /** The interfaces as this caller reaches them. */

@@ -1,14 +1,15 @@
 import { existsSync } from "node:fs"
 import { pathToFileURL } from "node:url"
 import * as Effect from "effect/Effect"
+import type { ServerOptions } from "../../node.ts"
 import type { EngineOptions } from "../../wiring/engine.ts"
 import { type Agent, isAgent } from "../../ports/agent/agent.ts"
 import { CommandFailure } from "../shared/output.ts"
 
 export interface ServedModule {
   readonly agent: Agent
-  /** The module's `options` export: what flags cannot say, such as hooks and the tenants' agents. */
-  readonly options: EngineOptions
+  /** The module's `options` export: what flags cannot say, such as hooks, bindings and the tenants' agents. */
+  readonly options: EngineOptions & Pick<ServerOptions, "bindings">
 }
 
 export const loadAgent = Effect.fnUntraced(function* (
@@ -17,7 +18,7 @@ export const loadAgent = Effect.fnUntraced(function* (
   const refuse = (why: string) => new CommandFailure({ message: `Cannot serve ${path}: ${why}` })
   if (!existsSync(path)) return yield* refuse("there is no such file")
   const { default: agent, options = {} } = yield* Effect.tryPromise({
-    try: (): Promise<{ readonly default?: unknown; readonly options?: EngineOptions }> =>
+    try: (): Promise<{ readonly default?: unknown; readonly options?: ServedModule["options"] }> =>
       import(pathToFileURL(path).href),
     catch: (error) => refuse(String(error))
   })

@@ -10,7 +10,7 @@ import { Server } from "../../node.ts"
 import { storeFromUrl } from "../../wiring/stores.ts"
 import { startInspector } from "../inspect/command.ts"
 import { CommandFailure } from "../shared/output.ts"
-import { loadAgent } from "./load-agent.ts"
+import { loadAgent, type ServedModule } from "./load-agent.ts"
 import type { ServeInput } from "./flags.ts"
 import { engineOptions, serverOptions } from "./options.ts"
 import { withTelemetry } from "./telemetry.ts"
@@ -26,7 +26,7 @@ export const runServer = Effect.fnUntraced(
     if (Option.isSome(module) === input.demo) {
       return yield* new CommandFailure({ message: "Give either a module to serve or --demo", exitCode: 2 })
     }
-    const { agent, options: own } = Option.isSome(module)
+    const { agent, options: own }: ServedModule = Option.isSome(module)
       ? yield* loadAgent(module.value)
       : { agent: demoAgent, options: {} }
     const options = yield* engineOptions(input, own)
@@ -40,7 +40,11 @@ export const runServer = Effect.fnUntraced(
       yield* Console.log(`${agent.name} is working`)
     } else {
       const server = Layer.provide(
-        Server.layer({ ...(yield* serverOptions(input)), publicUrl: options.publicUrl }),
+        Server.layer({
+          ...(yield* serverOptions(input)),
+          publicUrl: options.publicUrl,
+          bindings: own.bindings
+        }),
         engine
       )
       const { url, grpcAddress } = Context.get(yield* Layer.build(server), Server)

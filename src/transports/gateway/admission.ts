@@ -56,6 +56,8 @@ const missingCapability = (
 
 export const makeAdmission = (hosted: Hosted, limits: Limits) => {
   const serving = (agent: AgentDescription) => ({ agent, declared: extensionsOf(agent) })
+  // A translation may hold a list under both its names. Its binding has counted the values as they were sent.
+  const translatedLimits = { ...limits, jsonValues: 2 * limits.jsonValues }
   const main = serving(hosted.agent)
   const byTenant = new Map([...hosted.tenants].map(([tenant, agent]) => [tenant, serving(agent)]))
 
@@ -66,7 +68,7 @@ export const makeAdmission = (hosted: Hosted, limits: Limits) => {
     caller: Caller,
     trace: TraceContext | undefined
   ): Admitted<Name> | A2AError => {
-    const tooLarge = oversized(params, limits)
+    const tooLarge = oversized(params, incoming.version === "0.3" ? translatedLimits : limits)
     if (tooLarge) return tooLarge
     const decoded = operations[operation].decodeRequest(params ?? {})
     if (Result.isFailure(decoded)) return decoded.failure

@@ -126,3 +126,21 @@ export const errorFromWire = (wire: WireError): E.A2AError => {
     retryAfterSeconds: wire.retryAfterSeconds ?? (retryDelay ? Number.parseFloat(retryDelay) : undefined)
   })
 }
+
+/** An error as plain JSON, for a binding that has no codes of its own. `errorFromJson` reads it back. */
+export const errorToJson = (
+  error: E.A2AError
+): { readonly message: string; readonly details: ReadonlyArray<object> } => ({
+  message: error.message,
+  details: detailsOf(error)
+})
+
+const isDescribed = Schema.is(Schema.Struct({ message: Schema.String, details: Schema.Unknown }))
+
+/** Reads what `errorToJson` wrote. Anything else is an `InternalError`. */
+export const errorFromJson = (json: unknown): E.A2AError =>
+  errorFromWire(
+    isDescribed(json)
+      ? { message: json.message, details: json.details }
+      : { message: "The agent sent an error of an unknown form" }
+  )

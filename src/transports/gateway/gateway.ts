@@ -11,11 +11,11 @@ import type { Frame } from "../../domain/task/frames.ts"
 import type { Limits } from "../../domain/limits.ts"
 import type { OperationName, ResponseOf, StreamingName, UnaryName } from "../../domain/protocol/operations.ts"
 import type { AgentCard, AgentInterface } from "../../domain/protocol/index.ts"
-import type { Binding } from "./operations.ts"
 
 /** What a binding knows of a call besides its operation and parameters. */
 export interface Incoming {
-  readonly binding: Binding | "in-process"
+  /** The binding's name. `in-process` is the app's own calls, which no rate or sign-in applies to. */
+  readonly binding: string
   /** The version on the wire. Parameters and results are 1.0 either way: the binding translates. */
   readonly version: ProtocolVersion
   /** Credentials, `a2a-extensions`, `last-event-id`, `idempotency-key`, `traceparent` and the rest. */

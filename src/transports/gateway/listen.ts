@@ -53,6 +53,7 @@ export const listenAside = (server: HttpServer, host: string, port: number) =>
     Effect.sync(() => server.close().closeAllConnections())
   ).pipe(Effect.map((taken) => `http://${authorityOf(host, taken)}`))
 
+/** How the memory budget watches a socket, and cuts it if its peer has stalled. */
 export const linkOf = (socket: Socket): Link => ({
   moved: (part) => (part === "request" ? socket.bytesRead : socket.bytesWritten),
   cut: () => void socket.destroy()

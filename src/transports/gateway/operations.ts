@@ -1,10 +1,12 @@
 /** The operation table: all that a binding knows of the protocol, on the server's side and the client's. */
+import * as Effect from "effect/Effect"
 import type * as Result from "effect/Result"
 import type * as Schema from "effect/Schema"
 import { decoder } from "../../domain/protocol/decode.ts"
 import type { InvalidParams } from "../../domain/protocol/errors.ts"
 import type { OperationName, RequestOf, ResponseOf } from "../../domain/protocol/operations.ts"
 import * as P from "../../domain/protocol/index.ts"
+import { TransportError } from "../../ports/client-transport.ts"
 
 export interface RestRoute {
   readonly method: "GET" | "POST" | "DELETE"
@@ -85,3 +87,14 @@ export const bindingNames = {
   websocket: "https://a2a-protocol.org/bindings/experimental-websocket/v1"
 } as const
 export type Binding = keyof typeof bindingNames
+
+/** For a `ClientBinding`: checks a result, or one item of a stream, that came as a ProtoJSON value of A2A 1.0. */
+export const decodeResponse = <Name extends OperationName>(
+  operation: Name,
+  json: unknown
+): Effect.Effect<ResponseOf<Name>, TransportError> =>
+  Effect.mapError(
+    Effect.fromResult(operations[operation].decodeResponse(json)),
+    ({ message }) =>
+      new TransportError({ reason: "bad-response", message: `The agent's answer is not A2A: ${message}` })
+  )

@@ -1,18 +1,9 @@
+/** What holds across bindings. The binding kit checks each by itself. */
 import { randomUUID } from "node:crypto"
 import { describe, expect, it } from "vitest"
-import { failureClassOf, foldFrames, textOf } from "../../../src/index.ts"
+import { foldFrames, textOf } from "../../../src/index.ts"
 import { answerOf, pieces } from "../../support/rpc.ts"
-import {
-  asAnn,
-  greeting,
-  onEachWire,
-  release,
-  remaining,
-  responses,
-  say,
-  serveAll,
-  wires
-} from "./support.ts"
+import { asAnn, onEachWire, release, remaining, say, serveAll, wires } from "./support.ts"
 
 const { on, all } = await serveAll()
 
@@ -39,66 +30,6 @@ onEachWire("a task", (wire) => {
       extensions: ["urn:x"]
     })
     for (const other of all) expect(await other.call("GetTask", { id: task.id })).toEqual(task)
-  })
-
-  it("tells the agent its caller, extensions, metadata and accepted modes", async () => {
-    const request = { ...say("whoami", {}, { acceptedOutputModes: ["text/csv"] }), metadata: { a: 1 } }
-    const { task } = await call("SendMessage", request, {
-      ...asAnn,
-      "a2a-extensions": `urn:unknown, ${greeting}`
-    })
-    expect(task.artifacts[0].parts[0].data).toEqual({
-      subject: "ann",
-      tenant: "",
-      extensions: [greeting],
-      metadata: { a: 1 },
-      acceptedOutputModes: ["text/csv"]
-    })
-  })
-
-  it("is not made for a bare reply, sent or streamed", async () => {
-    const reply = { message: expect.objectContaining({ role: "ROLE_AGENT", parts: [{ text: "Hello" }] }) }
-    expect(await call("SendMessage", say("reply"))).toEqual(reply)
-    expect(await stream("SendStreamingMessage", say("reply"))).toEqual([reply])
-  })
-
-  it("streams what folds into the stored task, each status message once", async () => {
-    const folded = foldFrames(await stream("SendStreamingMessage", say("talk")))
-    expect(folded).toEqual(await call("GetTask", { id: folded.id }))
-    expect(folded.history.map(textOf)).toEqual(["talk", "One", "Two"])
-    expect(folded.metadata).toEqual({ step: 1 })
-    expect(folded.artifacts).toEqual([
-      { artifactId: "notes", parts: [{ text: "A" }, { text: "B" }], metadata: { a: 1, b: 2 } },
-      { artifactId: "answer", parts: [{ text: "C" }] }
-    ])
-  })
-
-  it("streams an event of 200 KB", async () => {
-    const text = "漢".repeat(70_000)
-    expect(answerOf(foldFrames(await stream("SendStreamingMessage", say(text))))).toBe(text)
-  })
-
-  it.each([
-    ["fail", "TASK_STATE_FAILED", "transient"],
-    ["throw", "TASK_STATE_FAILED", "internal"],
-    ["reject", "TASK_STATE_REJECTED", "policy-refusal"]
-  ])("ends with a class when told to %s, sent or streamed", async (text, state, failureClass) => {
-    for (const task of [await send(text), foldFrames(await stream("SendStreamingMessage", say(text)))]) {
-      expect([task.status.state, failureClassOf(task.status)]).toEqual([state, failureClass])
-      expect(JSON.stringify(task)).not.toContain("Thrown as asked")
-      expect((await call("GetTask", { id: task.id })).status).toEqual(task.status)
-    }
-  })
-
-  it("is returned at once if asked, and canceled, twice, in view of a subscriber", async () => {
-    const { id, status } = await send("hold", {}, { returnImmediately: true })
-    expect(status.state).toBe("TASK_STATE_WORKING")
-    const subscription = items("SubscribeToTask", { id })
-    expect((await subscription.next()).value.response.task.id).toBe(id)
-    const canceled = await call("CancelTask", { id })
-    expect(canceled.status.state).toBe("TASK_STATE_CANCELED")
-    expect(await call("CancelTask", { id })).toEqual(canceled)
-    expect(stateOf((await responses(subscription)).at(-1))).toBe("TASK_STATE_CANCELED")
   })
 
   it("closes its stream at a question, and keeps history and artifacts when answered on any wire", async () => {
@@ -168,14 +99,6 @@ onEachWire("a task", (wire) => {
       ])
     }
   )
-
-  it.runIf(wire.version === "1.0")("belongs to its tenant", async () => {
-    const { task } = await call("SendMessage", { ...say("whoami"), tenant: "acme" })
-    expect(task.artifacts[0].parts[0].data.tenant).toBe("acme")
-    expect(await call("GetTask", { id: task.id, tenant: "acme" })).toEqual(task)
-    await expect(call("GetTask", { id: task.id })).rejects.toMatchObject({ _tag: "TaskNotFound" })
-    await expect(call("ListTasks", { tenant: "other" })).rejects.toMatchObject({ _tag: "Forbidden" })
-  })
 })
 
 describe("subscribers on all wires at once", () => {

@@ -10,7 +10,7 @@ import { decodeSegment } from "../../rest/params.ts"
 import { hybridCard } from "../../v03/index.ts"
 import { askedVersion } from "./calls.ts"
 import { type Endpoint, type HttpReply, type HttpRequest, statusReply } from "./exchange.ts"
-import { interfacesAt, type OtherBindings, rootOf } from "./interfaces.ts"
+import { interfacesAt, type Offer, rootOf } from "./interfaces.ts"
 import type { MountSettings } from "./options.ts"
 
 const cardPath = /^(?:\/([^/]+))?\/\.well-known\/agent(?:-card)?\.json$/
@@ -27,7 +27,7 @@ interface Variant {
 export const cardEndpoints = Effect.fnUntraced(function* (
   gateway: Gateway["Service"],
   settings: MountSettings,
-  others: OtherBindings | undefined
+  others: ReadonlyArray<Offer> | undefined
 ) {
   const modified = new Date(yield* Clock.currentTimeMillis).toUTCString()
   // A card made from a request's own headers is for that caller alone: no shared cache may keep it.

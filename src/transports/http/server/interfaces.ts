@@ -2,12 +2,23 @@
 import type { AgentInterface } from "../../../domain/protocol/index.ts"
 import { isLoopback } from "../../../application/address.ts"
 import { authorityOf } from "../../gateway/listen.ts"
-import { type Binding, bindingNames } from "../../gateway/operations.ts"
+import { bindingNames } from "../../gateway/operations.ts"
 import type { HttpRequest } from "./exchange.ts"
 import type { MountSettings } from "./options.ts"
 
-/** The addresses of the bindings that a server has besides JSON-RPC and REST, given the mount's URL. */
-export type OtherBindings = (root: URL) => { readonly grpc?: string | undefined; readonly websocket?: string }
+/** One binding on the card. */
+export interface Offer {
+  readonly protocolBinding: string
+  readonly versions: ReadonlyArray<string>
+  /** Its address, given the mount's. */
+  readonly url: (root: URL) => string
+}
+
+const httpOffers: ReadonlyArray<Offer> = [
+  { protocolBinding: bindingNames.jsonrpc, versions: ["1.0", "0.3"], url: ({ href }) => href },
+  // A client puts `/message:send` straight after the REST URL.
+  { protocolBinding: bindingNames.rest, versions: ["1.0", "0.3"], url: ({ href }) => href.replace(/\/$/, "") }
+]
 
 /** A DNS name and a port. */
 const longestHost = 260
@@ -43,19 +54,20 @@ export const socketRootOf = ({ socket, secure, host, base }: HttpRequest, { pref
   return isDirect ? own.href : undefined
 }
 
-/** 1.0 comes first, since clients take the first that they know. 0.3 has neither tenants nor WebSocket. */
-export const interfacesAt = (root: URL, tenant: string, v03: boolean, others?: OtherBindings) => {
-  // A client puts `/message:send` straight after the REST URL.
-  const urls = { jsonrpc: root.href, rest: root.href.replace(/\/$/, ""), ...others?.(root) }
-  const offer = (protocolVersion: string, ...bindings: ReadonlyArray<Binding>) =>
-    bindings.flatMap((binding): ReadonlyArray<AgentInterface> => {
-      const url = urls[binding]
-      return url
-        ? [{ url, protocolBinding: bindingNames[binding], tenant: tenant || undefined, protocolVersion }]
-        : []
-    })
-  return [
-    ...offer("1.0", "jsonrpc", "rest", "grpc", "websocket"),
-    ...(v03 && !tenant ? offer("0.3", "jsonrpc", "rest", "grpc") : [])
-  ]
-}
+/** 1.0 comes first, since clients take the first that they know. 0.3 has no tenants. */
+export const interfacesAt = (
+  root: URL,
+  tenant: string,
+  v03: boolean,
+  others: ReadonlyArray<Offer> = []
+): Array<AgentInterface> =>
+  (v03 && !tenant ? ["1.0", "0.3"] : ["1.0"]).flatMap((protocolVersion) =>
+    [...httpOffers, ...others]
+      .filter(({ versions }) => versions.includes(protocolVersion))
+      .map(({ url, protocolBinding }) => ({
+        url: url(root),
+        protocolBinding,
+        tenant: tenant || undefined,
+        protocolVersion
+      }))
+  )

@@ -9,7 +9,7 @@ import { makeAccess } from "./access.ts"
 import { callbackEndpoints } from "./callbacks.ts"
 import { makeCalls, type Reach } from "./calls.ts"
 import { cardEndpoints } from "./card.ts"
-import { isPreflight, preflightReply, share } from "./cors.ts"
+import { allowsOrigin, isPreflight, preflightReply, share } from "./cors.ts"
 import {
   type Answering,
   type Endpoint,
@@ -18,14 +18,15 @@ import {
   statusReply,
   type TextReply
 } from "./exchange.ts"
-import { interfacesAt, type OtherBindings, rootOf, socketRootOf } from "./interfaces.ts"
+import { interfacesAt, type Offer, rootOf, socketRootOf } from "./interfaces.ts"
 import { openEndpoints } from "./open-endpoints.ts"
 import { type RouteOptions, settle } from "./options.ts"
 
 /** What the engine's own server knows, and a mount in another's server does not. */
 export interface Listener {
   readonly loopback: boolean
-  readonly otherBindings: OtherBindings
+  /** Its bindings besides JSON-RPC and REST. They have all been added by the time that it takes a request. */
+  readonly offers: ReadonlyArray<Offer>
 }
 
 const notFound = ({ base, path }: HttpRequest) =>
@@ -47,14 +48,14 @@ export const makeMount = Effect.fnUntraced(function* (options: RouteOptions, lis
   const reach: Reach = (request) => ({
     peer: request.peer,
     reachedAt: () => socketRootOf(request, settings),
-    interfaces: (tenant) => interfacesAt(rootOf(request, settings), tenant, v03, listener?.otherBindings)
+    interfaces: (tenant) => interfacesAt(rootOf(request, settings), tenant, v03, listener?.offers)
   })
 
   const calls = makeCalls(gateway, reach)
   const fixed = openEndpoints(gateway).set("", jsonRpcEndpoint(calls, v03))
   const restAt = restEndpoints(calls, v03)
   const callbackAt = callbackEndpoints(gateway, calls)
-  const cardAt = yield* cardEndpoints(gateway, settings, listener?.otherBindings)
+  const cardAt = yield* cardEndpoints(gateway, settings, listener?.offers)
   // The engine's own server says so itself, once it has its port.
   if (publicUrl || !listener) gateway.reachedAt(publicUrl?.href)
 
@@ -89,6 +90,7 @@ export const makeMount = Effect.fnUntraced(function* (options: RouteOptions, lis
     prefix,
     publicUrl,
     v03,
+    allowsPage: (origin: string) => allowsOrigin(origins, origin),
     keepAliveMillis: settings.keepAliveMillis,
     reach,
     answer: (request: HttpRequest): Answering =>
