@@ -99,6 +99,8 @@ test("a card is rendered once, and only so many are kept", async () => {
     gatewayLayer(demo, {}, ({ card }) => ({ card: (...args) => (renderings++, card(...args)) }))
   )
   const get = async (tenant) => (await fetch(`${url}${tenant}/${cardPath}`)).text()
+  // The server has read the security schemes from one.
+  renderings = 0
   await get("first")
   await get("first")
   expect(renderings).toBe(1)
