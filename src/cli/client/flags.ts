@@ -6,6 +6,7 @@ const { maybe, repeated, text } = Flags
 
 export const agentFlags = {
   url: Argument.String("url").pipe(Argument.withDescription("The URL of an agent, or of its card")),
+  endpoint: maybe(text("endpoint", "The URL to call, in place of the one that the card names")),
   binding: maybe(Flags.choice("binding", "How to call", ["jsonrpc", "rest", "grpc", "websocket"])),
   protocol: maybe(Flags.choice("protocol", "The A2A version to speak", ["1.0", "0.3"])),
   header: repeated("header", 'A header to send, as "Name: value"'),

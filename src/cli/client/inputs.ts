@@ -53,14 +53,17 @@ const headerOf = (line: string) => {
 }
 
 /** A bare host is HTTPS, unless it is this machine or has a port. */
-export const urlOf = ({ url }: AgentInput) => {
+const withScheme = (url: string) => {
   const given = url.trim()
   if (given.includes("://")) return given
   return `${/^(localhost\b|127\.|[^/]+:\d+(\/|$))/.test(given) ? "http" : "https"}://${given}`
 }
 
+export const urlOf = ({ url }: AgentInput) => withScheme(url)
+
 export const optionsOf = Effect.fnUntraced(function* (input: AgentInput) {
   return {
+    endpoint: input.endpoint && (input.binding === "grpc" ? input.endpoint : withScheme(input.endpoint)),
     binding: input.binding,
     version: input.protocol,
     tenant: input.tenant,

@@ -52,13 +52,15 @@ export const runSend = Effect.fnUntraced(function* (input: MessageInput & { read
 
 export const runStream = Effect.fnUntraced(function* (input: MessageInput) {
   const message = yield* messageOf(input)
-  const events = (yield* clientFor(input)).stream({ message }, { idempotencyKey: input.idempotencyKey })
-  yield* conclude(input, yield* new Transcript(input.json).follow(events))
+  const client = yield* clientFor(input)
+  const events = client.stream({ message }, { idempotencyKey: input.idempotencyKey })
+  yield* conclude(input, yield* new Transcript(input.json).follow(events, client))
 }, command)
 
 export const runWatch = Effect.fnUntraced(function* (input: TaskInput & Saving) {
-  const events = (yield* clientFor(input)).watch({ id: input.id })
-  yield* conclude(input, yield* new Transcript(input.json).follow(events))
+  const client = yield* clientFor(input)
+  const events = client.watch({ id: input.id })
+  yield* conclude(input, yield* new Transcript(input.json).follow(events, client))
 }, command)
 
 export const runGet = Effect.fnUntraced(function* (input: TaskInput & Saving) {

@@ -51,7 +51,8 @@ export const runChat = Effect.fnUntraced(function* (input: AgentInput & Saving &
   const say = Effect.fnUntraced(function* (text: string) {
     if (taskId === undefined) transcript = new Transcript(input.json)
     const response = yield* transcript.follow(
-      client.stream({ message: userMessage(text, { taskId, contextId }) })
+      client.stream({ message: userMessage(text, { taskId, contextId }) }),
+      client
     )
     const { task, message } = response
     contextId = (task ?? message)?.contextId || contextId

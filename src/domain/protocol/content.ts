@@ -30,12 +30,42 @@ export const toParts = (content: Content): ReadonlyArray<Part> =>
 
 const textOfParts = (parts: ReadonlyArray<Part>) => parts.map((part) => part.text ?? "").join("")
 
-/** The text of a message or artifact. A task's text is that of its artifacts or, without any, of its status. */
+/** Chunks share an id or meet at white space, which messages that stand alone do not. */
+const areChunks = (earlier: Message, later: Message | undefined) =>
+  later !== undefined &&
+  (earlier.messageId === later.messageId ||
+    textOfParts(earlier.parts).endsWith(" ") ||
+    textOfParts(later.parts).startsWith(" "))
+
+/**
+ * The answer of a completed task that has put it only in its history: the last message since the user's, or all of
+ * those if they are the chunks of one text.
+ */
+export const answerInHistory = ({ status, artifacts = [], history = [] }: Task): ReadonlyArray<Part> => {
+  const output = [...artifacts, ...(status.message ? [status.message] : [])].flatMap(({ parts }) => parts)
+  if (status.state !== "TASK_STATE_COMPLETED" || output.some(({ text }) => text !== "")) return []
+  const said = history.slice(history.findLastIndex(({ role }) => role === "ROLE_USER") + 1)
+  const last = said.at(-1)?.parts ?? []
+  const earlier = said.slice(0, -1).map(({ parts }) => textOfParts(parts))
+  // Some agents follow the chunks with the whole, or repeat all that they have said in each.
+  const isWhole = [earlier.join(""), earlier.at(-1)].some(
+    (text) => text && textOfParts(last).startsWith(text)
+  )
+  return !isWhole && said.some((message, index) => areChunks(message, said[index + 1]))
+    ? said.flatMap(({ parts }) => parts)
+    : last
+}
+
+/** The text of a message or artifact. A task's is that of its artifacts, or else of its status, or else of its history. */
 export const textOf = (value: Task | Message | Artifact | StreamResponse): string => {
   if ("parts" in value) return textOfParts(value.parts)
   if ("status" in value) {
     const texts = (value.artifacts ?? []).map(textOf).filter((text) => text !== "")
-    return texts.length > 0 ? texts.join("\n") : textOfParts(value.status.message?.parts ?? [])
+    return (
+      texts.join("\n") ||
+      textOfParts(value.status.message?.parts ?? []) ||
+      textOfParts(answerInHistory(value))
+    )
   }
   const inner =
     value.task ?? value.message ?? value.artifactUpdate?.artifact ?? value.statusUpdate?.status.message

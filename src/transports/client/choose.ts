@@ -11,6 +11,8 @@ export interface InterfacePreferences {
   readonly binding?: Binding | (string & {}) | undefined
   readonly version?: ProtocolVersion | undefined
   readonly tenant?: string | undefined
+  /** The URL to call, in place of the one that the card names. `headers` and `credentials` go there. */
+  readonly endpoint?: string | URL | undefined
 }
 
 export interface Choice {
@@ -22,37 +24,58 @@ export interface Choice {
 const aliases = new Map<string, string>(Object.entries(bindingNames))
 const same = (a: string, b: string) => a.toLowerCase() === b.toLowerCase()
 
-/** 1.0 before 0.3, and within a version in the card's order. */
+/** The version to speak to an interface. A later 1.x only adds to 1.0, and 0.2 has the wire of 0.3. */
+const spokenTo = (declared: string) =>
+  declared.startsWith("1.") ? "1.0" : /^0\.[23](\.|$)/.test(declared) ? "0.3" : undefined
+
+const isExact = ({ protocolVersion }: AgentInterface) => /^(1\.0|0\.3)(\.|$)/.test(protocolVersion)
+
+/** 1.0 before 0.3, those before their neighbours, and otherwise in the card's order. */
 export const choose = (
-  { name, supportedInterfaces }: AgentCard,
+  card: AgentCard,
   bindings: ReadonlyArray<ClientBinding>,
   { binding: wished, version: only, tenant }: InterfacePreferences
 ): Result.Result<Choice, CardError> => {
   const wanted = wished && (aliases.get(wished) ?? wished)
-  for (const version of ["1.0", "0.3"] as const) {
-    // 0.3 has no tenants: the call would go to the default one.
-    if ((only && only !== version) || (tenant && version === "0.3")) continue
-    for (const chosen of supportedInterfaces) {
-      const { protocolBinding, protocolVersion } = chosen
-      if (protocolVersion.split(".", 2).join(".") !== version || (wanted && !same(wanted, protocolBinding)))
-        continue
-      const binding = bindings.find(
-        (one) => same(one.protocolBinding, protocolBinding) && one.versions.includes(version)
-      )
-      if (binding) return Result.succeed({ chosen, binding, version })
+  const interfaces = card.supportedInterfaces
+  for (const candidates of [interfaces.filter(isExact), interfaces]) {
+    for (const version of ["1.0", "0.3"] as const) {
+      // 0.3 has no tenants: the call would go to the default one.
+      if ((only && only !== version) || (tenant && version === "0.3")) continue
+      for (const chosen of candidates) {
+        const { protocolBinding, protocolVersion } = chosen
+        if (spokenTo(protocolVersion) !== version || (wanted && !same(wanted, protocolBinding))) continue
+        const binding = bindings.find(
+          (one) => same(one.protocolBinding, protocolBinding) && one.versions.includes(version)
+        )
+        if (binding) return Result.succeed({ chosen, binding, version })
+      }
     }
   }
   const sought = [wished, only, tenant && "tenant-aware"].filter(Boolean).join(" ") || "usable"
-  const offered = supportedInterfaces.map((one) => `${one.protocolBinding} ${one.protocolVersion}`).join(", ")
-  const message = `${name} has no ${sought} interface that this client can call. It offers: ${offered || "none"}`
+  const offered = interfaces.map((one) => `${one.protocolBinding} ${one.protocolVersion}`).join(", ")
+  const message = `${card.name} has no ${sought} interface that this client can call. It offers: ${offered || "none"}`
   return Result.fail(new CardError({ reason: "no-interface", message }))
 }
 
-/** A bare gRPC address does not say whether it takes TLS. From a card that came over TLS, it is taken to. */
-export const addressOf = ({ url, protocolBinding }: AgentInterface, source: string) =>
-  same(protocolBinding, bindingNames.grpc) && !url.includes("://") && /^https:/i.test(source)
-    ? `https://${url}`
-    : url
+/** A server that listens on every address often names that, and not an address at which it can be reached. */
+const everyAddress = /^(\w+:\/\/)?(?:0\.0\.0\.0|\[::\])(?=[:/]|$)/
+
+/**
+ * An interface's URL, completed from the one that the card was asked of. A signed card gets no host that way, since
+ * anyone can serve a copy of it.
+ */
+export const addressOf = ({ url, protocolBinding }: AgentInterface, source: URL, isSigned: boolean) => {
+  const hosted = isSigned
+    ? url
+    : url.startsWith("/")
+      ? (URL.parse(url, source.href)?.href ?? url)
+      : url.replace(everyAddress, (_, scheme: string = "") => scheme + source.hostname)
+  // A bare gRPC address does not say whether it takes TLS. From a card that came over TLS, it is taken to.
+  return same(protocolBinding, bindingNames.grpc) && !hosted.includes("://") && source.protocol === "https:"
+    ? `https://${hosted}`
+    : hosted
+}
 
 /** WebSocket and gRPC share their origins with HTTP. A bare gRPC address is plain text unless its port is 443. */
 const locationOf = (url: string) =>

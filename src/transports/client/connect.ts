@@ -60,9 +60,14 @@ export const make = Effect.fnUntraced(function* (
     ...Platform.bindings
   ]
   const { chosen, binding, version } = yield* Effect.fromResult(choose(found, bindings, options))
-  const url = isUrl(source) ? addressOf(chosen, String(source)) : chosen.url
-  if (isUrl(source) && (credentials || Object.keys(mergeParameters(options.headers)).length > 0)) {
-    yield* Effect.fromResult(checkOrigin({ ...chosen, url }, String(source), trustedOrigins, options))
+  const endpoint = options.endpoint?.toString()
+  const isDiscovered = isUrl(source) && endpoint === undefined
+  const url = isDiscovered
+    ? addressOf(chosen, new URL(source), options.trustedKeys !== undefined)
+    : (endpoint ?? chosen.url)
+  const called = { ...chosen, url }
+  if (isDiscovered && (credentials || Object.keys(mergeParameters(options.headers)).length > 0)) {
+    yield* Effect.fromResult(checkOrigin(called, String(source), trustedOrigins, options))
   }
   const wire = yield* binding.open({ url, version, maxResponseBytes, securitySchemes: found.securitySchemes })
   const signedIn = credentials ? withCredentials(wire, found, credentials) : wire
@@ -70,5 +75,5 @@ export const make = Effect.fnUntraced(function* (
     options.trustedKeys !== undefined && version === "0.3"
       ? Effect.fail(new CardNotVerified({ message: "An extended card cannot be verified over A2A 0.3" }))
       : readCard(extended, options)
-  return makeClient(interceptors.reduceRight(withInterceptor, signedIn), found, chosen, options, vouchFor)
+  return makeClient(interceptors.reduceRight(withInterceptor, signedIn), found, called, options, vouchFor)
 })

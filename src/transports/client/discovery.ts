@@ -15,8 +15,8 @@ import { AwaitCard } from "../../ports/agent/delegation.ts"
 import { withoutSecrets } from "../../support/text.ts"
 import { excerpt, jsonOf, transportStatus, unexpected } from "../http/client/errors.ts"
 import { followingRedirects, type HttpSender, readText } from "../http/client/sender.ts"
-import * as V03 from "../v03/index.ts"
 import { type CardCache, remember, sharedCardCache } from "./card-cache.ts"
+import { normalizeCard } from "./normalize/card.ts"
 
 export interface DiscoveryOptions extends Pick<SessionOptions, "headers" | "timeout" | "retry"> {
   /** Speak only this version. Unless given, 1.0 where the card has it. */
@@ -28,6 +28,8 @@ export interface DiscoveryOptions extends Pick<SessionOptions, "headers" | "time
 }
 
 const wellKnown = "/.well-known/agent-card.json"
+/** Its name before A2A 0.3. */
+const formerWellKnown = "/.well-known/agent.json"
 const largestCard = 4 * 1024 * 1024
 
 const decodeCard = decoder(AgentCard, "card")
@@ -41,7 +43,7 @@ export const readCard = Effect.fnUntraced(function* (json: unknown, { trustedKey
           Effect.promise(() => import("../../application/card/signing/verify.ts")),
           ({ verifyCard }) => verifyCard(json, trustedKeys)
         )
-  const card = decodeCard(V03.readCard(vouched))
+  const card = decodeCard(normalizeCard(vouched))
   if (Result.isSuccess(card)) return card.success
   return yield* new CardError({
     reason: "malformed",
@@ -49,17 +51,30 @@ export const readCard = Effect.fnUntraced(function* (json: unknown, { trustedKey
   })
 })
 
-/** Under the URL's path, at the URL itself, then at its origin. */
+/** Under the URL's path and at the URL itself, then at its origin. */
 const placesToLook = (url: URL) => {
   if (url.pathname.endsWith(".json")) return [url.href]
   const path = url.pathname.replace(/\/+$/, "")
-  const underPath = new URL(url)
-  underPath.pathname = path + wellKnown
-  return path === "" ? [underPath.href] : [underPath.href, url.href, new URL(wellKnown, url).href]
+  const underPath = (name: string) => Object.assign(new URL(url), { pathname: path + name }).href
+  if (path === "") return [underPath(wellKnown), underPath(formerWellKnown)]
+  const atOrigin = (name: string) => new URL(name, url).href
+  return [
+    underPath(wellKnown),
+    url.href,
+    underPath(formerWellKnown),
+    atOrigin(wellKnown),
+    atOrigin(formerWellKnown)
+  ]
 }
 
+const hasAny = (json: unknown, ...names: ReadonlyArray<string>) =>
+  names.some((name) => Predicate.hasProperty(json, name))
+
 const looksLikeCard = (json: unknown) =>
-  Predicate.isObject(json) && "name" in json && ("capabilities" in json || "skills" in json)
+  hasAny(json, "name") && hasAny(json, "capabilities", "skills", "supportedInterfaces")
+
+/** Some servers answer any path with 200 and an error in JSON. */
+const mayBeCard = (json: unknown) => hasAny(json, "name", "url", "supportedInterfaces")
 
 const fetchCard = Effect.fnUntraced(function* (
   sender: HttpSender,
@@ -89,14 +104,14 @@ const fetchCard = Effect.fnUntraced(function* (
     }
     const text = yield* readText(response, largestCard)
     const json = status === 304 ? cached?.json : status === 200 ? jsonOf(text) : undefined
-    if (isGuess ? looksLikeCard(json) : json !== undefined) {
+    if (isGuess ? looksLikeCard(json) : place === url.href ? json !== undefined : mayBeCard(json)) {
       remember(cardCache, key, { url: place, json }, response, now)
       return json
     }
     // If a card exists here but cannot be read, stop: the next place to look might hold another agent's card.
     if (!isGuess && (transportStatus(status) || status >= 500))
       return yield* unexpected(place, response, text, "agent card")
-    if (!isGuess && status === 200 && text.trimStart().startsWith("{")) {
+    if (!isGuess && status === 200 && json === undefined && text.trimStart().startsWith("{")) {
       return yield* new CardError({
         reason: "malformed",
         message: `The agent card at ${withoutSecrets(place)} is not valid JSON`

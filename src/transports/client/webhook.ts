@@ -4,8 +4,8 @@ import * as Result from "effect/Result"
 import type { StreamResponse } from "../../domain/protocol/index.ts"
 import { generationHeader, tokenHeaders } from "../../domain/push/config.ts"
 import { jsonOf } from "../http/client/errors.ts"
-import { operations } from "../gateway/operations.ts"
 import * as V03 from "../v03/index.ts"
+import { readResult } from "./normalize/result.ts"
 
 export interface WebhookOptions {
   /** The `token` of the push configuration, or its Bearer credentials. */
@@ -80,7 +80,8 @@ export const webhookReceiver = ({
   ) => {
     if (!(await isAuthentic(header))) return 401
     const text = await body()
-    const decoded = operations.SubscribeToTask.decodeResponse(V03.readNotification(jsonOf(text)))
+    const json = jsonOf(text)
+    const decoded = readResult("SubscribeToTask", V03.notificationDialect(json), json)
     if (Result.isFailure(decoded)) return 400
     const event = decoded.success
     const generation = header(generationHeader)

@@ -2,16 +2,12 @@
 import { createSecureContext, type SecureContextOptions } from "node:tls"
 import { Channel, ChannelCredentials, type ChannelOptions, connectivityState, Metadata } from "@grpc/grpc-js"
 import * as Effect from "effect/Effect"
+import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
 import * as Stream from "effect/Stream"
-import { InvalidRequest, UnsupportedOperation } from "../../domain/protocol/errors.ts"
+import { type InvalidParams, InvalidRequest, UnsupportedOperation } from "../../domain/protocol/errors.ts"
 import { position } from "../../domain/protocol/extensions.ts"
-import {
-  isStreaming,
-  type OperationName,
-  type RequestOf,
-  type ResponseOf
-} from "../../domain/protocol/operations.ts"
+import { isStreaming, type OperationName, type RequestOf } from "../../domain/protocol/operations.ts"
 import {
   type CallError,
   type ClientBinding,
@@ -21,8 +17,9 @@ import {
   TransportError
 } from "../../ports/client-transport.ts"
 import { withoutSecrets } from "../../support/text.ts"
+import { readEvent, readResult } from "../client/normalize/result.ts"
 import { badResponse } from "../http/client/errors.ts"
-import { bindingNames, operations } from "../gateway/operations.ts"
+import { bindingNames } from "../gateway/operations.ts"
 import { readPosition } from "../gateway/position.ts"
 import { callOnce, callStreaming, type Exchange } from "./client-call.ts"
 import { failureOf } from "./client-errors.ts"
@@ -73,12 +70,13 @@ const transportOn = (channel: Channel, authority: string, { version }: Endpoint)
     return metadata
   }
 
-  const exchangeOf = <Name extends OperationName>(
+  const exchangeOf = <Name extends OperationName, A>(
     operation: Name,
     request: RequestOf<Name>,
-    call: TransportCall
+    call: TransportCall,
+    decode: (json: unknown) => Result.Result<A, InvalidParams>
   ) =>
-    Effect.suspend((): Effect.Effect<Exchange<ResponseOf<Name>>, CallError> => {
+    Effect.suspend((): Effect.Effect<Exchange<A>, CallError> => {
       if (channel.getConnectivityState(false) === connectivityState.SHUTDOWN)
         return unreachable("The client is closed")
       const rpc = rpcs.get(operation)
@@ -96,11 +94,7 @@ const transportOn = (channel: Channel, authority: string, { version }: Endpoint)
               try: () => rpc.response.decode(bytes),
               catch: () => invalid("not that protobuf message")
             }),
-            (json) =>
-              Result.mapError(
-                operations[operation].decodeResponse(dialect.readResponse(operation, json)),
-                ({ message }) => invalid(message)
-              )
+            (json) => Result.mapError(decode(json), ({ message }) => invalid(message))
           ),
         failure: (status) => failureOf(status, operation, authority)
       })
@@ -108,13 +102,18 @@ const transportOn = (channel: Channel, authority: string, { version }: Endpoint)
 
   return {
     unary: (operation, request, call) =>
-      Effect.flatMap(exchangeOf(operation, request, call), (exchange) => callOnce(channel, exchange)),
+      Effect.flatMap(
+        exchangeOf(operation, request, call, (json) => readResult(operation, dialect, json)),
+        (exchange) => callOnce(channel, exchange)
+      ),
     stream: (operation, request, call) =>
-      Effect.flatMap(exchangeOf(operation, request, call), (exchange) =>
-        callStreaming(channel, exchange)
+      Effect.flatMap(
+        exchangeOf(operation, request, call, (json) => readEvent(dialect, json)),
+        (exchange) => callStreaming(channel, exchange)
       ).pipe(
         Stream.fromPull,
         Stream.scoped,
+        Stream.filter(Predicate.isNotUndefined),
         Stream.map((item) => {
           const { response, generation } = readPosition(item)
           return { response, position: generation?.toString() }

@@ -1,6 +1,6 @@
 /** What a tool call returns: the agent's output, and a last line that tells the caller's model where things stand. */
 import * as McpSchema from "effect/ai/McpSchema"
-import { stateName, textOf } from "../../domain/protocol/content.ts"
+import { answerInHistory, stateName, textOf } from "../../domain/protocol/content.ts"
 import { type FailureClass, failureClassOf } from "../../domain/protocol/extensions.ts"
 import { isAtRest, isTerminal, type SendMessageResponse, type Task } from "../../domain/protocol/index.ts"
 import { contentOf, textBlock } from "./content.ts"
@@ -30,7 +30,16 @@ export const resultOf = ({ task, message }: SendMessageResponse, revision: strin
   // Unfinished output would only be read twice.
   const artifacts = isAtRest(state) ? (task?.artifacts ?? []) : []
   const said = task ? task.status.message : message
-  const output = said ? [...artifacts, said] : artifacts
+  const isRepeat =
+    said?.parts.every(({ text }) => text !== undefined) &&
+    artifacts.some((one) => textOf(one).trim() === textOf(said).trim())
+  const recalled = task ? answerInHistory(task) : []
+  const output =
+    recalled.length > 0
+      ? [{ artifactId: "", parts: recalled }]
+      : said && !isRepeat
+        ? [...artifacts, said]
+        : artifacts
   const notes = task ? [noteOn(task)] : []
   const data = output.flatMap(({ parts }) =>
     parts.flatMap((part) => (part.data === undefined ? [] : [part.data]))

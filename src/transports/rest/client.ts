@@ -58,7 +58,8 @@ const framing = ({ url, version }: Endpoint): Framing => {
         : withQuery(target, Record.map(Record.filter(fields, Predicate.isNotUndefined), String)),
       body: inBody ? JSON.stringify(fields) : undefined,
       errorIn: isV03 ? v03ErrorIn : statusIn,
-      resultIn: (body) => Result.succeed(dialect.readResponse(operation, body))
+      dialect,
+      resultIn: Result.succeed
     })
   }
 }

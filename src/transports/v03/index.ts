@@ -17,6 +17,8 @@ export { extensionsHeader, methods, routesOf, rpcs } from "./names.ts"
  * what is wrong. Writing gives JSON in which a field that is `undefined` is to be left out.
  */
 export interface Dialect {
+  /** `proto` wraps a part's data in a second `data`. */
+  readonly form: Form
   readonly readRequest: (operation: OperationName, params: unknown) => unknown
   /** Renames the fields in a refusal of what `readRequest` gave. */
   readonly explain: (operation: OperationName, error: A2AError) => A2AError
@@ -33,6 +35,7 @@ const dialect = (form: Form, translations: Translations, renamings: Renamings): 
   const { event } = writerOf(form)
   const writeFrame = ({ response, final }: Frame) => event(response, final)
   return {
+    form,
     readRequest: (operation, params) => translations[operation].request.read(params ?? {}),
     explain: (operation, error) => explain(renamings(operation), error),
     writeResponse: (operation, response) => translations[operation].response.write(response),
@@ -49,6 +52,7 @@ export const grpc = dialect("proto", grpcTranslations, grpcRenamings)
 
 /** 1.0 itself, so that a binding picks a dialect once and then has one path. */
 export const untranslated: Dialect = {
+  form: "schema",
   readRequest: (_, params) => params,
   explain: (_, error) => error,
   writeResponse: (_, response) => response,
@@ -58,6 +62,6 @@ export const untranslated: Dialect = {
   readResponse: (_, result) => result
 }
 
-/** A webhook's body in either version, as an undecoded `StreamResponse`. */
-export const readNotification = (body: unknown): unknown =>
-  Predicate.hasProperty(body, "kind") ? jsonRpc.readResponse("SubscribeToTask", body) : body
+/** The dialect of a webhook's body, which does not say its version. */
+export const notificationDialect = (body: unknown): Dialect =>
+  Predicate.hasProperty(body, "kind") ? jsonRpc : untranslated

@@ -6,7 +6,7 @@ import { type Form, protoStates, roles, states, wrappedData } from "./spelling.t
 export const readState = respell(states, protoStates)
 const role = respell(roles)
 
-const filePart = (file: Fields, metadata: unknown) => ({
+export const filePart = (file: Fields, metadata: unknown) => ({
   raw: file.bytes ?? file.fileWithBytes ?? file.file_with_bytes,
   url: file.uri ?? file.fileWithUri ?? file.file_with_uri,
   metadata,
@@ -14,7 +14,7 @@ const filePart = (file: Fields, metadata: unknown) => ({
   mediaType: file.mimeType ?? file.mime_type
 })
 
-const dataPart = (data: unknown, metadata: unknown) => {
+export const dataPart = (data: unknown, metadata: unknown) => {
   if (
     Predicate.isObject(metadata) &&
     metadata[wrappedData] === true &&
@@ -31,7 +31,9 @@ const withZone = (timestamp: unknown) =>
   typeof timestamp === "string" && /T[\d:.]+$/.test(timestamp) ? `${timestamp}Z` : timestamp
 
 // Data put straight into the DataPart gives no data at all, and so is refused rather than lost.
-const unwrapStruct = object((fields) => fields.data ?? (Object.keys(fields).length === 0 ? {} : undefined))
+export const unwrapStruct = object(
+  (fields) => fields.data ?? (Object.keys(fields).length === 0 ? {} : undefined)
+)
 
 export const readerOf = (form: Form) => {
   const parts = list(

@@ -6,8 +6,8 @@ import * as Fiber from "effect/Fiber"
 import * as Queue from "effect/Queue"
 import * as Result from "effect/Result"
 import * as Stream from "effect/Stream"
+import type { InvalidParams } from "../../domain/protocol/errors.ts"
 import { position } from "../../domain/protocol/extensions.ts"
-import type { OperationName } from "../../domain/protocol/operations.ts"
 import type {
   CallError,
   ClientBinding,
@@ -16,17 +16,16 @@ import type {
   StreamItem,
   TransportCall
 } from "../../ports/client-transport.ts"
+import { readEvent, readResult } from "../client/normalize/result.ts"
 import { badResponse } from "../http/client/errors.ts"
-import { bindingNames, operations } from "../gateway/operations.ts"
+import { bindingNames } from "../gateway/operations.ts"
 import { readPosition } from "../gateway/position.ts"
+import { untranslated } from "../v03/index.ts"
 import { type Channel, disconnected, type Outgoing } from "./client-channel.ts"
 import { ask, type Credentials, dial } from "./client-dial.ts"
 import { carriersOf } from "./credentials.ts"
 
-const decode = <Name extends OperationName>(operation: Name, result: unknown) =>
-  Result.mapError(operations[operation].decodeResponse(result), ({ message }) =>
-    badResponse(`The agent's answer is not A2A: ${message}`)
-  )
+const notA2A = ({ message }: InvalidParams) => badResponse(`The agent's answer is not A2A: ${message}`)
 
 /**
  * A WebSocket cannot hold back one of its streams. When more than `maxUnread` waits for the reader, the stream
@@ -44,8 +43,9 @@ const listen = Effect.fnUntraced(function* (channel: Channel, request: Outgoing,
   channel.request(id, request, {
     end,
     result: (result, size) => {
-      const decoded = decode("SubscribeToTask", result)
-      if (Result.isFailure(decoded)) return end(decoded.failure)
+      const decoded = readEvent(untranslated, result)
+      if (Result.isFailure(decoded)) return end(notA2A(decoded.failure))
+      if (decoded.success === undefined) return
       const { response, generation } = readPosition(decoded.success)
       unread = (Queue.sizeUnsafe(items) === 0 ? 0 : unread) + size
       Queue.offerUnsafe(items, { response, position: generation?.toString() })
@@ -100,7 +100,9 @@ const open = Effect.fnUntraced(function* (endpoint: Endpoint) {
       const { connect, serviceParams } = split(call)
       return connect.pipe(
         Effect.flatMap((channel) => ask(channel, { method, params, serviceParams })),
-        Effect.flatMap((result) => Effect.fromResult(decode(method, result)))
+        Effect.flatMap((result) =>
+          Effect.fromResult(Result.mapError(readResult(method, untranslated, result), notA2A))
+        )
       )
     },
     stream: (method, params, call) => {

@@ -145,7 +145,11 @@ describe("reading 0.3", () => {
   it("reads a time without a zone as UTC, and a webhook's body in either version", () => {
     const status = { state: "working", timestamp: "2026-01-31T09:30:00.123456" }
     const decode = (body) =>
-      Result.merge(operations.SubscribeToTask.decodeResponse(V03.readNotification(body)))
+      Result.merge(
+        operations.SubscribeToTask.decodeResponse(
+          V03.notificationDialect(body).readResponse("SubscribeToTask", body)
+        )
+      )
     const task = {
       id: "t",
       contextId: "c",

@@ -2,8 +2,8 @@
 import * as Effect from "effect/Effect"
 import * as Result from "effect/Result"
 import * as Stream from "effect/Stream"
-import type { A2AError } from "../../../domain/protocol/errors.ts"
-import type { OperationName, RequestOf, ResponseOf } from "../../../domain/protocol/operations.ts"
+import type { A2AError, InvalidParams } from "../../../domain/protocol/errors.ts"
+import type { OperationName, RequestOf } from "../../../domain/protocol/operations.ts"
 import type {
   CallError,
   ClientBinding,
@@ -12,8 +12,9 @@ import type {
   TransportCall
 } from "../../../ports/client-transport.ts"
 import { withoutSecrets } from "../../../support/text.ts"
+import { readEvent, readResult } from "../../client/normalize/result.ts"
 import { errorFromWire, type WireError } from "../../gateway/errors.ts"
-import { operations } from "../../gateway/operations.ts"
+import type { Dialect } from "../../v03/index.ts"
 import { extensionsHeader } from "../../v03/names.ts"
 import { badResponse, jsonOf, retryAfterSeconds, transportStatus, unexpected } from "./errors.ts"
 import { pullEvents } from "./events.ts"
@@ -26,7 +27,8 @@ export interface Exchange {
   readonly body: string | undefined
   /** The error that a body or an event holds, if it holds one. */
   readonly errorIn: (json: unknown, status: number) => WireError | undefined
-  /** The 1.0 result that a body or an event holds, not yet validated. */
+  readonly dialect: Dialect
+  /** The result that a body or an event holds, as it was written. */
   readonly resultIn: (json: unknown) => Result.Result<unknown, CallError>
 }
 
@@ -56,12 +58,13 @@ const httpTransport = (sender: HttpSender, endpoint: Endpoint, frame: Framing): 
     return send({ method, url: withQuery(url, query), headers, body })
   }
 
-  const read = <Name extends OperationName>(
-    operation: Name,
+  const read = <A>(
+    operation: OperationName,
     exchange: Exchange,
     response: HttpResponse,
-    text: string
-  ): Result.Result<ResponseOf<Name>, CallError> => {
+    text: string,
+    decode: (dialect: Dialect, result: unknown) => Result.Result<A, InvalidParams>
+  ): Result.Result<A, CallError> => {
     const { status } = response
     const json = text === "" && exchange.method === "DELETE" ? {} : jsonOf(text)
     const error = exchange.errorIn(json, status)
@@ -76,7 +79,7 @@ const httpTransport = (sender: HttpSender, endpoint: Endpoint, frame: Framing): 
       return Result.fail(unexpected(exchange.url, response, text, "A2A result"))
     }
     return Result.flatMap(exchange.resultIn(json), (result) =>
-      Result.mapError(operations[operation].decodeResponse(result), ({ message }) =>
+      Result.mapError(decode(exchange.dialect, result), ({ message }) =>
         badResponse(`${withoutSecrets(exchange.url)} sent an invalid ${operation} result: ${message}`)
       )
     )
@@ -84,7 +87,9 @@ const httpTransport = (sender: HttpSender, endpoint: Endpoint, frame: Framing): 
 
   const whole = <Name extends OperationName>(operation: Name, exchange: Exchange, response: HttpResponse) =>
     Effect.flatMap(readText(response, maxResponseBytes), (text) =>
-      Effect.fromResult(read(operation, exchange, response, text))
+      Effect.fromResult(
+        read(operation, exchange, response, text, (dialect, result) => readResult(operation, dialect, result))
+      )
     )
 
   const framed = <Name extends OperationName>(operation: Name, request: RequestOf<Name>) =>
@@ -113,7 +118,7 @@ const httpTransport = (sender: HttpSender, endpoint: Endpoint, frame: Framing): 
             return Stream.succeed({ response: yield* whole(operation, exchange, response) })
           }
           const pull = pullEvents(response, maxResponseBytes, (data) =>
-            read(operation, exchange, response, data)
+            read(operation, exchange, response, data, readEvent)
           )
           return Stream.fromPull(Effect.succeed(pull))
         })

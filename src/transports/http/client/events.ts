@@ -11,11 +11,15 @@ import { type HttpResponse, tooLarge } from "./sender.ts"
 
 type Items = Pull.Pull<Arr.NonEmptyReadonlyArray<StreamItem>, CallError>
 
+/** Some agents name the events that hold their answers, so it is the data that tells those from the rest. */
+const isKeepAlive = ({ event, data }: Sse.Event) =>
+  data === "" || data === "[DONE]" || (event !== "message" && event !== "error" && !/^\s*\{/.test(data))
+
 /** The events before a faulty one are delivered first. */
 export const pullEvents = (
   response: HttpResponse,
   limit: number,
-  read: (data: string) => Result.Result<StreamResponse, CallError>
+  read: (data: string) => Result.Result<StreamResponse | undefined, CallError>
 ): Items => {
   const items: Array<StreamItem> = []
   let failure: CallError | undefined
@@ -26,10 +30,10 @@ export const pullEvents = (
     // An event without an id is given the last one, which is not its position.
     const position = event.id === lastId ? undefined : event.id || undefined
     lastId = event.id
-    if (event.event === "ping" || event.data === "") return
+    if (isKeepAlive(event)) return
     const result = event.data.length > limit ? Result.fail(tooLarge("An event", limit)) : read(event.data)
     if (Result.isFailure(result)) failure = result.failure
-    else items.push({ response: result.success, position })
+    else if (result.success) items.push({ response: result.success, position })
   }
   const parser = Sse.makeParser(onEvent, { maxEventSize: limit })
 
