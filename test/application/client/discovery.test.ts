@@ -34,12 +34,7 @@ it.each([
   ["missing", (_, { json }) => json({}, 404), "not-found", "answered HTTP 404"],
   ["an HTML page", (_, { raw }) => raw.end("<html></html>"), "not-found", "an HTML page"],
   ["broken JSON", (_, { raw }) => raw.end('{"name":'), "malformed", "is not valid JSON"],
-  [
-    "of the wrong shape",
-    (_, { json }) => json({ ...named("it"), skills: [{ id: 1 }] }),
-    "malformed",
-    "skills[0].id"
-  ]
+  ["of the wrong shape", (_, { json }) => json({ name: {}, skills: [] }), "malformed", "name: "]
 ])("names a card that is %s", async (_, handle, reason, cause) => {
   const { url } = await mock(handle)
   const error = await failureOf(fetchCard(url, options()))
