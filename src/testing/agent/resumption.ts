@@ -73,5 +73,5 @@ export const repeatedEffect = (calm: TrialResult, crashed: TrialResult): string 
   if (finishedInAnotherOrder(calm, crashed)) return undefined
   const usual = new Map(Object.entries(calm.effects))
   const [name, count] = Object.entries(crashed.effects).find(([key, n]) => n > (usual.get(key) ?? 0)) ?? []
-  return name && `the effect "${name}" was had ${count} times, not ${usual.get(name) ?? 0}: put it in a step`
+  return name && `the effect "${name}" happened ${count} times, not ${usual.get(name) ?? 0}: put it in a step`
 }
