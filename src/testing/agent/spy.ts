@@ -17,8 +17,10 @@ const endings: ReadonlyArray<Action> = ["ask", "askForAuth", "reply", "complete"
 const emissions: ReadonlyArray<Action> = ["artifact", "append", "stream", "step", "status", "awaitingAuth"]
 const waits: ReadonlyArray<Action> = ["sleep", "waitFor", "question"]
 
-/** For how many milliseconds to hold back a step that has finished, given how many were working when it began. */
+/** For how many milliseconds to hold back a step that has finished, given how many were under way beside it. */
 export type Order = (step: string, beside: number) => number
+
+type WorkWrapper = <A, E, R>(work: Effect.Effect<A, E, R>) => Effect.Effect<A, E, R>
 
 export class Observations {
   /** Calls of `run` and of `onCancel` that have not returned. A replay for the clean-up is not one. */
@@ -78,25 +80,25 @@ export const spyOn = <R>(
       )
     })
 
-  /** `ask` makes the step's effect, given a way to run its work. */
-  const asStep = <A, E, R2>(
-    name: string,
-    ask: (wasCutShort: () => boolean) => Effect.Effect<A, E, R2>
-  ): Effect.Effect<A, E, R2> =>
-    Effect.suspend(() => {
-      let hasReturned = false
-      if (!seen.asked.has(name)) seen.asked.set(name, version())
-      return Effect.ensuring(
-        parking(ask(() => hasCrashed() && !hasReturned)),
-        Effect.sync(() => (hasReturned = !hasCrashed()))
-      )
-    })
+  /** The steps that have been asked for and have not returned, each with the work that it is inside. */
+  const calls = new Set<{ readonly outer: Work | undefined }>()
 
-  const inOrder = <A, E, R2>(name: string, work: Effect.Effect<A, E, R2>) =>
+  const asStep = <A, E, R2>(name: string, ask: (asItsWork: WorkWrapper) => Effect.Effect<A, E, R2>) =>
     Effect.withFiber((fiber) => {
-      const beside = [...seen.working].filter((other) => other !== fiber.getRef(CurrentWork)).length
+      const call = { outer: fiber.getRef(CurrentWork) }
+      const beside = [...calls].filter(({ outer }) => outer === call.outer).length
+      calls.add(call)
       seen.hasOverlap ||= beside > 0
-      return order ? Effect.ensuring(work, Effect.sleep(order(name, beside))) : work
+      if (!seen.asked.has(name)) seen.asked.set(name, version())
+      const asItsWork: WorkWrapper = (work) =>
+        asWork(
+          () => (order ? Effect.ensuring(work, Effect.sleep(order(name, beside))) : work),
+          () => hasCrashed() && calls.has(call)
+        )
+      return Effect.ensuring(
+        parking(ask(asItsWork)),
+        Effect.sync(() => hasCrashed() || calls.delete(call))
+      )
     })
 
   const run = (turn: Turn) => {
@@ -123,16 +125,15 @@ export const spyOn = <R>(
       const options: StepOptions<unknown> = isValueSchema(given) ? { schema: given } : given
       const { compensate } = options
       canBeUndone ||= compensate !== undefined
-      return asStep(name, (wasCutShort) =>
-        turn.step(
-          name,
-          (context) => asWork(() => inOrder(name, Effect.isEffect(work) ? work : work(context)), wasCutShort),
-          { ...options, compensate: compensate && ((...args) => asWork(() => compensate(...args))) }
-        )
+      return asStep(name, (asItsWork) =>
+        turn.step(name, (context) => asItsWork(Effect.isEffect(work) ? work : work(context)), {
+          ...options,
+          compensate: compensate && ((...args) => asWork(() => compensate(...args)))
+        })
       )
     }
     const stream: Turn["stream"] = (name, ...rest) =>
-      asStep(name, (wasCutShort) => asWork(() => turn.stream(name, ...rest), wasCutShort))
+      asStep(name, (asItsWork) => asItsWork(turn.stream(name, ...rest)))
 
     const spied = new Proxy(turn, {
       get: (target, name) => {
