@@ -29,7 +29,7 @@ export const waiterOf = (effects) =>
           Effect.catchTag(signal, "TimedOut", () => Effect.succeed("late")),
           timer
         )
-        yield* turn.append("answer", `${outcome};`)
+        yield* turn.append("answer", [outcome, ";"])
       }
     })
   })

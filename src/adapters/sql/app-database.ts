@@ -1,7 +1,7 @@
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import { SqlClient } from "effect/sql/SqlClient"
-import type { AppDatabase, Query, Row } from "../../ports/store/app-database.ts"
+import { type AppDatabase, type Query, QueryError, type Row } from "../../ports/store/app-database.ts"
 import { describe } from "./failures.ts"
 
 const hasTransaction = (services: Context.Context<never>, client: SqlClient | undefined) =>
@@ -21,9 +21,9 @@ export const makeAppDatabase = (client: SqlClient): AppDatabase["Service"] => ({
           isOpen
             ? Effect.mapError(
                 Effect.provideContext(client.unsafe<Row>(text, values), transaction),
-                (cause) => new Error(describe(cause), { cause: cause.reason.cause })
+                (cause) => new QueryError({ message: describe(cause), cause: cause.reason.cause })
               )
-            : Effect.fail(new Error("The transaction has ended"))
+            : Effect.fail(new QueryError({ message: "The transaction has ended" }))
         )
       return Effect.ensuring(
         Effect.provideService(work(query), SqlClient, client),

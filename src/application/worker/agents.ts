@@ -6,7 +6,6 @@ import type { AgentVersion } from "../../ports/store/leases.ts"
 export interface HostedAgent<R> {
   readonly current: Agent<R>
   readonly policy: RecoveryPolicy
-  readonly hasOnCancel: boolean
   /** The agent's code for a turn that began under this `resumeVersion`, if it has that. */
   readonly versionOf: (resumeVersion: string | undefined) => Agent<R> | undefined
 }
@@ -21,8 +20,13 @@ export const hostAgent = <R>(current: Agent<R>, maxAttempts: number): HostedAgen
   )
   return {
     current,
-    policy: { onCrash, resumeVersion, earlierVersions: [...earlier.keys()], maxAttempts },
-    hasOnCancel: current.onCancel !== undefined,
+    policy: {
+      onCrash,
+      resumeVersion,
+      earlierVersions: [...earlier.keys()],
+      maxAttempts,
+      hasOnCancel: [current, ...earlierVersions].some(({ onCancel }) => onCancel)
+    },
     versionOf: (version = "") => (version === (resumeVersion ?? "") ? current : earlier.get(version))
   }
 }

@@ -180,7 +180,7 @@ export const makeWorker = Effect.fnUntraced(function* <R>(
         : Effect.void
     },
     maxCrashes: () => quarantine.maxCrashes,
-    hasOnCancel: (agent) => agents.get(agent)?.hasOnCancel ?? false,
+    hasOnCancel: (agent) => agents.get(agent)?.policy.hasOnCancel ?? false,
     running: runs.count,
     isStopping: () => isStopping,
     stopClaiming: () => {

@@ -51,6 +51,7 @@ export const claim = (fold: TaskFold, command: Claim, now: string): Events => {
     worker,
     attempt: job.attempts + 1,
     resumeVersion: required === undefined || !isRunnable ? policy.resumeVersion : required || undefined,
+    hasOnCancel: policy.hasOnCancel || undefined,
     timestamp: job.attempts > 0 ? now : undefined
   }
   if (job.waits) return [...elapse(fold, now), claimed]

@@ -26,6 +26,7 @@ export interface RecoveryPolicy {
   /** The versions that the worker still runs for turns that began under them. */
   readonly earlierVersions: ReadonlyArray<string>
   readonly maxAttempts: number
+  readonly hasOnCancel?: boolean | undefined
 }
 
 export type ReportedState = Exclude<TaskState, "TASK_STATE_UNSPECIFIED" | "TASK_STATE_SUBMITTED">
@@ -38,8 +39,6 @@ export interface Report {
   /** Ends the turn at AUTH_REQUIRED, which otherwise keeps it running. */
   readonly park?: boolean | undefined
   readonly cause?: TurnFailed | undefined
-  /** A cancel leaves the agent's `onCancel` to run. */
-  readonly hasOnCancel?: boolean | undefined
 }
 
 /** The events that enter the log as their worker gives them. */
@@ -119,8 +118,10 @@ export interface Release {
   readonly policy: RecoveryPolicy
 }
 
-export interface Cancel extends Pick<Report, "metadata" | "hasOnCancel"> {
+export interface Cancel extends Pick<Report, "metadata"> {
   readonly type: "Cancel"
+  /** For a task that no worker has claimed yet, and so told of its agent's `onCancel`. */
+  readonly hasOnCancel?: boolean | undefined
 }
 
 export type Command = Accept | Cancel | SendSignal | Claim | Emit | Release

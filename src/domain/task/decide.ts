@@ -96,12 +96,13 @@ const accept = (
   ])
 }
 
-const cancel = (fold: TaskFold, command: Cancel, now: string): Decision => {
+const cancel = (fold: TaskFold, { metadata, hasOnCancel }: Cancel, now: string): Decision => {
   const { state } = fold.view.status
   if (!isTask(fold)) return Result.fail(taskNotFound())
   if (state === "TASK_STATE_CANCELED") return Result.succeed([])
   if (hasEnded(fold)) return Result.fail(new TaskNotCancelable({ message: `The task has ended as ${state}` }))
-  return Result.succeed(report(fold, { ...command, type: "Report", state: "TASK_STATE_CANCELED" }, now))
+  const known = hasOnCancel ? { ...fold, hasOnCancel } : fold
+  return Result.succeed(report(known, { type: "Report", state: "TASK_STATE_CANCELED", metadata }, now))
 }
 
 const signal = (fold: TaskFold, { signal, by, callback, maxPending }: SendSignal, now: string): Decision => {

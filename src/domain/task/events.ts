@@ -42,6 +42,8 @@ const Claimed = Schema.Struct({
   worker: Schema.String,
   attempt: Schema.Int,
   resumeVersion: optionalString,
+  /** The worker's agent has an `onCancel`, so a cancel leaves clean-up to do, whoever commits it. */
+  hasOnCancel: optionalFlag,
   /** Only after a crash, to tell how long this attempt lasts. */
   timestamp: optionalString
 })

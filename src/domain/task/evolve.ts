@@ -44,7 +44,11 @@ const accept = (
   next.claim = undefined
 }
 
-const claim = (next: Draft, { worker, attempt, resumeVersion, timestamp }: EventOf<"Claimed">) => {
+const claim = (
+  next: Draft,
+  { worker, attempt, resumeVersion, hasOnCancel, timestamp }: EventOf<"Claimed">
+) => {
+  next.hasOnCancel = hasOnCancel
   next.claim = { id: next.version, worker, at: timestamp }
   // A clean-up that any version can do stays so.
   const version = next.turn

@@ -60,6 +60,8 @@ export const FoldJson = Schema.Struct({
   /** The clean-up that is waiting or running; only once the task has ended. */
   cleanUp: Schema.optionalKey(Job),
   claim: Schema.optionalKey(Claim),
+  /** As the last worker to claim it said. */
+  hasOnCancel: Schema.optionalKey(Schema.Boolean),
   /** Given once a step that can be undone has begun, with the version of the agent that can compensate it. */
   undo: Schema.optionalKey(Schema.Struct({ resumeVersion: optionalString })),
   /** Those that no wait has taken yet, oldest first. */
@@ -100,6 +102,7 @@ export const initial = (taskId: string): TaskFold => ({
   turn: undefined,
   cleanUp: undefined,
   claim: undefined,
+  hasOnCancel: undefined,
   undo: undefined,
   signals: undefined,
   callbacks: undefined,

@@ -19,7 +19,7 @@ export const agentMessage = (fold: TaskFold, draft: MessageDraft, taskId: string
   role: "ROLE_AGENT"
 })
 
-const leavesCleanUp = ({ undo }: TaskFold, { state, hasOnCancel }: Report) =>
+const leavesCleanUp = ({ undo, hasOnCancel }: TaskFold, { state }: Report) =>
   state === "TASK_STATE_CANCELED"
     ? undo !== undefined || hasOnCancel === true
     : undo !== undefined && (state === "TASK_STATE_FAILED" || state === "TASK_STATE_REJECTED")

@@ -1,15 +1,22 @@
 /** The database that a store shares with an app, for transactional steps. A store may leave this port out. */
 import * as Context from "effect/Context"
+import * as Data from "effect/Data"
 import type * as Effect from "effect/Effect"
 
 /** By the names of its columns. */
+/** The database refused a statement. `cause` is the driver's own error, with its code. */
+export class QueryError extends Data.TaggedError("QueryError")<{
+  readonly message: string
+  readonly cause?: unknown
+}> {}
+
 export type Row = Readonly<Record<string, unknown>>
 
 /** One statement, with the database's own placeholders: `?`, or `$1` on PostgreSQL. */
 export type Query = (
   text: string,
   values?: ReadonlyArray<unknown>
-) => Effect.Effect<ReadonlyArray<Row>, Error>
+) => Effect.Effect<ReadonlyArray<Row>, QueryError>
 
 /** Optional. Transactional steps need it. */
 export class AppDatabase extends Context.Service<

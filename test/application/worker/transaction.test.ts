@@ -96,7 +96,7 @@ describeStores(sqlKinds, (kind) => {
     const bank = agent({
       ...described,
       run: (turn) =>
-        turn.transaction("book", async ({ query }) => void (await query(insert, [turn.text.length])))
+        turn.transaction("book", ({ query }) => query(insert, [turn.text.length]).then(() => "booked"))
     })
     const { engine, run } = await startEngine(bank, { store: Layer.provideMerge(lying, storeFromUrl(url)) })
     for (const text of ["lost", "landed"]) {

@@ -131,7 +131,6 @@ export class Attempt<R> {
       host,
       parent,
       execution,
-      agent: this.#agent,
       open: this.#open,
       start: this.#start.view
     })

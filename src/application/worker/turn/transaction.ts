@@ -5,7 +5,7 @@ import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Result from "effect/Result"
 import type { Recorded } from "../../../domain/task/commands.ts"
-import type { AppDatabase, Query } from "../../../ports/store/app-database.ts"
+import { type AppDatabase, type Query, QueryError } from "../../../ports/store/app-database.ts"
 import { StoreError } from "../../../ports/store/task-store.ts"
 import { failOnAbort } from "../../../support/interruption.ts"
 import { Misuse, type RunHost } from "./run.ts"
@@ -49,7 +49,9 @@ export const transact = (
     let runs = 0
     const run = Effect.suspend(() =>
       ++runs > mostRuns
-        ? Effect.fail(new Error(`The transaction was cut off ${mostRuns} times: it may be too slow`))
+        ? Effect.fail(
+            new QueryError({ message: `The transaction was cut off ${mostRuns} times: it may be too slow` })
+          )
         : database.join((query) => Effect.raceFirst(failOnAbort(signal), work(query)))
     )
     const prepare = Effect.catchCause(Effect.provideContext(run, services), (cause) =>

@@ -12,7 +12,6 @@ import {
 } from "../../../domain/task/commands.ts"
 import type { OpenTurn } from "../../../domain/task/fold.ts"
 import { type TaskView, toTask } from "../../../domain/task/view.ts"
-import type { Agent } from "../../../ports/agent/agent.ts"
 import {
   InvalidSignal,
   type SignalOptions,
@@ -36,7 +35,6 @@ import type { AnyStepOptions } from "./steps.ts"
 export interface TurnParts {
   readonly host: RunHost
   readonly execution: Execution
-  readonly agent: Pick<Agent<unknown>, "onCancel">
   readonly open: OpenTurn
   readonly parent: Parent
   /** The task as the turn found it. */
@@ -195,10 +193,7 @@ export class RunningTurn extends TurnFacts implements Turn {
   readonly fail: Turn["fail"] = (say, failureClass = "internal") =>
     this.#end(() => failureReport(failureClass, draftOf(say)))
   readonly cancel: Turn["cancel"] = (say, options) =>
-    this.#end(() => ({
-      ...reportOf("TASK_STATE_CANCELED", say, options),
-      hasOnCancel: this.#parts.agent.onCancel !== undefined
-    }))
+    this.#end(() => reportOf("TASK_STATE_CANCELED", say, options))
 
   // Without a schema, a recorded value is trusted to be what the same code returned before.
   #step<A, E, R>(name: string, work: StepWork<A, E, R>, options?: object): Effect.Effect<A, E, R>
