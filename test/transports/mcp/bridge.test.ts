@@ -217,3 +217,23 @@ it("refuses web pages, and bodies that are too large", async () => {
   expect(await status({ headers: { ...headers, origin: "https://example.com" } })).toBe(403)
   expect(await status({ body: " ".repeat(17 * 2 ** 20) })).toBe(413)
 })
+
+it("answers questions that are asked in place, one call for each", async () => {
+  const run = Effect.fnUntraced(function* (turn) {
+    const [from, to] = [yield* turn.question("from", "From?"), yield* turn.question("to", "To?")]
+    yield* turn.artifact("answer", [...from.parts, ...to.parts])
+  })
+  const { call } = await bridge({ run })
+  const { taskId, ...first } = (await call("work", { message: "Book" })).structuredContent
+  const later = [
+    await call("work", { message: "Oslo ", taskId }),
+    await call("get_task", { taskId }),
+    await call("work", { message: "Rome", taskId })
+  ]
+  expect([first, ...later.map(({ structuredContent }) => structuredContent)]).toMatchObject([
+    { state: "input-required", text: "From?" },
+    { state: "input-required", text: "To?" },
+    { state: "input-required", text: "To?" },
+    { state: "completed", text: "Oslo Rome" }
+  ])
+})

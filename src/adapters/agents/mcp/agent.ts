@@ -13,7 +13,7 @@ import { collisionAmong } from "../../../support/tool-names.ts"
 import type { Agent } from "../../../ports/agent/agent.ts"
 import { modelAgent, type ModelOptions } from "../model/agent.ts"
 import { type McpServerAddress, openSession } from "./session.ts"
-import { runnableTool, sessionFailure } from "./tools.ts"
+import { failSession, runnableTool } from "./tools.ts"
 
 /** The name, description and system prompt are the server's own unless given. */
 export interface McpAgentOptions extends Partial<ModelOptions> {
@@ -62,10 +62,8 @@ export const fromMcp = Effect.fnUntraced(function* ({
   // Listing the tools also shows whether the session is alive, while it can still be replaced at no risk.
   const current = listed.pipe(
     Effect.catch(() => Effect.andThen(RcRef.invalidate(session), listed)),
-    Effect.mapBoth({
-      onFailure: sessionFailure,
-      onSuccess: (live) => live.tools.map((tool) => runnableTool(live.client, tool))
-    })
+    Effect.catch(failSession),
+    Effect.map((live) => live.tools.map((tool) => runnableTool(live.client, tool)))
   )
   return modelAgent<never>(
     {

@@ -7,7 +7,7 @@ import * as Tool from "effect/ai/Tool"
 import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
 import { toolNameOf } from "../../../support/tool-names.ts"
-import { TurnFailure } from "../../../ports/agent/turn.ts"
+import { failBecause } from "../model/failures.ts"
 import { outcomeOf, refusal, type RunnableTool } from "../model/tools.ts"
 
 const text = (words: string) => Prompt.textPart({ text: words })
@@ -38,10 +38,13 @@ const isLasting = ({ reason }: McpClientError) =>
   reason._tag === "ConfigurationError" ||
   (reason._tag === "HttpError" && reason.status < 500 && reason.status !== 429)
 
-export const sessionFailure = (cause: McpClientError) =>
-  isLasting(cause)
-    ? new TurnFailure({ failureClass: "internal", message: "The agent could not use its tools.", cause })
-    : new TurnFailure({ failureClass: "transient", message: "The agent lost touch with its tools.", cause })
+export const failSession = (cause: McpClientError) =>
+  failBecause(
+    isLasting(cause)
+      ? ["internal", "The agent could not use its tools."]
+      : ["transient", "The agent lost touch with its tools."],
+    cause
+  )
 
 export const runnableTool = (client: McpClient, tool: McpSchema.Tool): RunnableTool<never> => ({
   definition: Tool.dynamic(toolNameOf(tool.name), {
@@ -56,9 +59,7 @@ export const runnableTool = (client: McpClient, tool: McpSchema.Tool): RunnableT
       ? client.callTool({ tool, arguments: given }).pipe(
           Effect.map((result) => outcomeOf(outputOf(result), result.isError)),
           Effect.catch((error) =>
-            isRefusal(error)
-              ? Effect.succeed(refusal(error.reason.message))
-              : Effect.fail(sessionFailure(error))
+            isRefusal(error) ? Effect.succeed(refusal(error.reason.message)) : failSession(error)
           )
         )
       : Effect.succeed(refusal("The arguments must be a JSON object."))

@@ -2,7 +2,7 @@ import * as Effect from "effect/Effect"
 import type { Part } from "../../../domain/protocol/index.ts"
 import type { Turn } from "../../../ports/agent/turn.ts"
 
-/** The artifact that all of a turn's model calls write to, a paragraph each. */
+/** The artifact that all of an exchange's model calls write to, a paragraph each. */
 export class Answer {
   readonly #turn: Turn
   readonly #id: string

@@ -24,27 +24,40 @@ const promptPartOf = (part: Part): Prompt.UserMessagePart => {
 
 export const isUsers = ({ role }: Message) => role === "ROLE_USER"
 
+/** Stands for the user's message when none came in time. */
+const silence = "(The user did not answer in time. Do not ask again: finish as well as you can without them.)"
+
+export const userSays = (message: Message | undefined) =>
+  Prompt.userMessage({ content: message?.parts.map(promptPartOf) ?? [Prompt.textPart({ text: silence })] })
+
+export const assistantSays = (paragraphs: ReadonlyArray<string | undefined>): Array<Prompt.Message> => {
+  const text = paragraphs.filter(Boolean).join("\n\n")
+  return text === "" ? [] : [Prompt.assistantMessage({ content: [Prompt.textPart({ text })] })]
+}
+
 /** Each message of the user's, with what the agent did about it, said, and asked next. */
 export const messagesOf = ({ history = [], artifacts = [], status }: Task): Array<Prompt.Message> => {
   const all = status.message && isInterrupted(status.state) ? [...history, status.message] : history
   const byId = new Map(artifacts.map((artifact) => [artifact.artifactId, artifact]))
-  let turnNumber = 0
-  return all.flatMap((message, index) => {
-    if (!isUsers(message)) return []
-    const calls = dataIn(TraceEntry, byId.get(artifactId("tool-trace", ++turnNumber))?.parts)
-    const next = all[index + 1]
-    const text = [byId.get(artifactId("answer", turnNumber)), next && !isUsers(next) ? next : undefined]
-      .flatMap((said) => (said && textOf(said)) || [])
-      .join("\n\n")
+  let number = 0
+  const exchange = (message: Message | undefined, question: Message | undefined) => {
+    const calls = dataIn(TraceEntry, byId.get(artifactId("tool-trace", ++number))?.parts)
     return [
-      Prompt.userMessage({ content: message.parts.map(promptPartOf) }),
+      userSays(message),
       ...calls.flatMap((entry) => [
         Prompt.assistantMessage({ content: [callPart(entry)] }),
         Prompt.toolMessage({ content: [resultPart(entry)] })
       ]),
-      ...(text === "" ? [] : [Prompt.assistantMessage({ content: [Prompt.textPart({ text })] })])
+      ...assistantSays([byId.get(artifactId("answer", number)), question].map((said) => said && textOf(said)))
     ]
+  }
+  const answered = all.flatMap((message, index) => {
+    const next = all[index + 1]
+    return isUsers(message) ? exchange(message, next && !isUsers(next) ? next : undefined) : []
   })
+  // What follows a question that timed out is a task's last exchange, and the only one without a message.
+  const afterSilence = exchange(undefined, undefined)
+  return afterSilence.length > 1 ? [...answered, ...afterSilence] : answered
 }
 
 /** What the model would not take is left out, or it would spoil the rest of its context. */

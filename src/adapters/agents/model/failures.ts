@@ -1,7 +1,9 @@
-/** What a provider's error means for a task. Its own words may quote a key or a URL, so they go only to the log. */
+/** What a provider's error means for a task. Its own words may quote a key or a URL, so they go only to the server's log. */
 import type * as AiError from "effect/ai/AiError"
+import * as Cause from "effect/Cause"
+import * as Effect from "effect/Effect"
 import type { FailureClass } from "../../../domain/protocol/extensions.ts"
-import { TurnFailure } from "../../../ports/agent/turn.ts"
+import { CurrentTurn, TurnFailure } from "../../../ports/agent/turn.ts"
 
 type Meaning = readonly [FailureClass, string]
 
@@ -13,7 +15,7 @@ const unacceptable: Meaning = [
   "The model could not take this conversation: it may be too long, or hold a file that the model cannot read."
 ]
 
-const meaningOf = ({ reason, isRetryable }: AiError.AiError): Meaning => {
+export const meaningOf = ({ reason, isRetryable }: AiError.AiError): Meaning => {
   switch (reason._tag) {
     case "RateLimitError":
       return ["transient", "The model is busy."]
@@ -34,7 +36,11 @@ const meaningOf = ({ reason, isRetryable }: AiError.AiError): Meaning => {
   }
 }
 
-export const failureOf = (cause: AiError.AiError) => {
-  const [failureClass, message] = meaningOf(cause)
-  return new TurnFailure({ failureClass, message, cause })
-}
+/** The failure does not hold its cause, since a step's failure is stored with all that it holds. */
+export const failBecause = ([failureClass, message]: Meaning, cause: unknown) =>
+  CurrentTurn.use((turn) =>
+    Effect.logError(message, Cause.fail(cause)).pipe(
+      Effect.annotateLogs("taskId", turn?.taskId),
+      Effect.andThen(Effect.fail(new TurnFailure({ failureClass, message })))
+    )
+  )

@@ -1,20 +1,22 @@
 /** A turn of a model agent: the model and its tools take turns until it has answered or has a question. */
 import * as Prompt from "effect/ai/Prompt"
+import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
+import type { Message } from "../../../domain/protocol/index.ts"
 import type { AgentDescription } from "../../../ports/agent/agent.ts"
 import type { Turn } from "../../../ports/agent/turn.ts"
 import { Answer } from "./answer.ts"
-import { approves, askUser, heldCalls, triage } from "./asking.ts"
-import { isUsers, messagesOf, wasTaken } from "./conversation.ts"
+import { approvalsNeeded, approves, askUser, heldCalls, triage } from "./asking.ts"
+import { assistantSays, isUsers, messagesOf, userSays, wasTaken } from "./conversation.ts"
 import { callModel, Reply } from "./model-call.ts"
 import { type Bench, callTool, report } from "./tool-call.ts"
-import { asJson, refusal, type RunnableTool } from "./tools.ts"
+import { asJson, type Outcome, refusal, type RunnableTool } from "./tools.ts"
 import { artifactId, callPart, type ToolCall } from "./trace.ts"
 
 export interface LoopOptions {
   /** The system prompt. */
   readonly system?: string | ((turn: Turn) => string) | undefined
-  /** In one turn. 10 unless given. */
+  /** For one message of the user's. 10 unless given. */
   readonly maxModelCalls?: number | undefined
   /** How many of the context's earlier tasks the model is shown. 20 unless given. */
   readonly earlierTasks?: number | undefined
@@ -24,6 +26,11 @@ export interface LoopOptions {
   readonly concurrency?: number | "unbounded" | undefined
   /** Whether the model has the tool `ask_user`. On unless turned off. */
   readonly askUser?: boolean | undefined
+  /**
+   * How long `ask_user` and a request for approval wait for their answer; for ever unless given. After that the tool
+   * is not run, and the model is told and goes on. It cannot be combined with `onCrash: "fail"`.
+   */
+  readonly questionTimeout?: Duration.Input | undefined
   /** Whether tool calls and their results are an artifact, which the caller can read. On unless turned off. */
   readonly trace?: boolean | undefined
   /**
@@ -33,14 +40,15 @@ export interface LoopOptions {
   readonly onCrash?: AgentDescription["onCrash"]
 }
 
+const partsOf = (said: Reply["said"]) =>
+  said.content.flatMap((message) => (message.role === "assistant" ? message.content : []))
+
 const callsIn = ({ said }: Reply): Array<ToolCall> =>
-  said.content
-    .flatMap((message) => (message.role === "assistant" ? message.content : []))
-    .flatMap((part) =>
-      part.type === "tool-call" && !part.providerExecuted
-        ? { id: part.id, tool: part.name, arguments: asJson(part.params) }
-        : []
-    )
+  partsOf(said).flatMap((part) =>
+    part.type === "tool-call" && !part.providerExecuted
+      ? { id: part.id, tool: part.name, arguments: asJson(part.params) }
+      : []
+  )
 
 const conversationOf = Effect.fnUntraced(function* (turn: Turn, { system, earlierTasks = 20 }: LoopOptions) {
   const earlier = earlierTasks > 0 ? yield* turn.earlierTasks(earlierTasks) : []
@@ -49,52 +57,127 @@ const conversationOf = Effect.fnUntraced(function* (turn: Turn, { system, earlie
   return content ? [Prompt.systemMessage({ content }), ...messages] : messages
 })
 
-export const runLoop = Effect.fnUntraced(function* <R>(
-  turn: Turn,
-  given: ReadonlyArray<RunnableTool<R>>,
-  options: LoopOptions
+/** What a turn's exchanges share. `messages` grows as they go. */
+interface Session<R> extends Omit<Bench<R>, "traceId"> {
+  readonly options: LoopOptions
+  readonly messages: Array<Prompt.Message>
+}
+
+/** What the model does about one message of the user's. A turn has several if its questions have a deadline. */
+interface Exchange {
+  /** Among the task's. */
+  readonly number: number
+  /** Keeps the names of its steps apart from those of the turn's earlier exchanges. */
+  readonly stepPrefix: string
+  /** Missing if the user did not answer in time. */
+  readonly message: Message | undefined
+  /** The calls that the message gives a verdict on. */
+  readonly held: ReadonlyArray<ToolCall>
+}
+
+const tooLate = refusal("The user did not answer in time, so this call was not made.")
+
+const textsIn = ({ said }: Reply) => partsOf(said).flatMap((part) => (part.type === "text" ? part.text : []))
+
+const callsAndResults = (calls: ReadonlyArray<ToolCall>, content: ReadonlyArray<Prompt.ToolResultPart>) =>
+  calls.length === 0
+    ? []
+    : [Prompt.assistantMessage({ content: calls.map(callPart) }), Prompt.toolMessage({ content })]
+
+/** Gives what is to be asked, if the model is not done. */
+const runExchange = Effect.fnUntraced(function* <R>(
+  session: Session<R>,
+  { number, stepPrefix, message, held }: Exchange
 ) {
+  const { turn, tools, options, messages } = session
   const { maxModelCalls = 10, retries = 2, concurrency = 1 } = options
-  const turnNumber = turn.task.history?.filter(isUsers).length ?? 1
-  const offered = options.askUser === false ? given : [askUser, ...given]
-  const tools = new Map(
-    offered.map((tool): [string, RunnableTool<R>] => [String(tool.definition.name), tool])
-  )
   const definitions = [...tools.values()].map(({ definition }) => definition)
-  const traceId = options.trace === false ? undefined : artifactId("tool-trace", turnNumber)
-  const bench: Bench<R> = { turn, tools, traceId, repeatsCalls: options.onCrash === "resume" }
-  const answer = new Answer(turn, artifactId("answer", turnNumber))
-  const messages = yield* conversationOf(turn, options)
+  const traceId = options.trace === false ? undefined : artifactId("tool-trace", number)
+  const bench: Bench<R> = { ...session, traceId }
+  const answer = new Answer(turn, artifactId("answer", number))
 
   // A step is named by its place in the recorded reply, which is the same in every attempt.
   const callTools = (round: number, calls: ReadonlyArray<ToolCall>, chosen = calls) =>
-    Effect.forEach(chosen, (call) => callTool(bench, call, `${round}.${calls.indexOf(call) + 1}`), {
-      concurrency
-    })
+    Effect.forEach(
+      chosen,
+      (call) => callTool(bench, call, `${stepPrefix}tool-${round}.${calls.indexOf(call) + 1}`),
+      { concurrency }
+    )
+  const refuse = (calls: ReadonlyArray<ToolCall>, why: Outcome) =>
+    Effect.forEach(calls, (call) => report(bench, call, why))
 
-  const held = heldCalls(turn)
-  if (held.length > 0) {
-    const content = yield* approves(turn)
-      ? callTools(0, held)
-      : Effect.forEach(held, (call) => report(bench, call, refusal("The user did not allow this call.")))
-    messages.push(Prompt.assistantMessage({ content: held.map(callPart) }), Prompt.toolMessage({ content }))
+  // A rule may judge otherwise when the turn runs again, days later, and must not then let a refused call through.
+  const sort = (round: number, calls: ReadonlyArray<ToolCall>) => {
+    const needed = approvalsNeeded(tools, calls, messages)
+    const mayChange = (call: ToolCall) =>
+      options.questionTimeout !== undefined ||
+      typeof tools.get(call.tool)?.definition.needsApproval === "function"
+    const recorded = calls.some(mayChange) ? turn.step(`${stepPrefix}approval-${round}`, needed) : needed
+    return Effect.map(recorded, (verdicts) => triage(tools, calls, verdicts))
   }
 
+  const denial = message ? refusal("The user did not allow this call.") : tooLate
+  messages.push(
+    ...callsAndResults(held, yield* message && approves(message) ? callTools(0, held) : refuse(held, denial))
+  )
+
   for (let round = 1; round <= maxModelCalls; round++) {
-    const reply = yield* turn.step(`model-${round}`, callModel(messages, definitions, answer, retries), Reply)
+    const call = callModel(messages, definitions, answer, retries)
+    const reply = yield* turn.step(`${stepPrefix}model-${round}`, call, Reply)
     if (reply.wrote) answer.endParagraph()
     if (reply.finish === "content-filter") return yield* turn.reject("The model declined to answer.")
     if (reply.finish === "length")
       return yield* turn.fail("The model reached its limit of tokens.", "budget-exhausted")
 
     const calls = callsIn(reply)
-    if (calls.length === 0 && reply.finish !== "pause") return yield* answer.close
-    const { ready, question } = yield* triage(tools, calls, messages)
+    if (calls.length === 0 && reply.finish !== "pause") return yield* Effect.as(answer.close, undefined)
+    const sorted = yield* sort(round, calls)
+    const { ready, question } = sorted
+    // After a silence nothing more is asked: a late yes to the first question would approve the second.
+    const asks = question.length > 0 && message !== undefined
     // Tools are not run for a result that no model call would be left to read.
-    if (round === maxModelCalls && question.length === 0) break
+    if (round === maxModelCalls && !asks) break
     const content = yield* callTools(round, calls, ready)
-    if (question.length > 0) return yield* Effect.andThen(answer.close, turn.ask(question))
+    if (asks) {
+      messages.push(
+        ...callsAndResults(ready, content),
+        ...assistantSays([textsIn(reply).join(""), question[0]?.text])
+      )
+      return yield* Effect.as(answer.close, sorted)
+    }
+    const unasked = calls.filter((one) => !ready.includes(one))
+    content.push(...(yield* refuse(unasked, tooLate)))
     messages.push(...reply.said.content, ...(content.length > 0 ? [Prompt.toolMessage({ content })] : []))
   }
   return yield* turn.fail(`The model had no answer after ${maxModelCalls} calls.`, "budget-exhausted")
+})
+
+export const runLoop = Effect.fnUntraced(function* <R>(
+  turn: Turn,
+  given: ReadonlyArray<RunnableTool<R>>,
+  options: LoopOptions
+) {
+  const offered = options.askUser === false ? given : [askUser, ...given]
+  const tools = new Map(
+    offered.map((tool): [string, RunnableTool<R>] => [String(tool.definition.name), tool])
+  )
+  const messages = yield* conversationOf(turn, options)
+  const session: Session<R> = { turn, tools, options, messages, repeatsCalls: options.onCrash === "resume" }
+  const timeout = options.questionTimeout
+
+  let number = turn.task.history?.filter(isUsers).length ?? 1
+  let asked = yield* runExchange(session, {
+    number,
+    stepPrefix: "",
+    message: turn.message,
+    held: heldCalls(turn)
+  })
+  while (asked) {
+    if (timeout === undefined) return yield* turn.ask(asked.question)
+    const answer = turn.question("user", asked.question, { timeout })
+    const message = yield* Effect.catchTag(answer, "TimedOut", () => Effect.undefined)
+    messages.push(userSays(message))
+    number++
+    asked = yield* runExchange(session, { number, stepPrefix: `${number}/`, message, held: asked.held })
+  }
 })

@@ -11,7 +11,7 @@ import * as Schema from "effect/Schema"
 import * as Stream from "effect/Stream"
 import { filePart } from "../../../domain/protocol/content.ts"
 import type { Answer } from "./answer.ts"
-import { failureOf } from "./failures.ts"
+import { failBecause, meaningOf } from "./failures.ts"
 
 /** What the call's step records. */
 export const Reply = Schema.Struct({
@@ -73,5 +73,5 @@ export const callModel = (
         : Effect.delay(attempt(failures + 1), wait)
     })
 
-  return Effect.mapError(attempt(0), failureOf)
+  return Effect.catch(attempt(0), (error) => failBecause(meaningOf(error), error))
 }

@@ -32,10 +32,9 @@ export const report = <R>(
   )
 }
 
-export const callTool = Effect.fnUntraced(function* <R>(bench: Bench<R>, call: ToolCall, place: string) {
+export const callTool = Effect.fnUntraced(function* <R>(bench: Bench<R>, call: ToolCall, name: string) {
   const { turn, tools, repeatsCalls } = bench
   const tool = tools.get(call.tool)
-  const name = `tool-${place}`
   // Recorded first, so that a later attempt can tell a call that was cut short from one that was never made.
   let mayRun = tool === undefined || repeatsCalls || isRepeatable(tool.definition)
   if (!mayRun)

@@ -8,7 +8,7 @@ import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 import * as Stream from "effect/Stream"
 import { TurnFailure } from "../../../ports/agent/turn.ts"
-import { failureOf } from "./failures.ts"
+import { meaningOf } from "./failures.ts"
 import type { ToolCall } from "./trace.ts"
 
 /** What the model is told of a call, and what the call's step records. */
@@ -41,7 +41,7 @@ export const asJson = Schema.decodeUnknownSync(Schema.Json)
 
 // A handler may call a model itself, and the trace must not quote that provider either.
 const wordsFor = (error: AiError.AiError) =>
-  error.reason._tag === "ToolParameterValidationError" ? error.reason.message : failureOf(error).message
+  error.reason._tag === "ToolParameterValidationError" ? error.reason.message : meaningOf(error)[1]
 
 const failedWith = (definition: Tool.Any, error: unknown) => {
   if (error instanceof TurnFailure) return Effect.fail(error)

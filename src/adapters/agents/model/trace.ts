@@ -3,9 +3,9 @@ import * as Prompt from "effect/ai/Prompt"
 import * as Schema from "effect/Schema"
 import type { Part } from "../../../domain/protocol/index.ts"
 
-/** Each turn of a task has artifacts of its own. Turns count from 1. */
-export const artifactId = (name: "answer" | "tool-trace", turnNumber: number) =>
-  turnNumber === 1 ? name : `${name}-${turnNumber}`
+/** Each exchange of a task, which a message of the user's begins, has artifacts of its own. They count from 1. */
+export const artifactId = (name: "answer" | "tool-trace", exchange: number) =>
+  exchange === 1 ? name : `${name}-${exchange}`
 
 export const ToolCall = Schema.Struct({ id: Schema.String, tool: Schema.String, arguments: Schema.Json })
 export type ToolCall = typeof ToolCall.Type
