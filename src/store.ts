@@ -2,8 +2,8 @@
  * `a2a-ledger/store`: all that a store of your own needs.
  *
  * A store is a layer that provides {@link Storage}: {@link TaskStore}, {@link Leases} and {@link Wakeups}. It may add
- * {@link PushStore}, {@link Retention}, {@link Archive}, {@link ConsumerStore} and {@link AppDatabase}, each of which
- * turns on a feature. `checkStore` from `a2a-ledger/testing` holds it against their contracts.
+ * {@link PushStore}, {@link Retention}, {@link Archive}, {@link ConsumerStore}, {@link Halts} and {@link AppDatabase},
+ * each of which turns on a feature. `checkStore` from `a2a-ledger/testing` holds it against their contracts.
  *
  * @example
  * const myStore: Layer.Layer<Storage> = Layer.mergeAll(
@@ -18,6 +18,7 @@ export type { TaskRow } from "./domain/task/row.ts"
 export * from "./ports/store/app-database.ts"
 export * from "./ports/store/archive.ts"
 export * from "./ports/store/consumer-store.ts"
+export * from "./ports/store/halts.ts"
 export * from "./ports/store/leases.ts"
 export * from "./ports/store/push-store.ts"
 export * from "./ports/store/retention.ts"

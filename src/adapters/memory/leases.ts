@@ -58,6 +58,12 @@ export const makeLeases = (tables: Tables, clock: Clock.Clock): Leases["Service"
           if (row.waitingSince !== null && row.waitingSince > after) next = Math.min(next, row.waitingSince)
         return next === Infinity ? undefined : next
       }),
+    workers: Effect.sync(() => {
+      const claimed = Map.groupBy(active(), ({ worker }) => worker)
+      return [...tables.leases].flatMap(([id, lease]) =>
+        isAlive(id) ? { id, ...lease, claims: claimed.get(id)?.length ?? 0 } : []
+      )
+    }),
     stranded: ({ agents, dueBy, limit }) =>
       Effect.sync(() => {
         const live = [...tables.leases].flatMap(([worker, { versions }]) => (isAlive(worker) ? versions : []))

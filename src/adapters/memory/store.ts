@@ -5,6 +5,7 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import { Archive } from "../../ports/store/archive.ts"
 import { ConsumerStore } from "../../ports/store/consumer-store.ts"
+import { type Halt, Halts, targetId } from "../../ports/store/halts.ts"
 import { Leases } from "../../ports/store/leases.ts"
 import { PushStore } from "../../ports/store/push-store.ts"
 import { Retention } from "../../ports/store/retention.ts"
@@ -19,6 +20,15 @@ import { makeRetention } from "./retention.ts"
 import { Tables } from "./tables.ts"
 import { makeTaskStore } from "./task-store.ts"
 
+const makeHalts = (): Halts["Service"] => {
+  const halts = new Map<string, Halt>()
+  return {
+    list: Effect.sync(() => [...halts.values()]),
+    put: (halt) => Effect.sync(() => void halts.set(targetId(halt), halt)),
+    remove: (target) => Effect.sync(() => void halts.delete(targetId(target)))
+  }
+}
+
 export const layer: Layer.Layer<FullStorage> = Layer.effectContext(
   Effect.gen(function* () {
     const clock = yield* Clock.Clock
@@ -27,6 +37,7 @@ export const layer: Layer.Layer<FullStorage> = Layer.effectContext(
       Context.add(Leases, makeLeases(tables, clock)),
       Context.add(Archive, makeArchive(tables)),
       Context.add(ConsumerStore, makeConsumerStore(tables, clock)),
+      Context.add(Halts, makeHalts()),
       Context.add(PushStore, makePushStore(tables, clock)),
       Context.add(Retention, makeRetention(tables))
     )

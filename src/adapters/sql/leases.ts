@@ -12,7 +12,11 @@ import { type Int, scopeDigest, taskTables } from "./tables.ts"
 const namesOf = (versions: ReadonlyArray<AgentVersion>) =>
   versions.map(({ agent, resumeVersion }) => `${agent}@${resumeVersion}`)
 
-const readNames = Schema.decodeSync(Schema.fromJsonString(Schema.Array(Schema.String)))
+const decodeVersions = Schema.decodeSync(
+  Schema.fromJsonString(Schema.Array(Schema.Struct({ agent: Schema.String, resumeVersion: Schema.String })))
+)
+
+const readVersions = (column: string | null) => decodeVersions(column ?? "[]")
 
 export const makeLeases = (db: Database): Leases["Service"] => {
   const { sql, dialect } = db
@@ -72,7 +76,7 @@ export const makeLeases = (db: Database): Leases["Service"] => {
         return db.run(
           Effect.asVoid(sql`
             INSERT INTO ${workers} (id, expires_at, versions)
-            VALUES (${worker}, ${now} + ${Math.ceil(millis)}, ${JSON.stringify(namesOf(versions))})
+            VALUES (${worker}, ${now} + ${Math.ceil(millis)}, ${JSON.stringify(versions)})
             ${sql.literal(dialect.overwriting(tables.workers, ["expires_at", "versions"]))}`)
         )
       }),
@@ -102,12 +106,27 @@ export const makeLeases = (db: Database): Leases["Service"] => {
         SELECT waiting_since AS due FROM ${tasks} WHERE waiting_since > ${Math.floor(after)}
         ORDER BY waiting_since LIMIT 1`)
         .pipe(Effect.map(([row]) => row && Number(row.due))),
+    workers: db
+      .run(sql<{ id: string; expires_at: Int; versions: string | null; claims: Int }>`
+        SELECT ${db.columns(tables.workers, undefined, "w")},
+          (SELECT COUNT(*) FROM ${tasks} t WHERE t.worker = w.id) AS claims
+        FROM ${workers} w WHERE w.expires_at > ${now}`)
+      .pipe(
+        Effect.map((rows) =>
+          rows.map(({ id, expires_at, versions, claims }) => ({
+            id,
+            expiresAt: Number(expires_at),
+            versions: readVersions(versions),
+            claims: Number(claims)
+          }))
+        )
+      ),
     stranded: Effect.fnUntraced(function* ({ agents, dueBy, limit }) {
       // Its workers do not say which versions they run.
       if (db.isFormat1) return []
       const live = yield* db.run(sql<{ versions: string | null }>`
         SELECT versions FROM ${workers} WHERE expires_at > ${now}`)
-      const names = [...new Set(live.flatMap(({ versions }) => readNames(versions ?? "[]")))]
+      const names = [...new Set(live.flatMap(({ versions }) => namesOf(readVersions(versions))))]
       const conditions = [
         sql`resume_version IS NOT NULL`,
         ...(names.length > 0 ? [sql`NOT (${needsOneOf(names)})`] : []),

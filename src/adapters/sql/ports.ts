@@ -3,6 +3,7 @@ import * as Context from "effect/Context"
 import { AppDatabase } from "../../ports/store/app-database.ts"
 import { Archive } from "../../ports/store/archive.ts"
 import { ConsumerStore } from "../../ports/store/consumer-store.ts"
+import { Halts } from "../../ports/store/halts.ts"
 import { Leases } from "../../ports/store/leases.ts"
 import { PushStore } from "../../ports/store/push-store.ts"
 import { Retention } from "../../ports/store/retention.ts"
@@ -12,6 +13,7 @@ import { makeArchive } from "./archive/archive.ts"
 import { consumerTables, makeConsumerStore } from "./archive/consumers.ts"
 import type { Database } from "./database.ts"
 import type { Table } from "./dialect.ts"
+import { haltsTable, makeHalts } from "./halts.ts"
 import { makeLeases } from "./leases.ts"
 import { makePushStore } from "./push/store.ts"
 import { webhooksTable } from "./push/table.ts"
@@ -22,7 +24,8 @@ import { makeTaskStore } from "./task-store.ts"
 export const allTables = (prefix: string): ReadonlyArray<Table> => [
   ...Object.values(taskTables(prefix)),
   ...Object.values(consumerTables(prefix)),
-  webhooksTable(prefix)
+  webhooksTable(prefix),
+  haltsTable(prefix)
 ]
 
 export const portsOf = (db: Database) => {
@@ -32,6 +35,7 @@ export const portsOf = (db: Database) => {
     Context.add(AppDatabase, makeAppDatabase(db.client)),
     Context.add(Archive, makeArchive(db)),
     Context.add(ConsumerStore, makeConsumerStore(db)),
+    Context.add(Halts, makeHalts(db)),
     Context.add(PushStore, push.store),
     Context.add(Retention, makeRetention(db, allTables(db.prefix)))
   )

@@ -3,9 +3,9 @@ import type { Commit, Snapshot, TaskStore } from "../../ports/store/task-store.t
 import { type AppendFollower, lockTasks, makeAppend } from "./append.ts"
 import { type CommitColumns, makeCommitRows } from "./commit-rows.ts"
 import type { Database } from "./database.ts"
-import { type KeyColumns, recordOf } from "./key-rows.ts"
+import { makeFindKey } from "./key-rows.ts"
 import { makeList } from "./list.ts"
-import { type Int, scopeDigest, taskTables } from "./tables.ts"
+import { type Int, taskTables } from "./tables.ts"
 
 export const makeTaskStore = (
   db: Database,
@@ -66,11 +66,6 @@ export const makeTaskStore = (
         )
         .pipe(Effect.map((rows) => new Map(rows.map(({ id, version }) => [id, Number(version)])))),
     list: makeList(db),
-    findKey: (scope, key) =>
-      db
-        .run(sql<KeyColumns>`
-        SELECT ${db.columns(tables.keys)} FROM ${db.from(tables.keys)}
-        WHERE idempotency_key = ${key} AND scope = ${scopeDigest(scope)}`)
-        .pipe(Effect.map(([row]) => row && recordOf(row)))
+    findKey: makeFindKey(db)
   }
 }

@@ -1,8 +1,7 @@
 /** Parts and events as text for people. */
 import { failureClassOf } from "../../domain/protocol/extensions.ts"
-import type { LogEvent, RecordedError, Wait } from "../../domain/task/events.ts"
+import { errorLine, type LogEvent, type Wait } from "../../domain/task/events.ts"
 import type { Part } from "../../domain/protocol/index.ts"
-import { clip } from "../../support/text.ts"
 import { brief } from "./finding.ts"
 
 export const words = (...all: ReadonlyArray<string | false | undefined>) => all.filter(Boolean).join(" ")
@@ -17,8 +16,7 @@ export const contentOf = (parts: ReadonlyArray<Part>) =>
 
 const quoted = ({ parts }: { readonly parts: ReadonlyArray<Part> }) => brief(contentOf(parts))
 
-export const errorLine = ({ name, message }: RecordedError) =>
-  clip(name === "" ? message : `${name}: ${message}`)
+export { errorLine }
 
 const waitVerbs = {
   sleep: "sleeps in",
@@ -89,6 +87,12 @@ export const eventDetails = (event: LogEvent, version: number): string => {
       return "outlived the attempt that crashed"
     case "Suspended":
       return event.due ? "due again at once" : ""
+    case "RetryStarted":
+      return `of ${event.of}, by ${event.by}`
+    case "Carried":
+      return words(event.event.type, eventDetails(event.event, version))
+    case "OutputCarried":
+      return eventDetails(event.write, version)
     case "Replied":
       return quoted(event.message)
   }

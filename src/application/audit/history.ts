@@ -2,7 +2,7 @@
 import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
 import { isVisible } from "../../domain/task/traits.ts"
-import { type LogEvent } from "../../domain/task/events.ts"
+import { type LogEvent, openingIn } from "../../domain/task/events.ts"
 import { evolve } from "../../domain/task/evolve.ts"
 import { initial } from "../../domain/task/fold.ts"
 import type { Task } from "../../domain/protocol/index.ts"
@@ -57,10 +57,8 @@ export const readLog = (taskId: string, afterVersion = 0): Stream.Stream<LogEntr
   )
 
 /** The event that created a task, from its first commit, unless that is damaged. */
-export const openingOf = (first: Commit | undefined) => {
-  const [event] = (first && readCommitBody(first.body)?.events) ?? []
-  return event?.type === "MessageAccepted" ? event : undefined
-}
+export const openingOf = (first: Commit | undefined) =>
+  openingIn(first && readCommitBody(first.body)?.events[0])
 
 export const firstEntry = (taskId: string): Effect.Effect<LogEntry, AuditError | StoreError, TaskStore> =>
   Effect.flatMap(Stream.runCollect(Stream.take(readLog(taskId), 1)), ([first]) =>

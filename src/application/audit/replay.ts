@@ -1,6 +1,6 @@
 /** Folding a log that is not trusted, a commit at a time, into the projections that the writer made of it. */
 import * as HashMap from "effect/HashMap"
-import { commitFormat, type LogEvent } from "../../domain/task/events.ts"
+import { commitFormat, type LogEvent, openingIn } from "../../domain/task/events.ts"
 import { foldEvents } from "../../domain/task/evolve.ts"
 import type { Head } from "../../domain/task/row.ts"
 import type { Commit, Snapshot } from "../../ports/store/task-store.ts"
@@ -31,8 +31,7 @@ const faultOf = (
 })
 
 /** The task that a log says it is of. */
-const ownerOf = ([first]: ReadonlyArray<LogEvent>) =>
-  first?.type === "MessageAccepted" ? first.message.taskId : undefined
+const ownerOf = ([first]: ReadonlyArray<LogEvent>) => openingIn(first)?.message.taskId
 
 /** Keeps only what an outline is made from. */
 const withoutContent = ({ fold, ...head }: Head): Head => ({

@@ -113,6 +113,9 @@ export class Timeline {
         this.#endTurn(at)
         this.#turn = this.#add("turn", `Turn ${++this.tally.turns}`, titleOf(event.message))
         return this.#enter("pause", "Queued")
+      case "RetryStarted":
+        this.#turn = this.#add("turn", `Turn ${++this.tally.turns}`, `Retry of ${event.of}`)
+        return this.#enter("pause", "Queued")
       case "Claimed":
         return this.#claim(event, fold)
       case "Released":
@@ -163,6 +166,8 @@ export class Timeline {
         return
       case "ArtifactUpdated":
       case "CallbackIssued":
+      case "Carried":
+      case "OutputCarried":
       case "Cleared":
       case "Replied":
       case "StepStarted":

@@ -43,12 +43,25 @@ export const hasOutgrownSnapshots = (last: LastSnapshot, { logBytes }: Head) =>
 const isSmall = (value: unknown) => weigh(value, largestOutline) <= largestOutline
 
 export const outlineOf = (head: Head): Snapshot => {
-  const { version, generation, scope, createdAt, mayReply, reply, view } = head.fold
+  const { version, generation, scope, createdAt, mayReply, cause, retry, reply, view } = head.fold
   const task = toTask(view, { historyLength: outlinedMessages + 1, includeArtifacts: false })
   const { history = [], ...rest } = task
   const keeping = (keeps: Outline["keeps"], kept: typeof view) =>
     snapshotOf(
-      { ...head, fold: { ...initial(view.id), version, generation, scope, createdAt, mayReply, view: kept } },
+      {
+        ...head,
+        fold: {
+          ...initial(view.id),
+          version,
+          generation,
+          scope,
+          createdAt,
+          mayReply,
+          cause,
+          retry,
+          view: kept
+        }
+      },
       { keeps, logValues: head.logValues }
     )
   if (reply || !isSmall(rest)) {

@@ -1,17 +1,22 @@
-/** A store's tasks as an operator lists them: each row, and what the task is waiting for. */
+/** A store's tasks as an operator lists them: each row, with why the task failed or what it is waiting for. */
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
-import { taskStates, isTerminal } from "../../domain/protocol/index.ts"
 import type { Wait } from "../../domain/task/events.ts"
 import { type TaskFold, waitsOf } from "../../domain/task/fold.ts"
-import { Archive, type BrowseQuery, type StoredRow } from "../../ports/store/archive.ts"
+import type { Archive, StoredRow } from "../../ports/store/archive.ts"
 import { Leases } from "../../ports/store/leases.ts"
 import { type StoreError, TaskStore } from "../../ports/store/task-store.ts"
 import { readLog } from "../audit/history.ts"
-import { makeTaskReader } from "../ledger/task-reader.ts"
+import { findRetry } from "../ledger/retry-link.ts"
+import { type Failure, failureOf, hasWork, readEach, selectTasks, type TaskSelection } from "./selection.ts"
 
 export interface TaskSummary extends StoredRow {
+  readonly failure?: Failure | undefined
+  /** The failed task that this one runs again. */
+  readonly retryOf?: string | undefined
+  /** The task that runs this one again. */
+  readonly retriedAs?: string | undefined
   readonly waits?: ReadonlyArray<Pick<Wait, "kind" | "name" | "dueAt">> | undefined
   /** It is due, and no live worker runs its `resumeVersion`. */
   readonly stranded?: true | undefined
@@ -22,13 +27,14 @@ export interface TaskSummary extends StoredRow {
 
 const mostStranded = 100_000
 
-const hasEnded = (row: StoredRow) => taskStates.some((state) => state === row.state && isTerminal(state))
-
-const hasWork = (row: StoredRow) => !hasEnded(row) || row.worker !== null || row.waitingSince !== null
-
-const pendingOf = (fold: TaskFold): Pick<TaskSummary, "waits" | "cleanUp"> => {
+const detailsOf = (fold: TaskFold): Pick<TaskSummary, "failure" | "retryOf" | "waits" | "cleanUp"> => {
   const waits = waitsOf(fold).map(({ kind, name, dueAt }) => ({ kind, name, dueAt }))
-  return { waits: waits.length > 0 ? waits : undefined, cleanUp: fold.cleanUp && "pending" }
+  return {
+    failure: failureOf(fold),
+    retryOf: fold.retry?.of,
+    waits: waits.length > 0 ? waits : undefined,
+    cleanUp: fold.cleanUp && "pending"
+  }
 }
 
 /** Only the log's last event says so. A log that cannot be read is for an audit to report. */
@@ -41,35 +47,56 @@ const gaveUpOf = ({ id, version }: StoredRow) =>
     )
   )
 
-export const browseTasks = Effect.fnUntraced(function* (
-  query: BrowseQuery
-): Effect.fn.Return<ReadonlyArray<TaskSummary>, StoreError, Archive | TaskStore | Leases> {
-  const rows = yield* (yield* Archive).browse(query)
-  const open = rows.filter(hasWork)
-
-  const pending = new Map<string, Pick<TaskSummary, "waits" | "cleanUp">>()
-  yield* makeTaskReader(yield* TaskStore).each(
-    open.map(({ id }) => id),
-    {
-      trim: { historyLength: 0, includeArtifacts: false },
-      visit: (fold) => {
-        pending.set(fold.view.id, pendingOf(fold))
-        return true
-      }
-    }
+/** For each of the tasks, in order, the id of its retry. */
+export const retriesOf = (rows: ReadonlyArray<StoredRow>) =>
+  TaskStore.use((store) =>
+    Effect.forEach(
+      rows,
+      (row) => (row.state === "TASK_STATE_FAILED" ? findRetry(store, row) : Effect.undefined),
+      { concurrency: "unbounded" }
+    )
   )
 
-  const leases = yield* Leases
-  const agents = [...new Set(open.flatMap((row) => (row.resumeVersion === undefined ? [] : row.scope.agent)))]
+/** The ids of the due tasks of these agents, or of all, that no live worker can run. */
+export const strandedTasks = Effect.fnUntraced(function* (agents?: ReadonlyArray<string>) {
+  const { stranded } = yield* Leases
   const dueBy = yield* Clock.currentTimeMillis
-  const stranded = new Set(
-    leases.stranded && agents.length > 0 ? yield* leases.stranded({ agents, dueBy, limit: mostStranded }) : []
-  )
+  return stranded && agents?.length !== 0 ? yield* stranded({ agents, dueBy, limit: mostStranded }) : []
+})
 
-  return yield* Effect.forEach(rows, (row): Effect.Effect<TaskSummary, StoreError, TaskStore> => {
-    if (hasWork(row))
-      return Effect.succeed({ ...row, ...pending.get(row.id), stranded: stranded.has(row.id) || undefined })
-    if (row.state === "TASK_STATE_COMPLETED") return Effect.succeed(row)
-    return Effect.map(gaveUpOf(row), (gaveUp) => ({ ...row, cleanUp: gaveUp && "gave up", gaveUp }))
+export const summarize = Effect.fnUntraced(function* (
+  rows: ReadonlyArray<StoredRow>
+): Effect.fn.Return<ReadonlyArray<TaskSummary>, StoreError, TaskStore | Leases> {
+  const details = yield* readEach(rows, detailsOf)
+  const retries = yield* retriesOf(rows)
+  const agents = new Set(rows.flatMap((row) => (row.resumeVersion === undefined ? [] : row.scope.agent)))
+  const stranded = new Set(yield* strandedTasks([...agents]))
+
+  return yield* Effect.forEach(rows, (row, index): Effect.Effect<TaskSummary, StoreError, TaskStore> => {
+    const summary = { ...row, ...details.get(row.id), retriedAs: retries[index] }
+    if (hasWork(row)) return Effect.succeed({ ...summary, stranded: stranded.has(row.id) || undefined })
+    if (row.state === "TASK_STATE_COMPLETED") return Effect.succeed(summary)
+    return Effect.map(gaveUpOf(row), (gaveUp) => ({ ...summary, cleanUp: gaveUp && "gave up", gaveUp }))
   })
 })
+
+/**
+ * Up to `limit` of a store's tasks, newest first. For the next page, give the last one's id as `before`.
+ *
+ * @example
+ * const failed = yield* browseTasks({ owner: "ada", failedStep: "ship", limit: 50 })
+ */
+export const browseTasks = ({
+  limit,
+  ...selection
+}: TaskSelection & { readonly limit: number }): Effect.Effect<
+  ReadonlyArray<TaskSummary>,
+  StoreError,
+  Archive | TaskStore | Leases
+> =>
+  selectTasks(selection, limit).pipe(
+    Stream.flattenIterable,
+    Stream.take(limit),
+    Stream.runCollect,
+    Effect.flatMap(summarize)
+  )

@@ -19,6 +19,9 @@ export const position = {
   metadataKey: "urn:a2a-ledger:extensions:position:v1"
 } as const
 
+/** In a task's metadata, the id of the failed task that it runs again. */
+export const retryOfKey = "urn:a2a-ledger:retry-of"
+
 export const FailureClass = Schema.Literals([
   "invalid-request",
   "transient",

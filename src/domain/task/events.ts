@@ -1,5 +1,6 @@
 /** What can happen to a task. These shapes are the stored format: docs/log-format.md. */
 import * as Schema from "effect/Schema"
+import { clip } from "../../support/text.ts"
 import { TaskScope, TraceContext } from "../caller.ts"
 import { Json, JsonObject } from "../protocol/protojson.ts"
 import { Artifact, Message, TaskStatus } from "../protocol/index.ts"
@@ -154,6 +155,9 @@ export const RecordedError = Schema.Struct({
 })
 export type RecordedError = typeof RecordedError.Type
 
+export const errorLine = ({ name, message }: RecordedError) =>
+  clip(name === "" ? message : `${name}: ${message}`)
+
 export const StepFailed = Schema.Struct({
   type: Schema.Literal("StepFailed"),
   ...stepOutcome,
@@ -243,7 +247,33 @@ const Replied = Schema.Struct({
   message: Schema.toType(Message)
 })
 
-export const LogEvent = Schema.Union([
+/** Whose idempotency keys the steps of a retried turn have, by task id. */
+export const KeySources = Schema.Struct({
+  /** The task that first ran the turn. */
+  origin: Schema.String,
+  /** The steps that were undone, each with the retry that does it anew. Their old keys are spent. */
+  renewed: Schema.Array(Schema.Struct({ step: Schema.String, taskId: Schema.String }))
+})
+export type KeySources = typeof KeySources.Type
+
+/** Ends the events that a retry carries over. Their last turn is the one that failed, and is now run again. */
+const RetryStarted = Schema.Struct({
+  type: Schema.Literal("RetryStarted"),
+  timestamp: Schema.String,
+  /** The task that failed. */
+  of: Schema.String,
+  /** When the first task of this line of retries was created. */
+  firstCreatedAt: Schema.String,
+  by: Schema.String,
+  keys: KeySources,
+  /** The version of the agent that can take the carried outcomes, `""` being none. Missing if any will do. */
+  resumeVersion: optionalString
+})
+
+/** A write of a carried step. It is shown once the turn comes to that step. */
+const OutputCarried = Schema.Struct({ type: Schema.Literal("OutputCarried"), write: ArtifactUpdated })
+
+const OwnEvent = Schema.Union([
   MessageAccepted,
   Claimed,
   Released,
@@ -261,11 +291,28 @@ export const LogEvent = Schema.Union([
   SignalReceived,
   CallbackIssued,
   Replied,
-  CleanedUp
+  CleanedUp,
+  RetryStarted,
+  OutputCarried
 ])
+export type OwnEvent = typeof OwnEvent.Type
+
+/** What happened in a failed task, and holds for its retry too. It is wrapped so that no reader counts it twice. */
+const Carried = Schema.Struct({ type: Schema.Literal("Carried"), event: OwnEvent })
+
+export const LogEvent = Schema.Union([...OwnEvent.members, Carried])
 export type LogEvent = typeof LogEvent.Type
 
 export type EventOf<Type extends LogEvent["type"]> = Extract<LogEvent, { readonly type: Type }>
+
+/** The event as a turn's replay takes it, wherever it first happened. */
+export const unwrapped = (event: LogEvent): OwnEvent => (event.type === "Carried" ? event.event : event)
+
+/** The message that created a task, if `first` is the first event of a log. */
+export const openingIn = (first: LogEvent | undefined) => {
+  const event = first && unwrapped(first)
+  return event?.type === "MessageAccepted" ? event : undefined
+}
 
 /** The format of the commits that this release writes. Snapshots, exports and the schema have numbers of their own. */
 export const commitFormat = 2

@@ -1,13 +1,15 @@
 /** What each event does to a task. */
 import * as HashSet from "effect/HashSet"
+import { retryOfKey } from "../protocol/extensions.ts"
 import { isSendStep } from "./children.ts"
-import type {
-  ArtifactUpdated,
-  EventOf,
-  LogEvent,
-  MessageAccepted,
-  StatusChanged,
-  WaitEnded
+import {
+  type ArtifactUpdated,
+  errorLine,
+  type EventOf,
+  type LogEvent,
+  type MessageAccepted,
+  type StatusChanged,
+  type WaitEnded
 } from "./events.ts"
 import { hasEnded, type Job, jobOf, type TaskFold, waitsOf } from "./fold.ts"
 import { isVisible } from "./traits.ts"
@@ -115,6 +117,14 @@ const takeSignal = (next: Draft, { id }: WaitEnded) => {
   next.signals = unlessEmpty(signals.filter((_, index) => index !== taken))
 }
 
+const startRetry = (next: Draft, event: EventOf<"RetryStarted">) => {
+  const { timestamp, of, firstCreatedAt, keys, resumeVersion } = event
+  next.retry = { of, firstCreatedAt }
+  next.view = withStatus(next.view, { state: next.view.status.state, timestamp }, { [retryOfKey]: of })
+  next.turn &&= { ...next.turn, acceptedAt: timestamp, keys, resumeVersion }
+  if (next.undo?.resumeVersion !== undefined) next.undo = { resumeVersion: resumeVersion ?? "" }
+}
+
 const apply = (next: Draft, event: LogEvent): void => {
   switch (event.type) {
     case "MessageAccepted":
@@ -175,6 +185,13 @@ const apply = (next: Draft, event: LogEvent): void => {
     case "CleanedUp":
       return endJob(next)
     case "TurnFailed":
+      next.cause = { error: errorLine(event.error), step: event.step }
+      return
+    case "RetryStarted":
+      return startRetry(next, event)
+    case "Carried":
+      return apply(next, event.event)
+    case "OutputCarried":
       return
     default:
       return event satisfies never

@@ -4,7 +4,7 @@ import * as Schema from "effect/Schema"
 import { TaskScope } from "../caller.ts"
 import { isTerminal, Message, Task, TaskState } from "../protocol/index.ts"
 import { emptyView, type TaskView, toTask, viewOf } from "./view.ts"
-import { Signal, TurnRequest, Wait } from "./events.ts"
+import { KeySources, Signal, TurnRequest, Wait } from "./events.ts"
 
 const optionalString = Schema.optionalKey(Schema.String)
 const optionalInt = Schema.optionalKey(Schema.Int)
@@ -42,9 +42,14 @@ const OpenTurn = Schema.Struct({
   message: Schema.toType(Message),
   request: TurnRequest,
   /** The state in which a follow-up found the task. */
-  previousState: Schema.optionalKey(Schema.toType(TaskState))
+  previousState: Schema.optionalKey(Schema.toType(TaskState)),
+  /** Given if the turn is a retry of one that failed. */
+  keys: Schema.optionalKey(KeySources)
 })
 export type OpenTurn = typeof OpenTurn.Type
+
+/** Why the agent failed, in short. The log's `TurnFailed` has all of it. */
+const Cause = Schema.Struct({ error: Schema.String, step: optionalString })
 
 /** A fold as plain JSON. */
 export const FoldJson = Schema.Struct({
@@ -68,6 +73,9 @@ export const FoldJson = Schema.Struct({
   signals: Schema.optionalKey(Schema.Array(Signal)),
   /** The digests of the callback URLs that have been given out. */
   callbacks: Schema.optionalKey(Schema.Array(Schema.String)),
+  cause: Schema.optionalKey(Cause),
+  /** Given if the task is the retry of one that failed. */
+  retry: Schema.optionalKey(Schema.Struct({ of: Schema.String, firstCreatedAt: Schema.String })),
   reply: Schema.optionalKey(Schema.toType(Message)),
   /** Artifacts that a reset left blank: the next write replaces the blank. */
   emptied: Schema.Array(Schema.String),
@@ -106,6 +114,8 @@ export const initial = (taskId: string): TaskFold => ({
   undo: undefined,
   signals: undefined,
   callbacks: undefined,
+  cause: undefined,
+  retry: undefined,
   reply: undefined,
   emptied: HashSet.empty(),
   view: emptyView(taskId, "")
@@ -123,9 +133,12 @@ export const waitsOf = (fold: TaskFold): ReadonlyArray<OpenWait> => jobOf(fold)?
 /** How many crashes in a row an unclaimed job has been in. */
 export const crashesOf = ({ attempts, forgiven = 0 }: Job) => attempts - forgiven
 
-/** The version of its agent that a worker must run to claim the task, `""` being none. Any will do for a new turn. */
+/** The version of its agent that a worker must run to claim the task, `""` being none. Any will do for a turn with no past. */
 export const requiredVersion = ({ turn, cleanUp }: TaskFold) =>
-  turn ? (turn.starts > 0 ? (turn.resumeVersion ?? "") : undefined) : cleanUp?.resumeVersion
+  turn ? (turn.starts > 0 ? (turn.resumeVersion ?? "") : turn.resumeVersion) : cleanUp?.resumeVersion
+
+/** Whether a claimed turn has outcomes or output in the log, from an earlier run or from the task that it retries. */
+export const hasPast = ({ starts, keys }: OpenTurn) => starts > 1 || keys !== undefined
 
 /** When the first of these waits ends by itself, in epoch milliseconds. */
 export const earliestDue = (waits: ReadonlyArray<Wait>) =>

@@ -24,6 +24,8 @@ const hiddenOutput = { frame: undefined, isOutputOnly: true }
 const traits: { readonly [Type in LogEvent["type"]]: Traits<EventOf<Type>> } = {
   // Only a follow-up is sent as a frame: every stream starts with a snapshot, which covers the first message.
   MessageAccepted: { frame: nowWorking, isOutputOnly: false },
+  // The first generation of a retry, and so covered by that snapshot too, with all that was carried before it.
+  RetryStarted: { frame: nowWorking, isOutputOnly: false },
   Answered: { frame: nowWorking, isOutputOnly: false },
   StatusChanged: {
     frame: ({ status, metadata }, task) => ({ statusUpdate: { ...task, status, metadata } }),
@@ -42,6 +44,8 @@ const traits: { readonly [Type in LogEvent["type"]]: Traits<EventOf<Type>> } = {
   WaitEnded: hidden,
   TurnFailed: hidden,
   CleanedUp: hidden,
+  Carried: hidden,
+  OutputCarried: hidden,
   Cleared: hiddenOutput,
   StepStarted: hiddenOutput,
   StepRecorded: hiddenOutput,

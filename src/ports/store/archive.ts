@@ -67,6 +67,7 @@ export interface BrowseQuery {
   readonly state?: string | undefined
   readonly agent?: string | undefined
   readonly tenant?: string | undefined
+  readonly owner?: string | undefined
   readonly contextId?: string | undefined
   /** A task's id, or how it begins. */
   readonly idPrefix?: string | undefined
@@ -74,6 +75,19 @@ export interface BrowseQuery {
   readonly before?: string | undefined
   readonly limit: number
 }
+
+/** Whether a row passes a query's filters. */
+export const isBrowsed = (
+  { state, agent, tenant, owner, contextId, idPrefix = "", before }: Omit<BrowseQuery, "limit">,
+  row: StoredRow
+) =>
+  row.id.startsWith(idPrefix) &&
+  (before === undefined || row.id < before) &&
+  (state ?? row.state) === row.state &&
+  (agent ?? row.scope.agent) === row.scope.agent &&
+  (tenant ?? row.scope.tenant) === row.scope.tenant &&
+  (owner ?? row.scope.owner) === row.scope.owner &&
+  (contextId ?? row.contextId) === row.contextId
 
 /** Optional. Audits, rebuilds, exports, imports and the inspector need it. */
 export class Archive extends Context.Service<
@@ -98,6 +112,8 @@ export class Archive extends Context.Service<
     ) => Effect.Effect<ReadonlyArray<boolean>, StoreError>
     /** Rows of every scope by id, descending, which is newest first. Bare replies are among them. */
     readonly browse: (query: BrowseQuery) => Effect.Effect<ReadonlyArray<StoredRow>, StoreError>
+    /** How many listed tasks of the range are in each state that has any. Without this, they are counted by browsing. */
+    readonly countByState?: (range: IdRange) => Effect.Effect<Readonly<Record<string, number>>, StoreError>
     /** Up to `limit` idempotency keys that come behind `after`, in an order of the store's. */
     readonly keys: (
       after: KeyRecord | undefined,

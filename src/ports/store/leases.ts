@@ -41,6 +41,17 @@ export interface StrandedQuery {
   readonly limit: number
 }
 
+/** A node whose lease has not run out. */
+export interface LiveWorker {
+  readonly id: string
+  /** Epoch milliseconds. */
+  readonly expiresAt: number
+  /** What it runs. None for a node that only serves requests. */
+  readonly versions: ReadonlyArray<AgentVersion>
+  /** How many tasks it holds the claim of. */
+  readonly claims: number
+}
+
 /** A task is due once its row's `waitingSince` has come, by the `Clock` of whoever asks. */
 export class Leases extends Context.Service<
   Leases,
@@ -75,5 +86,7 @@ export class Leases extends Context.Service<
      * such a task waits until one does.
      */
     readonly stranded?: (query: StrandedQuery) => Effect.Effect<ReadonlyArray<string>, StoreError>
+    /** In any order. Without this, an operator is shown no workers. */
+    readonly workers?: Effect.Effect<ReadonlyArray<LiveWorker>, StoreError>
   }
 >()("a2a-ledger/Leases") {}

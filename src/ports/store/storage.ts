@@ -1,5 +1,6 @@
 import type { Archive } from "./archive.ts"
 import type { ConsumerStore } from "./consumer-store.ts"
+import type { Halts } from "./halts.ts"
 import type { Leases } from "./leases.ts"
 import type { PushStore } from "./push-store.ts"
 import type { Retention } from "./retention.ts"
@@ -10,4 +11,4 @@ import type { Wakeups } from "./wakeups.ts"
 export type Storage = TaskStore | Leases | Wakeups
 
 /** What the built-in stores provide: that, and the ports of the features that a store may leave out. */
-export type FullStorage = Storage | Archive | ConsumerStore | PushStore | Retention
+export type FullStorage = Storage | Archive | ConsumerStore | Halts | PushStore | Retention

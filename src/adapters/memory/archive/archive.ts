@@ -1,9 +1,8 @@
 import * as Effect from "effect/Effect"
-import type { TaskRow } from "../../../domain/task/row.ts"
 import {
   type Archive,
-  type BrowseQuery,
   type IdRange,
+  isBrowsed,
   isWithin,
   type LogTip,
   type Restoration,
@@ -14,14 +13,6 @@ import { firstPage, inOrder } from "../paging.ts"
 import { keyId, type Tables } from "../tables.ts"
 
 const tasksPerScan = 1024
-
-const matches = ({ state, agent, tenant, contextId, idPrefix = "", before }: BrowseQuery, row: TaskRow) =>
-  row.id.startsWith(idPrefix) &&
-  (before === undefined || row.id < before) &&
-  (state ?? row.state) === row.state &&
-  (agent ?? row.scope.agent) === row.scope.agent &&
-  (tenant ?? row.scope.tenant) === row.scope.tenant &&
-  (contextId ?? row.contextId) === row.contextId
 
 export const makeArchive = (tables: Tables): Archive["Service"] => {
   /** The logs of tasks that are being imported, which the engine must not see until they are whole. */
@@ -95,12 +86,19 @@ export const makeArchive = (tables: Tables): Archive["Service"] => {
       Effect.sync(() =>
         firstPage(
           rows()
-            .filter((row) => matches(query, row))
+            .filter((row) => isBrowsed(query, row))
             .reverse(),
           (a, b) => (a.id < b.id ? 1 : -1),
           query.limit
         )
       ),
+    countByState: (range) =>
+      Effect.sync(() => {
+        const counts: Record<string, number> = {}
+        for (const { id, listed, state } of rows())
+          if (listed && isWithin(range, id)) counts[state] = (counts[state] ?? 0) + 1
+        return counts
+      }),
     keys: (after, limit) => Effect.sync(() => keysAfter(after ? keyId(after.scope, after.key) : "", limit)),
     restoreKeys: (records) =>
       Effect.sync(() =>

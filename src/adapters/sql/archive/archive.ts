@@ -31,9 +31,9 @@ export const makeArchive = (db: Database): Archive["Service"] => {
       LEFT JOIN ${db.from(tables.snapshots)} s ON s.task_id = ${taskId}`.values
 
   // Walks the primary key backwards, so the write path needs no index for it.
-  const browse = ({ state, agent, tenant, contextId, idPrefix = "", before, limit }: BrowseQuery) => {
-    const equal = Object.entries({ state, agent, tenant, context_id: contextId }).flatMap(([column, value]) =>
-      value === undefined ? [] : [sql`${sql.literal(column)} = ${value}`]
+  const browse = ({ state, agent, tenant, owner, contextId, idPrefix = "", before, limit }: BrowseQuery) => {
+    const equal = Object.entries({ state, agent, tenant, owner, context_id: contextId }).flatMap(
+      ([column, value]) => (value === undefined ? [] : [sql`${sql.literal(column)} = ${value}`])
     )
     const filters = sql.and([
       ...(idPrefix === "" ? [] : [sql`id >= ${idPrefix} AND id < ${`${idPrefix}~`}`]),
@@ -51,6 +51,14 @@ export const makeArchive = (db: Database): Archive["Service"] => {
       db
         .run(sql<{ total: Int }>`SELECT COUNT(*) AS total FROM ${tasks} WHERE ${within(db, "id", range)}`)
         .pipe(Effect.map(([counted]) => Number(counted?.total))),
+    countByState: (range) =>
+      db
+        .run(sql<{ state: string; total: Int }>`
+        SELECT state, COUNT(*) AS total FROM ${tasks}
+        WHERE listed = 1 AND ${within(db, "id", range)} GROUP BY state`)
+        .pipe(
+          Effect.map((rows) => Object.fromEntries(rows.map(({ state, total }) => [state, Number(total)])))
+        ),
     idAtOffset: (range, offset) => db.run(idAtOffset(db, range, offset)),
     outline: (taskId) => Effect.map(db.run(outline(taskId)), ([values]) => values && outlineOf(values)),
     browse: (query) => Effect.map(db.run(browse(query)), (rows) => rows.map(rowReader()))
