@@ -1,5 +1,5 @@
 /** The order of outcomes, in the shapes that have tripped durable runtimes. `replay.test.ts` tries many more. */
-import { Effect, Stream } from "effect"
+import { Effect } from "effect"
 import { describe, expect, it } from "vitest"
 import { raise, styles } from "./styles.ts"
 import { answersOf, play } from "./support.ts"
@@ -95,15 +95,11 @@ describe("an Effect agent's race", () => {
     return seen
   }
 
-  it("has the same winner although that comes through a stream, which takes several turns of the event loop", async () => {
+  it("has the same winner although that yields on its way, as forks and queues do", async () => {
     const undoable = { compensate: () => Effect.void }
     const race = (turn) =>
       Effect.raceFirst(
-        Stream.make("fast").pipe(
-          Stream.mapEffect((name) => step(turn, name, 10), { concurrency: 2 }),
-          Stream.buffer({ capacity: 1 }),
-          Stream.mkString
-        ),
+        Effect.tap(step(turn, "fast", 10), () => Effect.repeat(Effect.yieldNow, { times: 5 })),
         turn.step("slow", Effect.as(Effect.sleep(50), "slow"), undoable)
       ).pipe(Effect.tap(() => step(turn, "next", 100)))
     expect(await winners(race)).toEqual(["fast", "fast"])
