@@ -21,7 +21,7 @@ import { Attempt, keyFrom } from "./attempt.ts"
 import { Execution } from "./execution.ts"
 import { restoreValue } from "./outcomes.ts"
 import { eventsOf } from "./reads.ts"
-import { EnclosingStep, type RunHost } from "./run.ts"
+import { EnclosingStep, Misuse, type RunHost } from "./run.ts"
 import type { StepCall } from "./steps.ts"
 
 const prefix = "clean-up:"
@@ -103,7 +103,7 @@ export class CleanUp<R> {
     return Effect.flatMap(found, (attempt) => {
       const call = attempt?.undoable.get(owed.name)
       if (attempt === undefined || call === undefined)
-        return Effect.fail(new Error("A replay of its turn did not come to the step"))
+        return Effect.fail(new Misuse("A replay of its turn did not come to the step"))
       const work = (context: StepContext) =>
         compensation(call, owed.outcome, context, attempt.keyOf(owed.name))
       const retry = call.options.compensateRetry ?? usualRetry

@@ -17,8 +17,8 @@ export interface Request {
   readonly within: ReadonlyArray<string> | undefined
   /** Starts the step or the wait. Called only if the log has no outcome for it. */
   readonly begin: () => void
-  /** The asker has gone without its outcome. */
-  readonly leave: () => Effect.Effect<void>
+  /** The asker has gone without its outcome. Gives the wait for its work to stop, if there is one. */
+  readonly leave: () => Effect.Effect<void> | undefined
 }
 
 interface Entry {
@@ -131,12 +131,9 @@ export class Journal {
   }
 
   /** Lets go of what the code of a failed try has asked for. None of it is ever answered. */
-  dismiss(step: string): Effect.Effect<void> {
-    const inside = [...this.#askers.values()].filter(({ request }) => request.within?.at(-1) === step)
-    return Effect.all(
-      inside.map((asker) => this.#remove(asker)),
-      { discard: true }
-    )
+  dismiss(step: string): void {
+    for (const asker of this.#askers.values())
+      if (asker.request.within?.at(-1) === step) void this.#remove(asker)
   }
 
   /** A try has ended without an outcome, while somebody is asking for one. */
@@ -171,14 +168,14 @@ export class Journal {
   /** Goes on, unless the code is being given time to rest. */
   advance(): void {
     if (this.#isResting || this.#isPaused || this.#host.isOver()) return
+    if (this.#ready.length + this.#held.size === 0) return this.#host.onQuiet()
     const at = this.#ready.findLastIndex(this.#mayGoOn)
     for (const { after } of this.#holds) if ((this.#ready[at]?.entry?.version ?? 0) > after) return
-    const [next] = at < 0 ? [] : this.#ready.splice(at, 1)
-    const held = next ? [] : [...this.#held.keys()].filter(this.#mayGoOn)
-    if (next === undefined && held.length === 0) return this.#host.onQuiet()
+    const next = at < 0 ? undefined : this.#ready.splice(at, 1)[0]
+    if (next === undefined && ![...this.#held.keys()].some(this.#mayGoOn)) return this.#host.onQuiet()
     this.#isResting = true
     if (next) this.#handOver(next)
-    for (const asker of held) this.#beginHeld(asker)
+    else this.#beginHeld()
     this.#wakeNextTurn()
   }
 
@@ -198,7 +195,8 @@ export class Journal {
    * In a replay a race is over at once, since its losers are not running. So while a loser stops, only the steps
    * inside it may go on: any other outcome could overtake the winner's.
    */
-  #awaitStop(key: string, stopped: Effect.Effect<void>): Effect.Effect<void> {
+  #awaitStop(key: string, stopped: Effect.Effect<void> | undefined): Effect.Effect<void> {
+    if (stopped === undefined) return Effect.sync(() => this.rest())
     this.#stopping.add(key)
     return Effect.map(stopped, () => {
       this.#stopping.delete(key)
@@ -217,7 +215,7 @@ export class Journal {
     if (this.#host.isCodeBusy() && this.#restedFor++ < longestRest) return this.#wakeNextTurn()
     this.#restedFor = 0
     this.#isResting = false
-    for (const callback of this.#onRested.splice(0)) callback()
+    while (this.#onRested.length > 0) this.#onRested.shift()?.()
     this.advance()
   }
 
@@ -230,10 +228,9 @@ export class Journal {
     resume(Effect.succeed(entry.outcome))
   }
 
-  #beginHeld(asker: Asker): void {
-    const begin = this.#held.get(asker)
-    this.#held.delete(asker)
-    begin?.()
+  #beginHeld(): void {
+    for (const [asker, begin] of new Map(this.#held))
+      if (this.#mayGoOn(asker) && this.#held.delete(asker)) begin()
   }
 
   #offer(key: string, entry: Entry): void {
@@ -262,9 +259,9 @@ export class Journal {
   }
 
   /** An outcome that it was about to get is kept for whoever asks next. */
-  #remove(asker: Asker): Effect.Effect<void> {
+  #remove(asker: Asker): Effect.Effect<void> | undefined {
     const { request, entry } = asker
-    if (this.#askers.get(request.key) !== asker) return Effect.void
+    if (this.#askers.get(request.key) !== asker) return undefined
     this.#askers.delete(request.key)
     this.#held.delete(asker)
     if (entry) {

@@ -214,23 +214,25 @@ export class Tries {
   /** The next try gets the outcome of any inner step that is still running. */
   #abandonInside(name: string, hasTimedOut: boolean): void {
     this.#onAbandon(name)
-    this.#parts.host.fork(this.#parts.journal.dismiss(name))
+    this.#parts.journal.dismiss(name)
     if (hasTimedOut)
       for (const { current, call } of this.#running.values())
         if (call.outer?.path.includes(name)) current.interrupt()
   }
 
-  /** The code that asked was interrupted. */
-  leave({ name, outer }: StepCall): Effect.Effect<void> {
+  /** The code that asked was interrupted. Gives the wait for the try to stop, where that code has to wait. */
+  leave({ name, outer }: StepCall): Effect.Effect<void> | undefined {
     const running = this.#running.get(name)
-    if (running === undefined) return Effect.void
+    if (running === undefined) return undefined
     const { current, call } = running
     if (this.#parts.emitter.isOver) return current.finished
-    if (outer?.hasFailed() || (outer && !outer.wasAborted))
-      return Effect.sync(() => this.#stopUnlessFailing(name, current, outer))
-    if (undoOf(call.options)) return Effect.sync(() => this.#windDown(current, call))
-    current.interrupt()
-    return current.finished
+    if (outer && (outer.hasFailed() || !outer.wasAborted))
+      return void this.#stopUnlessFailing(name, current, outer)
+    if (undoOf(call.options)) return void this.#windDown(current, call)
+    return Effect.suspend(() => {
+      current.interrupt()
+      return current.finished
+    })
   }
 
   /** If the step around it is failing, an inner step goes on: stopped, it would run twice when that is tried again. */

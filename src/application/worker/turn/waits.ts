@@ -131,7 +131,7 @@ export class Waits {
           this.#patienceMillis = 0
           emitter.post({ type: "StartWait", wait: { id, kind, name, dueAt: dueAt.success }, question })
         },
-        leave: () => Effect.succeed(this.#withdraw(id, request))
+        leave: () => void this.#withdraw(id, request)
       })
       return Effect.tap(asked, () => Effect.succeed(this.#awaited.delete(id)))
     })
