@@ -3,6 +3,7 @@ import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import { ParentSpan } from "effect/Tracer"
 import type { ClientBinding } from "../../ports/client-transport.ts"
+import { AwaitCard } from "../../ports/agent/delegation.ts"
 import { enclosingTurn } from "../../ports/agent/enclosing-turn.ts"
 import { CurrentTurn } from "../../ports/agent/turn.ts"
 import { bindingNames } from "../gateway/operations.ts"
@@ -24,7 +25,14 @@ export const bindings: ReadonlyArray<ClientBinding> = [lazyGrpc]
 /** What a call made from here inherits: the turn and the span of the async agent that is running, if one is. */
 export const inheritance = (): Context.Context<never> => {
   const turn = enclosingTurn.getStore()
-  return turn?.signal.aborted === false
-    ? Context.pick(CurrentTurn, ParentSpan)(turn.services)
-    : Context.empty()
+  if (turn?.signal.aborted !== false) return Context.empty()
+  const { services } = turn
+  const awaitCard = Context.get(services, AwaitCard)
+  // It has to know which step it is in.
+  return Context.pick(
+    CurrentTurn,
+    ParentSpan
+  )(services).pipe(
+    Context.add(AwaitCard, awaitCard && ((card) => Effect.provideContext(awaitCard(card), services)))
+  )
 }

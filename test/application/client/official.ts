@@ -133,7 +133,8 @@ const start = async ({ handlers, rpc, handlerFor }) => {
   return { url, stop }
 }
 
-export const startOfficial = () =>
+/** It takes webhooks, and posts to them only if it `pushes`. */
+export const startOfficial = ({ pushes = false } = {}) =>
   start({
     handlers: SdkExpress,
     rpc: SdkGrpc,
@@ -153,13 +154,13 @@ export const startOfficial = () =>
         executorOf(speakCurrent),
         undefined,
         new SdkServer.InMemoryPushNotificationStore(),
-        silentSender,
+        pushes ? undefined : silentSender,
         { ...card, name: "Extended" }
       )
     }
   })
 
-export const startOfficialV03 = () =>
+export const startOfficialV03 = ({ pushes = false } = {}) =>
   start({
     handlers: OldExpress,
     rpc: OldGrpc,
@@ -178,7 +179,7 @@ export const startOfficialV03 = () =>
         executorOf(speakOld),
         undefined,
         new OldServer.InMemoryPushNotificationStore(),
-        silentSender,
+        pushes ? undefined : silentSender,
         { ...card, name: "Extended" }
       )
     }

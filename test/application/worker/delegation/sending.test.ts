@@ -1,48 +1,14 @@
 import { join } from "node:path"
 import * as Effect from "effect/Effect"
-import { expect, it, vi } from "vitest"
-import { relayTo } from "../../../examples/delegation.ts"
-import { Client, foldFrames, textOf, userMessage } from "../../../src/client.ts"
-import demo from "../../../src/cli/serve/demo.ts"
-import { cancelDelegated } from "../../../src/index.ts"
-import * as Sqlite from "../../../src/sqlite.ts"
-import { listen, startEngine } from "../../support/engine.ts"
-import { scratch, serve, sqliteStore } from "../../support/process.ts"
-import { clientOf } from "./support.ts"
-
-const eventually = (check) => vi.waitFor(check, { timeout: 30_000, interval: 20 })
-
-/** The demo agent, which keeps its turns. On "hold" it writes, waits to be released and writes again. */
-const startChild = async (agent = {}, options = {}) => {
-  const turns = []
-  const { promise, resolve } = Promise.withResolvers()
-  const run = Effect.fnUntraced(function* (turn) {
-    turns.push(turn)
-    if (turn.text !== "hold") return yield* demo.run(turn)
-    yield* turn.append("answer", "before ")
-    yield* Effect.promise(() => promise)
-    yield* turn.append("answer", "after")
-  })
-  const child = await listen({ ...demo, ...agent, run }, options)
-  const state = async () => (await child.run(child.engine.get({ id: turns[0].taskId }))).status.state
-  return { ...child, turns, release: resolve, state }
-}
-
-const parentOf = (
-  url,
-  options,
-  rest = (turn, child) => Effect.flatMap(child.result, (done) => turn.complete(textOf(done)))
-) => ({
-  name: "Parent",
-  description: "Delegates",
-  onCrash: "resume",
-  run: Effect.fnUntraced(function* (turn) {
-    yield* rest(turn, yield* turn.delegate("work", yield* Client.make(url, options), turn.text))
-  })
-})
-
-const begin = async ({ engine, run }, text) =>
-  (await run(engine.send({ message: userMessage(text), configuration: { returnImmediately: true } }))).task.id
+import { expect, it } from "vitest"
+import { relayTo } from "../../../../examples/delegation.ts"
+import demo from "../../../../src/cli/serve/demo.ts"
+import { foldFrames, textOf, userMessage } from "../../../../src/client.ts"
+import * as Sqlite from "../../../../src/sqlite.ts"
+import { listen, startEngine } from "../../../support/engine.ts"
+import { scratch, serve, sqliteStore } from "../../../support/process.ts"
+import { cardFor, clientOf, mock, task as taskIn } from "../../client/support.ts"
+import { begin, comesTo, ended, eventually, parentOf, silent, startChild, unanswered } from "./support.ts"
 
 it("keeps one trace along three agents, and runs the last once though the middle one is killed", async () => {
   const last = await startChild()
@@ -124,32 +90,6 @@ it("gives a child's result to several readers at once, also where the child come
   expect(textOf(await run(engine.send("go")))).toBe("Sign in,Sign in")
 })
 
-it("cancels the child with the parent, even while the send is still unanswered", async () => {
-  const child = await startChild()
-  const answered = Promise.withResolvers()
-  const interceptors = [{ after: ({ operation }) => operation === "SendMessage" && answered.promise }]
-  const parent = await startEngine(parentOf(child.url, { interceptors }))
-  const id = await begin(parent, "hold")
-  await eventually(() => expect(child.turns).toHaveLength(1))
-  await parent.run(parent.engine.cancel({ id }))
-  answered.resolve()
-  await eventually(async () => expect(await child.state()).toBe("TASK_STATE_CANCELED"))
-})
-
-it("cancels the child of a parent that is parked", async () => {
-  const child = await startChild()
-  const onCancel = (canceled) =>
-    Effect.scoped(Effect.flatMap(Client.make(child.url), (client) => cancelDelegated(canceled, client)))
-  const { engine, run } = await startEngine({
-    ...parentOf(child.url, {}, (turn) => turn.ask("Wait?")),
-    onCancel
-  })
-  const { task } = await run(engine.send("hold"))
-  await eventually(async () => expect(await child.state()).toBe("TASK_STATE_WORKING"))
-  await run(engine.cancel({ id: task.id }))
-  await eventually(async () => expect(await child.state()).toBe("TASK_STATE_CANCELED"))
-})
-
 /** Stops the parent's node once the child has started, and gives the task as the next node ends it. */
 const handOver = async (first, second) => {
   const child = await startChild()
@@ -173,8 +113,6 @@ const handOver = async (first, second) => {
   return task
 }
 
-const unanswered = { interceptors: [{ after: () => Effect.never }] }
-
 it.each([
   ["after the child's id is recorded", {}, {}],
   ["before the send is answered", unanswered, {}],
@@ -186,4 +124,31 @@ it.each([
 it("fails rather than send again to an agent that neither takes keys nor lists tasks", async () => {
   const options = { idempotent: false, version: "0.3" }
   expect((await handOver({ ...options, ...unanswered }, options)).status.state).toBe("TASK_STATE_FAILED")
+})
+
+it.each([
+  ["sends again after a refusal", 429, "TASK_STATE_COMPLETED", 2, "StatusChanged"],
+  ["does not after an answer that says nothing", 504, "TASK_STATE_FAILED", 1, "CleanedUp"]
+])("to an agent that takes no keys, %s", async (_, status, state, sends, last) => {
+  const peer = await mock(({ index, body }, { json, result, error }) => {
+    if (index === 0) return json({}, status)
+    return body.method === "ListTasks" ? error(-32601, "No") : result({ task: taskIn("COMPLETED") })
+  })
+  const parent = await startEngine(
+    parentOf(cardFor(peer.url), {}, () => Effect.void),
+    { logger: silent }
+  )
+  const id = await begin(parent, "pay")
+  expect((await ended(parent, id)).status.state).toBe(state)
+  expect((await comesTo(parent, id, last)).at(-1).gaveUp).toEqual(sends === 1 ? ["delegate:work"] : undefined)
+  expect(peer.requests.filter(({ body }) => body.method === "SendMessage")).toHaveLength(sends)
+})
+
+it("fails with the call's error once the agent has been out of reach for too long", async () => {
+  const peer = await mock((_, { json }) => json({}, 503))
+  const { run, ...agent } = parentOf(cardFor(peer.url), { idempotent: true })
+  const caught = (turn) => Effect.catchTag(run(turn), "Unavailable", () => turn.complete("gave up"))
+  const parent = await startEngine({ ...agent, run: caught }, { limits: { unreachableMillis: 400 } })
+  expect(textOf(await ended(parent, await begin(parent, "go")))).toBe("gave up")
+  expect(peer.requests).toHaveLength(3)
 })
