@@ -35,6 +35,13 @@ export const classify = (outcome: ClientError | Task): FailureClass | undefined 
 /** The same request may well succeed later. */
 export const isRetryable = (outcome: ClientError | Task) => classify(outcome) === "transient"
 
+/** Wider than `isRetryable`, for an agent that has answered before: a server that is being deployed may answer anything. */
+export const mayPass = (error: ClientError) =>
+  isRetryable(error) ||
+  error._tag === "InternalError" ||
+  (error._tag === "TransportError" && error.reason === "bad-response") ||
+  (error._tag === "CardError" && error.reason === "not-found")
+
 /** It will go no further until someone answers, signs in, permits it or raises a budget. */
 export const needsPerson = (outcome: ClientError | Task) => {
   const failureClass = classify(outcome)

@@ -65,9 +65,8 @@ export const AnonymousClient = Context.Reference<
 export interface CardFetch<A, E> {
   /** `acceptsStale`: a card in the cache will do, however old. */
   readonly fetch: (acceptsStale: boolean) => Effect.Effect<A, E>
-  readonly isWorthRetrying: (error: E) => boolean
-  /** Its client was told how long or how often to try. */
-  readonly hasOwnLimit: boolean
+  /** `mustGoOn`: the turn has work under way, which it would lose by failing. */
+  readonly isWorthRetrying: (error: E, mustGoOn: boolean) => boolean
 }
 
 /** Set in a turn, which waits for an agent that is out of reach. */

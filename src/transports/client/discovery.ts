@@ -3,7 +3,7 @@ import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
-import { CardError, isRetryable } from "../../application/client/failures.ts"
+import { CardError, type ClientError, isRetryable, mayPass } from "../../application/client/failures.ts"
 import type { SessionOptions } from "../../application/client/options.ts"
 import { within, withRetries } from "../../application/client/retry.ts"
 import { mergeParameters } from "../../application/client/session.ts"
@@ -139,13 +139,10 @@ export const discover = Effect.fnUntraced(function* (
     const card = Effect.flatMap(fetched, (json) => readCard(json, options))
     return within(card, `Fetching the card of ${withoutSecrets(url.href)}`, options.timeout ?? "30 seconds")
   }
+  const times = options.retry?.times
+  const hasOwnLimit = (times ?? options.timeout) !== undefined
+  const isWorthRetrying = (error: ClientError, mustGoOn: boolean) =>
+    mustGoOn ? times !== 0 && mayPass(error) : !hasOwnLimit && isRetryable(error)
   const awaitCard = yield* AwaitCard
-  const { retry: { times } = {}, timeout } = options
-  return yield* awaitCard
-    ? awaitCard({
-        fetch,
-        isWorthRetrying: (error) => times !== 0 && isRetryable(error),
-        hasOwnLimit: (times ?? timeout) !== undefined
-      })
-    : fetch(false)
+  return yield* awaitCard ? awaitCard({ fetch, isWorthRetrying }) : fetch(false)
 })

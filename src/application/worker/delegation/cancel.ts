@@ -7,8 +7,7 @@ import type { CanceledTask } from "../../../ports/agent/agent.ts"
 import { AnonymousClient, type Outgoing, type RemoteAgent } from "../../../ports/agent/delegation.ts"
 import type { RetryOptions } from "../../../ports/agent/steps.ts"
 import { errorMessage, withoutSecrets } from "../../../support/text.ts"
-import { classify } from "../../client/failures.ts"
-import type { CallError } from "../../../ports/client-transport.ts"
+import { mayPass } from "../../client/failures.ts"
 import { deliver, seek } from "./send.ts"
 
 /** Trying again would not help. */
@@ -57,9 +56,6 @@ const anonymousClient = Effect.fnUntraced(function* ({ send }: OpenDelegation) {
   return yield* Effect.mapError(connect(send), (error) => new CannotCancel({ message: errorMessage(error) }))
 })
 
-const isWorthRetrying = (error: CallError | CannotCancel) =>
-  error._tag !== "CannotCancel" && ["transient", "internal"].includes(classify(error) ?? "")
-
 /**
  * `outgoing` is the agent's own client, if a run of the turn has come to it. Without that the call goes to the
  * recorded interface and carries no credential: the log holds none, and another turn's may be another caller's.
@@ -73,7 +69,7 @@ export const cancelChild = (open: OpenDelegation, outgoing: Outgoing | undefined
   }).pipe(
     Effect.mapError((error) => {
       const child = open.child ? `The task ${open.child.id} at ${open.child.url}` : "A delegated task"
-      return isWorthRetrying(error)
+      return error._tag !== "CannotCancel" && mayPass(error)
         ? error
         : new CannotCancel({ message: `${child} could not be canceled: ${error.message}` })
     }),

@@ -11,7 +11,7 @@ import { type Child, hintName, lookStep, sendStep } from "../../../domain/task/c
 import { viewOf } from "../../../domain/task/view.ts"
 import type { Delegation, Outgoing, RemoteAgent } from "../../../ports/agent/delegation.ts"
 import type { CallError, TaskEvent } from "../../../ports/client-transport.ts"
-import { isRetryable } from "../../client/failures.ts"
+import { mayPass } from "../../client/failures.ts"
 import { TaskTracker, updatesBetween } from "../../client/tracker.ts"
 import { copyOf } from "../../ledger/values.ts"
 import { backoffAfter, once, type Parent } from "./parent.ts"
@@ -123,7 +123,7 @@ export class ChildTask {
       return isAtRest(task.status.state) ? { task } : { pushes }
     }).pipe(
       Effect.catchIf(
-        (error) => isRetryable(error) && missedMillis < this.#parent.unreachableMillis,
+        (error) => mayPass(error) && missedMillis < this.#parent.unreachableMillis,
         () => Effect.succeed({ unreachable: true })
       )
     )

@@ -97,16 +97,18 @@ export class Parent {
    * A replay's outcomes wait for the fetch, to keep their order. A replay that has work under way must not fail for
    * want of a card, so it takes a stale one, or waits for as long as it may run.
    */
-  awaitCard<A, E>({ fetch, isWorthRetrying, hasOwnLimit }: CardFetch<A, E>): Effect.Effect<A, E> {
+  awaitCard<A, E>({ fetch, isWorthRetrying }: CardFetch<A, E>): Effect.Effect<A, E> {
     const { clock, task } = this.#host
     return Effect.gen({ self: this }, function* () {
       yield* this.#execution.waits.keepInMemory
       const isReplayed = this.#isReplay && !(yield* this.isInStep)
       if (isReplayed) yield* this.#holdOutcomesAfter(0)
       const mustGoOn = isReplayed && task.fold.undo !== undefined
-      const until = mustGoOn ? Infinity : clock.currentTimeMillisUnsafe() + (hasOwnLimit ? 0 : connectMillis)
+      const until = mustGoOn ? Infinity : clock.currentTimeMillisUnsafe() + connectMillis
       const mayRetry = (error: E) =>
-        isWorthRetrying(error) && !this.#execution.emitter.isOver && clock.currentTimeMillisUnsafe() < until
+        isWorthRetrying(error, mustGoOn) &&
+        !this.#execution.emitter.isOver &&
+        clock.currentTimeMillisUnsafe() < until
       const again = Effect.retry(fetch(mustGoOn), { while: mayRetry, schedule: Schedule.spaced(500) })
       return yield* Effect.catchIf(fetch(false), mayRetry, () => this.inMemory(again))
     }).pipe(Effect.scoped)

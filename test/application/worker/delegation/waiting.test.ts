@@ -2,9 +2,9 @@ import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
 import { expect, it, onTestFinished } from "vitest"
 import demo from "../../../../src/cli/serve/demo.ts"
-import { Client, connect, textOf } from "../../../../src/client.ts"
+import { Client, connect, InternalError, textOf, userMessage } from "../../../../src/client.ts"
 import { agent } from "../../../../src/promise.ts"
-import { runAgent } from "../../../../src/testing.ts"
+import { checkAgent, runAgent } from "../../../../src/testing.ts"
 import { listen, startEngine } from "../../../support/engine.ts"
 import { startOfficial, startOfficialV03 } from "../../client/official.ts"
 import { cardFor, task as taskIn } from "../../client/support.ts"
@@ -185,14 +185,46 @@ it.each([
   expect(sent.map(({ task }) => task.status.state)).toEqual(Array(4).fill("TASK_STATE_COMPLETED"))
 })
 
-it("polls some hundred times for a child that takes three days, and then learns of it within the hour", async () => {
+it.each([
+  ["ours", () => startChild()],
+  [
+    "the official SDK's",
+    async () => {
+      const peer = await startOfficial()
+      onTestFinished(peer.stop)
+      return peer
+    }
+  ]
+])("answers the question of a child that is %s", async (_, start) => {
+  const { url } = await start()
+  const rest = Effect.fnUntraced(function* (turn, { taskId, result }) {
+    const question = textOf(yield* result)
+    const message = userMessage(textOf(yield* turn.question("pass on", question)), { taskId })
+    const answered = yield* turn.delegate("answer", yield* Client.make(url), { message })
+    yield* turn.complete(textOf(yield* answered.result))
+  })
+  const { engine, run } = await startEngine(parentOf(url, {}, rest))
+  const { task } = await run(engine.send("ask"))
+  expect(textOf(task)).toBe("What should I do?")
+  expect(textOf(await run(engine.send({ message: userMessage("this", { taskId: task.id }) })))).toBe("this")
+})
+
+it("passes the agent kit, crashed after every commit", async () => {
+  const child = await startChild()
+  const report = await Effect.runPromise(
+    checkAgent(parentOf(child.url), { messages: ["sleep 20"], realTime: "20 seconds" })
+  )
+  expect(report.passed, report.summary).toBe(true)
+  expect(report.verdicts.find(({ check }) => check === "resumes").outcome).toBe("passed")
+})
+
+it("polls some hundred times for a child that takes three days and fails every fifth call", async () => {
   const days = 3 * 86_400_000
   const polls = []
   const get = Effect.clockWith((clock) =>
-    Effect.sync(() => {
-      polls.push(clock.currentTimeMillisUnsafe())
-      return taskIn(polls.at(-1) < days ? "WORKING" : "COMPLETED")
-    })
+    polls.push(clock.currentTimeMillisUnsafe()) % 5 === 0
+      ? Effect.fail(new InternalError({ message: "Being deployed" }))
+      : Effect.succeed(taskIn(polls.at(-1) < days ? "WORKING" : "COMPLETED"))
   )
   const transport = {
     unary: (operation) => (operation === "GetTask" ? get : Effect.succeed({ task: taskIn("WORKING") })),
@@ -203,5 +235,5 @@ it("polls some hundred times for a child that takes three days, and then learns 
   const { task } = await Effect.runPromise(runAgent(parent, { messages: ["go"] }))
   expect(task.status.state).toBe("TASK_STATE_COMPLETED")
   expect(polls.length).toBeLessThan(120)
-  expect(polls.at(-1) - days).toBeLessThanOrEqual(3_600_000)
+  expect(polls.at(-1) - days).toBeLessThanOrEqual(2 * 3_600_000)
 })
