@@ -11,6 +11,7 @@ import * as OtlpMetrics from "effect/observability/OtlpMetrics"
 import * as OtlpSerialization from "effect/observability/OtlpSerialization"
 import * as OtlpTracer from "effect/observability/OtlpTracer"
 import * as Option from "effect/Option"
+import { variables } from "./variables.ts"
 
 export class OtlpConfigError extends Data.TaggedError("OtlpConfigError")<{ readonly message: string }> {}
 
@@ -33,16 +34,6 @@ const serializationOf = (signal: "TRACES" | "METRICS" | "LOGS") =>
     )
   )
 
-// Effect has no default for these, where OpenTelemetry's specification has.
-const defaults = Effect.map(Config.withDefault(Config.String("OTEL_RESOURCE_ATTRIBUTES"), ""), (attributes) =>
-  ConfigProvider.fromUnknown({
-    OTEL_TRACES_EXPORTER: "otlp",
-    OTEL_METRICS_EXPORTER: "otlp",
-    OTEL_LOGS_EXPORTER: "otlp",
-    ...(!/(^|,)\s*service\.name\s*=/.test(attributes) && { OTEL_SERVICE_NAME: "a2a-ledger" })
-  })
-)
-
 const explain = (cause: Cause.Cause<unknown>) =>
   new OtlpConfigError({ message: `An OTEL_ variable is wrong: ${Cause.prettyErrors(cause)[0]?.message}` })
 
@@ -52,6 +43,6 @@ export const exporters: Layer.Layer<never, OtlpConfigError> = Layer.mergeAll(
   Layer.provide(OtlpMetrics.layerFromConfig(), serializationOf("METRICS")),
   Layer.provide(OtlpLogger.layerFromConfig(), serializationOf("LOGS"))
 ).pipe(
-  Layer.provide([FetchHttpClient.layer, ConfigProvider.layerAdd(defaults)]),
+  Layer.provide([FetchHttpClient.layer, ConfigProvider.layer(variables)]),
   Layer.catchCause((cause) => Layer.effectDiscard(Effect.fail(explain(cause))))
 )

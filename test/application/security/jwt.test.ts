@@ -14,6 +14,8 @@ const issuerKey = async (kid) => {
 }
 const [first, second] = [await issuerKey("first"), await issuerKey("second")]
 
+const unusable = [{ kty: "RSA", kid: "first" }, { ...first.jwk, x: "*" }, { kty: "PQC" }]
+
 const issuer = "https://issuer.test"
 const options = { jwks: { keys: [first.jwk] }, issuer, audience: "agent" }
 const now = Math.floor(Date.now() / 1000)
@@ -33,18 +35,18 @@ describe("a JWT", () => {
   })
 
   test.each([
-    ["exp claim failed validation: missing", () => token({ exp: undefined })],
-    ["exp claim failed validation: expired", () => token({ exp: now - 60 })],
-    ["nbf claim", () => token({ nbf: now + 3000 })],
-    ["iss claim", () => token({ iss: "https://other.test" })],
-    ["aud claim", () => token({ aud: "other" })],
-    ["sub claim", () => token({ sub: undefined })],
+    ['missing required "exp"', () => token({ exp: undefined })],
+    ["expired", () => token({ exp: now - 60 })],
+    ['"nbf" claim', () => token({ nbf: now + 3000 })],
+    ['"iss" claim', () => token({ iss: "https://other.test" })],
+    ['"aud" claim', () => token({ aud: "other" })],
+    ['"sub" claim', () => token({ sub: undefined })],
     ["iss#sub", () => token({ sub: "" })],
-    ["No key matches", () => token({}, second)],
-    ["Could not verify", () => token({}, { ...second, kid: "first" })],
-    ["not allowed", () => token({}, { kid: "first", privateKey: Buffer.from(first.jwk.x) }, "HS256")],
+    ["no applicable key", () => token({}, second)],
+    ["signature verification failed", () => token({}, { ...second, kid: "first" })],
+    ['Unsupported "alg"', () => token({}, { kid: "first", privateKey: Buffer.from(first.jwk.x) }, "HS256")],
     ["not valid", () => new jose.UnsecuredJWT(claims).encode()],
-    ["longer than 8192", () => token({ padding: "x".repeat(7000) })]
+    ["longer than 32768", () => token({ padding: "x".repeat(25_000) })]
   ])("is refused: %s", async (why, made) => {
     const { url } = await listen(mirror, { auth: Auth.jwt(options) })
     const response = await rpc(url, "ListTasks", {}, await bearer(made()))
@@ -52,6 +54,35 @@ describe("a JWT", () => {
       "UNAUTHENTICATED",
       expect.stringContaining(why)
     ])
+  })
+
+  test("keeps the claims that grant permissions, beside 200 groups", async () => {
+    const { url } = await listen(mirror, { auth: Auth.jwt(options) })
+    const groups = Array.from(
+      { length: 200 },
+      (_, index) => `CN=Team ${index},OU=Groups,OU=Head office,DC=corp,DC=example,DC=com`
+    )
+    const granted = { scp: "read write", roles: ["Approver"] }
+    const sent = await result(
+      url,
+      "SendMessage",
+      { message: message("hello") },
+      await bearer(token({ ...granted, groups }))
+    )
+    expect(seenBy(sent).caller.attributes).toEqual(granted)
+  })
+
+  test.each([
+    ["Ed25519", "Ed25519"],
+    ["Ed25519", "EdDSA"],
+    ["EdDSA", "Ed25519"]
+  ])("may be signed with %s by a key for %s", async (alg, keyAlg) => {
+    const { privateKey, publicKey } = await jose.generateKeyPair("Ed25519")
+    const jwks = { keys: [...unusable, { ...(await jose.exportJWK(publicKey)), kid: "ed", alg: keyAlg }] }
+    const { url } = await listen(mirror, { auth: Auth.jwt({ ...options, jwks }) })
+    expect(
+      reasonOf(await rpc(url, "ListTasks", {}, await bearer(token({}, { kid: "ed", privateKey }, alg))))
+    ).toBeUndefined()
   })
 
   test.each([
@@ -114,12 +145,17 @@ describe("as time passes", () => {
     const [byFirst, bySecond] = [await token(), await token({}, second)]
     let published
     const answer = () =>
-      published ? Response.json({ keys: [published.jwk] }) : new Response("", { status: 503 })
+      published
+        ? Response.json({ keys: [...unusable, null, { kty: "oct", k: "AA" }, published.jwk] })
+        : new Response("", { status: 503 })
     await onTestClock(`${issuer}/keys`, answer, function* (outcome) {
       expect(yield* outcome(byFirst)).toBe("Unavailable")
       published = first
       yield* TestClock.adjust("31 seconds")
       expect([yield* outcome(byFirst), yield* outcome(bySecond)]).toEqual(["accepted", "Unauthenticated"])
+      published = undefined
+      yield* TestClock.adjust("61 seconds")
+      expect([yield* outcome(bySecond), yield* outcome(byFirst)]).toEqual(["Unavailable", "accepted"])
       published = second
       yield* TestClock.adjust("61 seconds")
       expect([yield* outcome(bySecond), yield* outcome(byFirst)]).toEqual(["accepted", "Unauthenticated"])

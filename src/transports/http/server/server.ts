@@ -26,6 +26,8 @@ const serverOptions = {
   // A body has its own time limit, whose refusal says why.
   requestTimeout: 0,
   headersTimeout: 60_000,
+  // Room for the longest bearer token, which lists hundreds of groups.
+  maxHeaderSize: 49_152,
   // Java's client offers `Upgrade: h2c` on ordinary requests.
   shouldUpgradeCallback: ({ headers }: IncomingMessage) => headers.upgrade?.toLowerCase() === "websocket"
 }
