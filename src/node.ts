@@ -39,6 +39,8 @@ export interface ServerOptions extends RouteOptions {
   readonly grpcPort?: number | undefined
   /** Where clients reach gRPC, for the card, if not on the HTTP host at `grpcPort`. */
   readonly grpcPublicUrl?: string | undefined
+  /** Lists WebSocket among the card's interfaces. Google's ADK then refuses the card; our client finds it either way. */
+  readonly listAllInterfaces?: boolean | undefined
   /** Bindings of your own, served beside ours and listed after them on the card. */
   readonly bindings?: ReadonlyArray<ServerBinding> | undefined
   /** For every port. */
@@ -99,7 +101,8 @@ const listen = Effect.fnUntraced(function* (options: ServerOptions) {
     {
       protocolBinding: bindingNames.websocket,
       versions: ["1.0"],
-      url: ({ href }) => href.replace(/^http/, "ws")
+      url: ({ href }) => href.replace(/^http/, "ws"),
+      isUnlisted: !options.listAllInterfaces
     },
     ...(yield* openBindings(options.bindings ?? [], { gateway, host, tls, interfaces, allowsPage }))
   )

@@ -111,11 +111,7 @@ const grpc = async (server) => {
 }
 
 const websocket = async ({ url }) => {
-  const card = await (await fetch(`${url}.well-known/agent-card.json?A2A-Version=1.0`)).json()
-  const { url: socketUrl } = card.supportedInterfaces.find(({ protocolBinding }) =>
-    protocolBinding.includes("websocket")
-  )
-  const socket = new WebSocket(socketUrl, "a2a.v1", { headers: { "a2a-version": "1.0" } })
+  const socket = new WebSocket(url.replace("http", "ws"), "a2a.v1", { headers: { "a2a-version": "1.0" } })
   await once(socket, "open")
   let onMessage
   socket.on("message", (data) => onMessage(JSON.parse(data)))

@@ -4,6 +4,7 @@ import { Telemetry } from "../ports/telemetry.ts"
 import { authorizing, strangersMayNotList } from "./security/authorize.ts"
 import { extendedCard } from "./card/extended-card.ts"
 import { intercept, type Interceptor, type Invocation } from "./operations/interceptors.ts"
+import { joiningChunks } from "./operations/join-chunks.ts"
 import type { Node } from "./node.ts"
 import { makeStreamCount, quotaKey, type StreamCount } from "./security/quotas.ts"
 import type { Security } from "./security/security.ts"
@@ -36,12 +37,14 @@ const signingWith = ({ sign }: CardSigner): Interceptor => ({
 
 export const makeHandlers = Effect.fnUntraced(function* (node: Node, security: Security) {
   const { signer, authorize, interceptors } = security
-  const streams = makeStreamCount(node.settings.limits)
+  const { limits, joinChunks } = node.settings
+  const streams = makeStreamCount(limits)
   const { gauge } = yield* Telemetry
   if (gauge) yield* gauge("subscribers", Effect.sync(streams.total))
   return intercept({ ...node.unary, ...node.streaming, GetExtendedAgentCard: extendedCard(security) }, [
     gauge ? namingTheTask : {},
     countingIn(streams),
+    joinChunks ? joiningChunks[joinChunks] : {},
     signer ? signingWith(signer) : {},
     // Outside the app's interceptors, so that an early answer is never an unauthorised one.
     authorize ? authorizing(authorize, node.ledger) : {},

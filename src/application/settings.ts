@@ -5,6 +5,7 @@ import { type Limits, limitsForHeap } from "../domain/limits.ts"
 import type { SendMessageRequest } from "../domain/protocol/index.ts"
 import type { HookResult } from "../ports/hook.ts"
 import type { Call } from "./operations/call.ts"
+import type { JoinChunks } from "./operations/join-chunks.ts"
 import type { RetentionPolicy } from "./operator/retention.ts"
 
 export interface NodeOptions {
@@ -19,13 +20,15 @@ export interface NodeOptions {
   readonly limits?: Partial<Limits>
   /** When this node's agents' tasks are purged. They are kept for ever unless given. */
   readonly retention?: RetentionPolicy
+  /** For clients that do not join the chunks of a streamed answer. Unless given, chunks are shown as they were sent. */
+  readonly joinChunks?: JoinChunks | undefined
   /** The service parameters that turns see. They enter the log, so never name one that holds a credential. */
   readonly keepServiceParameters?: ReadonlyArray<string>
   /** Adds to `turn.context` on the node that accepts the message. The result enters the log. */
   readonly enrich?: (request: SendMessageRequest, call: Call) => HookResult<Schema.JsonObject>
 }
 
-export interface Settings extends Pick<NodeOptions, "enrich"> {
+export interface Settings extends Pick<NodeOptions, "enrich" | "joinChunks"> {
   readonly runsTurns: boolean
   readonly leaseMillis: number
   readonly drainMillis: number
@@ -42,5 +45,6 @@ export const settingsOf = (options: NodeOptions): Settings => ({
     ...Object.fromEntries(Object.entries(options.limits ?? {}).filter(([, value]) => value !== undefined))
   },
   keepServiceParameters: (options.keepServiceParameters ?? []).map((name) => name.toLowerCase()),
-  enrich: options.enrich
+  enrich: options.enrich,
+  joinChunks: options.joinChunks
 })

@@ -67,7 +67,11 @@ const remote = Effect.fnUntraced(function* (given: string): Effect.fn.Return<Key
   )
 
   // A failure is kept too, so that no caller can make us ask the issuer more often than this.
-  const recent = yield* Cache.make({ capacity: 1, timeToLive: "30 seconds", lookup: (_: string) => read })
+  const recent = yield* Cache.make<string, JWTVerifyGetKey, Unavailable>({
+    capacity: 1,
+    timeToLive: "30 seconds",
+    lookup: () => read
+  })
   const latest = Cache.get(recent, given)
   const current = Effect.flatMap(Clock.currentTimeMillis, (now) =>
     known && now < known.at + keptMillis ? Effect.succeed(known.keys) : latest

@@ -1,6 +1,7 @@
 /** The agent card, derived from the agent and from what is really mounted. */
 import { failure, idempotency, position } from "../../domain/protocol/extensions.ts"
-import type { AgentCard, AgentExtension, AgentInterface } from "../../domain/protocol/index.ts"
+import type { AgentCard, AgentExtension } from "../../domain/protocol/index.ts"
+import { extensionForUnlisted, type OfferedInterface } from "../../domain/protocol/interfaces.ts"
 import type { AgentDescription } from "../../ports/agent/agent.ts"
 import type { Authenticator } from "../../ports/authenticator.ts"
 
@@ -22,7 +23,7 @@ export const extensionsOf = ({ extensions = [] }: AgentDescription): ReadonlyArr
 
 export const cardOf = (
   agent: AgentDescription,
-  interfaces: ReadonlyArray<AgentInterface>,
+  interfaces: ReadonlyArray<OfferedInterface>,
   schemes: Authenticator["schemes"] = {}
 ): AgentCard => {
   const { name, description } = agent
@@ -30,14 +31,14 @@ export const cardOf = (
   return {
     name,
     description,
-    supportedInterfaces: interfaces,
+    supportedInterfaces: interfaces.filter(({ isUnlisted }) => !isUnlisted),
     provider: agent.provider,
     version: agent.version ?? "1.0.0",
     documentationUrl: agent.documentationUrl,
     capabilities: {
       streaming: agent.streaming ?? true,
       pushNotifications: agent.pushNotifications ?? false,
-      extensions: extensionsOf(agent),
+      extensions: [...extensionsOf(agent), ...extensionForUnlisted(interfaces)],
       extendedAgentCard: agent.extendedCard !== undefined
     },
     ...(ways.length > 0 && {

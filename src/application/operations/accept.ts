@@ -35,7 +35,9 @@ export interface Accepted {
 
 export type AcceptMessage = (
   request: SendMessageRequest,
-  call: Call
+  call: Call,
+  /** The caller will not wait to see whether the agent answers with a bare message, so it gets a task. */
+  needsTask?: boolean
 ) => Effect.Effect<Accepted, A2AError, Scope.Scope>
 
 const keep = (names: ReadonlyArray<string>, parameters: ServiceParameters) => {
@@ -77,7 +79,8 @@ export const makeAccept = Effect.fnUntraced(function* (
   const append = Effect.fnUntraced(function* (
     request: SendMessageRequest,
     call: Call,
-    key: IdempotencyKey | undefined
+    key: IdempotencyKey | undefined,
+    needsTask: boolean
   ) {
     const { message, configuration } = request
     const { agent, scope } = call
@@ -95,7 +98,7 @@ export const makeAccept = Effect.fnUntraced(function* (
       request: turnRequestOf(request, call, enrich && (yield* runHook(() => enrich(request, call)))),
       opening:
         message.taskId === undefined
-          ? { contextId: message.contextId ?? newId(), mayReply: agent.mayReply === true }
+          ? { contextId: message.contextId ?? newId(), mayReply: agent.mayReply === true && !needsTask }
           : undefined
     }
     if (!worker.startsAtOnce(scope.owner)) yield* joinQueue(scope)
@@ -121,13 +124,13 @@ export const makeAccept = Effect.fnUntraced(function* (
     return task.fold.version > 0 ? { task, fold: undefined } : yield* taskNotFound()
   })
 
-  const accept: AcceptMessage = (request, call) => {
+  const accept: AcceptMessage = (request, call, needsTask = false) => {
     const unsupported = unsupportedPart(call.agent, request.message)
     if (unsupported) return Effect.fail(unsupported)
     const key = keyOf(request.message, call.serviceParameters)
     if (Result.isFailure(key)) return Effect.fail(key.failure)
     const keyed = key.success
-    const appended = append(request, call, keyed)
+    const appended = append(request, call, keyed, needsTask)
     return keyed ? Effect.catch(appended, (refusal) => repeatOf(keyed, call, refusal)) : appended
   }
   return accept

@@ -32,8 +32,13 @@ export const makeSend = (ledger: Ledger, accept: AcceptMessage): Sends => {
 
   // When the node stops or the credential expires, the answer is the task as it stands, whose id the caller goes on with.
   const acceptUntil = Effect.fnUntraced(
-    function* (request: SendMessageRequest, call: Call, isReady: (fold: TaskFold) => boolean) {
-      const accepted = yield* accept(request, call)
+    function* (
+      request: SendMessageRequest,
+      call: Call,
+      isReady: (fold: TaskFold) => boolean,
+      needsTask?: boolean
+    ) {
+      const accepted = yield* accept(request, call, needsTask)
       const { task } = accepted
       const ready = task.until(() => isReady(task.fold) || ledger.isClosed())
       const { expiresAt } = call.caller
@@ -70,7 +75,7 @@ export const makeSend = (ledger: Ledger, accept: AcceptMessage): Sends => {
   const send: UnaryUseCase<"SendMessage"> = (request, call) => {
     const { returnImmediately, historyLength } = request.configuration ?? {}
     return Effect.withFiber((fiber) =>
-      acceptUntil(request, call, returnImmediately ? isDecided : hasComeToRest).pipe(
+      acceptUntil(request, call, returnImmediately ? isDecided : hasComeToRest, returnImmediately).pipe(
         Effect.map(({ task }) => answer(task, fiber.getRef(CurrentReservation), historyLength)),
         Effect.scoped,
         Effect.flatten

@@ -5,6 +5,7 @@ import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
 import { errorMessage } from "../../support/text.ts"
 import { CommandFailure } from "../shared/output.ts"
+import { utf8Decoder } from "../shared/text-input.ts"
 
 const cannot = (verb: string, path: string) => (error: unknown) =>
   new CommandFailure({
@@ -21,9 +22,11 @@ const opened = (verb: string, path: string, flags: string, mode?: number) =>
   )
 
 export const linesOf = (source: NodeJS.ReadableStream, name: string) =>
-  NodeStream.fromReadable({ evaluate: () => source, onError: cannot("read", name) }).pipe(
-    Stream.decodeText(),
-    Stream.splitLines
+  Stream.suspend(() =>
+    NodeStream.fromReadable<Uint8Array, CommandFailure>({
+      evaluate: () => source,
+      onError: cannot("read", name)
+    }).pipe(Stream.concat(Stream.succeed(undefined)), Stream.mapEffect(utf8Decoder(name)), Stream.splitLines)
   )
 
 /** The file is opened at once, so that a wrong name is noticed before anything else is done. */

@@ -4,6 +4,7 @@ import { contentOf } from "../../application/audit/describe.ts"
 import { failureClassOf } from "../../domain/protocol/extensions.ts"
 import { type AgentCard, isInterrupted, type Task, type TaskState } from "../../domain/protocol/index.ts"
 import { stateName } from "../../domain/protocol/content.ts"
+import { interfacesOf } from "../../domain/protocol/interfaces.ts"
 import { CommandFailure } from "../shared/output.ts"
 
 const section = (title: string, lines: ReadonlyArray<string>) =>
@@ -17,7 +18,7 @@ export const cardLines = (card: AgentCard) => {
     ...card.description.split(/\r?\n/).map((line) => `  ${line}`),
     ...section(
       "Interfaces",
-      card.supportedInterfaces.map(
+      interfacesOf(card).map(
         ({ url, protocolBinding, protocolVersion, tenant }) =>
           `${protocolVersion}  ${protocolBinding.padEnd(9)}  ${url}${tenant ? `  tenant ${tenant}` : ""}`
       )

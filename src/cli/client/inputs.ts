@@ -1,4 +1,5 @@
 /** From what the user typed to a client's options and a message. */
+import { isUtf8 } from "node:buffer"
 import { readFile } from "node:fs/promises"
 import { basename } from "node:path"
 import { buffer } from "node:stream/consumers"
@@ -12,6 +13,7 @@ import type { Part } from "../../domain/protocol/index.ts"
 import { errorMessage } from "../../support/text.ts"
 import type { ClientOptions } from "../../transports/client/connect.ts"
 import { CommandFailure } from "../shared/output.ts"
+import { decodeUtf8, parseJsonInput } from "../shared/text-input.ts"
 import type { AgentInput, MessageInput } from "./flags.ts"
 
 const misuse = (message: string) => new CommandFailure({ message, exitCode: 2 })
@@ -26,14 +28,8 @@ const isHttp = (text: string) => /^https?:\/\//i.test(text)
 
 const bytesOf = (path: string) => attempt(`Cannot read ${path}`, () => readFile(path))
 
-const utf8 = (name: string, bytes: Uint8Array) =>
-  attempt(`${name} is not UTF-8 text`, () => new TextDecoder("utf-8", { fatal: true }).decode(bytes))
-
-const parse = (name: string, text: string) =>
-  attempt(`${name} is not JSON`, () => Schema.decodeUnknownSync(Schema.Json)(JSON.parse(text)))
-
 const jsonIn = Effect.fnUntraced(function* (path: string) {
-  return yield* parse(path, yield* utf8(path, yield* bytesOf(path)))
+  return yield* parseJsonInput(path, yield* decodeUtf8(path, yield* bytesOf(path), 2))
 })
 
 const KeySet = Schema.Struct({ keys: Schema.Array(Schema.JsonObject) })
@@ -75,22 +71,35 @@ export const optionsOf = Effect.fnUntraced(function* (input: AgentInput) {
   } satisfies ClientOptions
 })
 
+/** The types that a file of text keeps. Any other is a wrong guess, as video is for `.ts`, or one that agents refuse. */
+const typesOfText = /^(text|image|message)\/|^application\/(json|xml|pdf|rtf)$|\+json$/
+
+const isText = (bytes: Buffer) => bytes.length > 0 && isUtf8(bytes) && !bytes.some((byte) => byte < 9)
+
 const attached = Effect.fnUntraced(function* (place: string) {
   const url = isHttp(place) ? yield* attempt(place, () => new URL(place)) : undefined
   const filename = basename(url?.pathname ?? place)
-  const mediaType = Option.getOrElse(getType(filename), () => (url ? undefined : "application/octet-stream"))
-  return filePart(url ?? (yield* bytesOf(place)), { filename, mediaType })
+  const named = Option.getOrUndefined(getType(filename))
+  // Without the bytes, nothing tells TypeScript from a video.
+  if (url) return filePart(url, { filename, mediaType: named === "video/mp2t" ? undefined : named })
+  const bytes = yield* bytesOf(place)
+  const mediaType = isText(bytes) && !typesOfText.test(named ?? "") ? "text/plain" : named
+  return filePart(bytes, { filename, mediaType: mediaType ?? "application/octet-stream" })
 })
 
 const standardInput = Effect.gen(function* () {
-  const text = yield* utf8("Standard input", yield* attempt("Standard input", () => buffer(process.stdin)))
+  const text = yield* decodeUtf8(
+    "Standard input",
+    yield* attempt("Standard input", () => buffer(process.stdin)),
+    2
+  )
   return text.replace(/\r\n?/g, "\n").trimEnd()
 })
 
 export const messageOf = Effect.fnUntraced(function* (input: MessageInput) {
   const files = yield* Effect.forEach(input.file, attached)
   const data = yield* Effect.forEach(input.data, (given) =>
-    given.startsWith("@") ? jsonIn(given.slice(1)) : parse("--data", given)
+    given.startsWith("@") ? jsonIn(given.slice(1)) : parseJsonInput("--data", given)
   )
   const attachments: ReadonlyArray<Part> = [...files, ...data.map((json) => dataPart(json))]
   const typed = input.words.join(" ")

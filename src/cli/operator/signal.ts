@@ -5,10 +5,9 @@ import * as Command from "effect/cli/Command"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import { signalTask } from "../../application/operator/signal.ts"
-import { parseExactly } from "../../support/json.ts"
-import { errorMessage } from "../../support/text.ts"
+import { parseJsonInput } from "../shared/text-input.ts"
 import { maybe, storeFlags, text } from "../shared/flags.ts"
-import { CommandFailure, print } from "../shared/output.ts"
+import { print } from "../shared/output.ts"
 import { withStore } from "../shared/store.ts"
 
 const flags = {
@@ -20,22 +19,7 @@ const flags = {
   ...storeFlags
 }
 
-const refuseNumber = (source: string) => {
-  throw new RangeError(`The number ${source} cannot be kept exactly: put it in quotes`)
-}
-
-const valueOf = (json: string) =>
-  Effect.try({
-    try: () => parseExactly(json, refuseNumber),
-    catch: (cause) =>
-      new CommandFailure({
-        message:
-          cause instanceof SyntaxError
-            ? `The value is not JSON, in which text has quotes of its own, as in '"yes"': ${cause.message}`
-            : errorMessage(cause),
-        exitCode: 2
-      })
-  })
+const valueOf = (json: string) => parseJsonInput("The value", json)
 
 // A container's user may have no name.
 const userName = Effect.orElseSucceed(

@@ -23,6 +23,13 @@ export const serveFlags = {
   grpcPort: maybe(integer("grpc-port", "The gRPC port; there is no gRPC without it", 0, 65535)),
   grpcPublicUrl: maybe(text("grpc-public-url", "Where clients reach gRPC, for the card")),
   noV03: toggle("no-v03", "Serve protocol 1.0 only"),
+  listAllInterfaces: toggle(
+    "list-all-interfaces",
+    "List WebSocket on the card too, which some clients refuse"
+  ),
+  joinChunks: maybe(
+    choice("join-chunks", "Show streamed text whole, for clients that do not join it", ["tasks", "streams"])
+  ),
   cors: maybe(text("cors", "The origins whose pages may call, separated by commas, or *")),
   allowAnonymous: toggle("allow-anonymous", "Let other machines call without signing in"),
   tlsCert: maybe(text("tls-cert", "The server's certificate chain, as a PEM file")),

@@ -5,14 +5,15 @@ import * as Predicate from "effect/Predicate"
 import type { SigningKey } from "../../application/card/signing/keys.ts"
 import { errorMessage } from "../../support/text.ts"
 import { CommandFailure } from "./output.ts"
+import { decodeUtf8 } from "./text-input.ts"
 
 export const readText = (path: string) =>
   Effect.tryPromise({
-    try: async () => new TextDecoder().decode(await readFile(path)),
+    try: () => readFile(path),
     catch: (cause) => new CommandFailure({ message: `Cannot read ${path}: ${errorMessage(cause)}` })
-  })
+  }).pipe(Effect.flatMap((bytes) => decodeUtf8(path, bytes)))
 
-const usualFaults = "expected UTF-8, double quotes, and no comments or trailing commas"
+const usualFaults = "expected double quotes, and no comments or trailing commas"
 
 // The parser's own message may quote the text, which holds secrets.
 const parseJson = (path: string, text: string) =>

@@ -1,6 +1,7 @@
 /** Plays all who deal with the agent: its caller, and whoever sends it signals. */
 import * as Duration from "effect/Duration"
 import type * as Effect from "effect/Effect"
+import * as Stream from "effect/Stream"
 import { userMessage } from "../../application/client/message.ts"
 import type { Caller } from "../../domain/caller.ts"
 import type { Content } from "../../domain/protocol/content.ts"
@@ -84,8 +85,8 @@ export class Script {
     const messageId = `message-${this.#said++}`
     if (content === noAnswer) return void this.#ignored.add(question)
     const message = userMessage(content, { messageId, taskId: fold.version > 0 ? fold.view.id : undefined })
-    return (engine) =>
-      engine.send({ tenant, message, configuration: { returnImmediately: true } }, { caller: this.#caller })
+    // A stream's first item comes as early as a send's answer can, and may still be a bare reply.
+    return (engine) => Stream.runHead(engine.stream({ tenant, message }, { caller: this.#caller }))
   }
 
   /** Signals of one name come in the order given. */

@@ -3,6 +3,7 @@ import * as Effect from "effect/Effect"
 import * as Latch from "effect/Latch"
 import * as Layer from "effect/Layer"
 import * as Logger from "effect/Logger"
+import { interfacesOf } from "../../domain/protocol/interfaces.ts"
 import { apiKeys } from "../../adapters/auth/api-keys.ts"
 import * as MemoryStore from "../../adapters/memory/store.ts"
 import type { ProtocolVersion } from "../../domain/caller.ts"
@@ -46,16 +47,19 @@ const attempt = Effect.fnUntraced(function* (
   const server = Layer.provide(Server.layer({ ...options, port: 0 }), engine).pipe(
     Layer.provide(Logger.layer([]))
   )
-  const { supportedInterfaces, securitySchemes } = yield* card(
-    Context.get(yield* Layer.build(server), Server).url
-  )
-  const url = supportedInterfaces.find(
+  const served = yield* card(Context.get(yield* Layer.build(server), Server).url)
+  const url = interfacesOf(served).find(
     ({ protocolBinding, protocolVersion }) =>
       protocolBinding === client.protocolBinding && protocolVersion === version
   )?.url
   if (url === undefined)
     return yield* new Violation({ message: `the card does not list ${client.protocolBinding}` })
-  const transport = yield* client.open({ url, version, maxResponseBytes: 2 ** 24, securitySchemes })
+  const transport = yield* client.open({
+    url,
+    version,
+    maxResponseBytes: 2 ** 24,
+    securitySchemes: served.securitySchemes
+  })
   const fixture = new Fixture(transport, gate)
   yield* Effect.addFinalizer(() => Effect.sync(() => fixture.close()))
   yield* Effect.tryPromise({

@@ -3,6 +3,7 @@ import * as Result from "effect/Result"
 import { CardError } from "../../application/client/failures.ts"
 import type { ProtocolVersion } from "../../domain/caller.ts"
 import type { AgentCard, AgentInterface } from "../../domain/protocol/index.ts"
+import { interfacesOf } from "../../domain/protocol/interfaces.ts"
 import type { ClientBinding } from "../../ports/client-transport.ts"
 import { type Binding, bindingNames } from "../gateway/operations.ts"
 
@@ -37,7 +38,7 @@ export const choose = (
   { binding: wished, version: only, tenant }: InterfacePreferences
 ): Result.Result<Choice, CardError> => {
   const wanted = wished && (aliases.get(wished) ?? wished)
-  const interfaces = card.supportedInterfaces
+  const interfaces = interfacesOf(card)
   for (const candidates of [interfaces.filter(isExact), interfaces]) {
     for (const version of ["1.0", "0.3"] as const) {
       // 0.3 has no tenants: the call would go to the default one.

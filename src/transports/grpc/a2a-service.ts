@@ -51,7 +51,9 @@ export const a2aRoutes = (
       peer: call.peer,
       interfaces: () => interfaces(call.hostname, tenant)
     }
-    return { params: dialect.readRequest(operation, request), incoming }
+    // The Go SDK writes a page size that is not set as 0.
+    const given = request.pageSize === 0 ? { ...request, pageSize: undefined } : request
+    return { params: dialect.readRequest(operation, given), incoming }
   })
 
   const echo = (call: ServerCall, { extensions }: Answer<unknown>) => {

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises"
 import { Effect, Logger, Stream } from "effect"
 import { describe, expect, it, onTestFinished, vi } from "vitest"
+import { interfacesOf } from "../../../src/domain/protocol/interfaces.ts"
 import { connect } from "../../../src/client.ts"
 import demo from "../../../src/cli/serve/demo.ts"
 import { failureClassOf, textOf, TurnFailure, userMessage } from "../../../src/index.ts"
@@ -219,9 +220,7 @@ describe("serve", () => {
     )
     await expect.poll(() => client.get({ id: task.id }).then(textOf)).toBe("paid 42!")
     expect(paid).toHaveBeenCalledOnce()
-    expect(new Set(client.card.supportedInterfaces.map(({ protocolBinding }) => protocolBinding)).size).toBe(
-      4
-    )
+    expect(new Set(interfacesOf(client.card).map(({ protocolBinding }) => protocolBinding)).size).toBe(4)
   })
 
   it("rejects with the reason when it cannot start", async () => {

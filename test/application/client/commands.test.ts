@@ -50,6 +50,36 @@ it("sends standard input, files and data, and prints the response as JSON", asyn
   ])
 })
 
+it("sends source files as text, whatever their names suggest", async () => {
+  const cwd = scratch()
+  const files = {
+    "a.ts": "let é",
+    "a.sql": "select 1",
+    "a.toml": "a = 1",
+    Makefile: "all:",
+    "a.csv": "a,b",
+    "b.ts": "G\0\x11"
+  }
+  for (const [name, content] of Object.entries(files)) writeFileSync(join(cwd, name), content)
+  const { stdout } = await call(
+    "send",
+    [...Object.keys(files).flatMap((name) => ["--file", name]), "--json"],
+    { cwd }
+  )
+  expect(JSON.parse(stdout).task.artifacts[0].parts.map(({ mediaType }) => mediaType)).toEqual([
+    ...Array(4).fill("text/plain"),
+    "text/csv",
+    "video/mp2t"
+  ])
+})
+
+it("refuses data with a number that would not arrive as it is", async () => {
+  expect(await call("send", ["--data", '{"id":1234567890123456789}'])).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining("1234567890123456789 cannot be kept exactly")
+  })
+})
+
 it("streams text, or one StreamResponse a line", async () => {
   expect(await call("stream", ["chunks 3", "--binding", "grpc"])).toEqual({
     code: 0,

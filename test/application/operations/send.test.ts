@@ -211,3 +211,21 @@ describe.each([
     })
   })
 })
+
+it("a send that will not wait gets a task at once, though the agent may reply", async () => {
+  const released = Promise.withResolvers()
+  const { engine, run } = await startEngine({
+    ...demo,
+    mayReply: true,
+    run: (turn) =>
+      Effect.andThen(
+        Effect.promise(() => released.promise),
+        turn.reply("late")
+      )
+  })
+  const { task } = await run(engine.send(soon("go")))
+  released.resolve(undefined)
+  await expect
+    .poll(async () => (await run(engine.get({ id: task.id }))).status)
+    .toMatchObject({ state: "TASK_STATE_COMPLETED", message: { parts: [{ text: "late" }] } })
+})

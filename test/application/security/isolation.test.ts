@@ -1,6 +1,7 @@
 /** Every operation, on every binding and version, against a task in each condition that is someone else's. */
 import { randomUUID } from "node:crypto"
 import { describe, expect, test } from "vitest"
+import { interfacesOf } from "../../../src/domain/protocol/interfaces.ts"
 import { fetchCard } from "../../../src/client.ts"
 import demo from "../../../src/cli/serve/demo.ts"
 import { operationNames } from "../../../src/transports/gateway/operations.ts"
@@ -39,7 +40,7 @@ const alicesTask = async (url, tenant, [text, state]) => {
 }
 
 test("the matrix leaves out no interface of the card, and no operation that names a task", async () => {
-  expect((await fetchCard((await serve()).url)).supportedInterfaces).toHaveLength(wires.length)
+  expect(interfacesOf(await fetchCard((await serve()).url))).toHaveLength(wires.length)
   expect(operationNames.filter((name) => !(name in requestsAbout("")))).toEqual([
     "ListTasks",
     "GetExtendedAgentCard"

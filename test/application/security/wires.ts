@@ -4,6 +4,7 @@ import * as Exit from "effect/Exit"
 import * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
 import { onTestFinished } from "vitest"
+import { interfacesOf } from "../../../src/domain/protocol/interfaces.ts"
 import { fetchCard } from "../../../src/client.ts"
 import { isStreaming } from "../../../src/domain/protocol/operations.ts"
 import { grpcBinding } from "../../../src/transports/grpc/client.ts"
@@ -36,7 +37,7 @@ export const listenOnAll = (agent, options) => listen(agent, options, { grpcPort
 export const dial = async (url, { binding, version }, { headers = {}, address } = {}) => {
   const { protocolBinding, open } = bindings[binding]
   const card = await fetchCard(url)
-  const endpoint = card.supportedInterfaces.find(
+  const endpoint = interfacesOf(card).find(
     (one) => one.protocolBinding === protocolBinding && one.protocolVersion === version
   )
   const scope = Scope.makeUnsafe()

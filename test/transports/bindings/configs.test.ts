@@ -1,4 +1,5 @@
 import { expect, it } from "vitest"
+import { interfacesOf } from "../../../src/domain/protocol/interfaces.ts"
 import { asBob, onEachWire, serveAll, tagOf } from "./support.ts"
 
 const { on, all } = await serveAll()
@@ -54,9 +55,7 @@ onEachWire("the extended card", (wire) => {
     expect(Object.values(card.securitySchemes)).toMatchObject([
       { apiKeySecurityScheme: { name: "X-API-Key" } }
     ])
-    const interfaces = card.supportedInterfaces.filter(
-      ({ protocolVersion }) => protocolVersion === wire.version
-    )
+    const interfaces = interfacesOf(card).filter(({ protocolVersion }) => protocolVersion === wire.version)
     expect(interfaces).toHaveLength(wire.version === "1.0" ? 4 : 3)
   })
 })

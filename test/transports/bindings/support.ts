@@ -1,6 +1,7 @@
 /** One server with every binding, and the client's bare transports: no retry or resume hides what the server did. */
 import { Effect, Exit, Latch, Layer, ManagedRuntime, Scope, Stream } from "effect"
 import { afterAll, describe } from "vitest"
+import { interfacesOf } from "../../../src/domain/protocol/interfaces.ts"
 import * as Auth from "../../../src/adapters/auth/index.ts"
 import { fetchCard } from "../../../src/client.ts"
 import demo from "../../../src/cli/serve/demo.ts"
@@ -75,7 +76,7 @@ export const say = (text, details, configuration) => ({ message: message(text, d
 
 const transportOf = async (card, { binding, version }, scope) => {
   const { protocolBinding, open } = bindings[binding]
-  const { url } = card.supportedInterfaces.find(
+  const { url } = interfacesOf(card).find(
     (one) => one.protocolBinding === protocolBinding && one.protocolVersion === version
   )
   const endpoint = { url, version, maxResponseBytes: 2 ** 24, securitySchemes: card.securitySchemes }

@@ -35,6 +35,15 @@ describe("versions", () => {
   })
 })
 
+test("a page size of 0 asks for the default page", async () => {
+  const client = await start(demo, { shareAnonymousTasks: true })
+  await client.unary(v1.SendMessage, hello())
+  expect((await client.unary(v1.ListTasks, { pageSize: 0 })).value).toMatchObject({
+    tasks: [{}],
+    pageSize: 50
+  })
+})
+
 test("the extensions that were activated are echoed under each version's name", async () => {
   const client = await start({ ...demo, extensions: [{ uri: "urn:a" }, { uri: "urn:b", required: true }] })
   const current = await client.unary(v1.SendMessage, hello(), { "a2a-extensions": ["urn:a", "urn:x, urn:b"] })

@@ -1,6 +1,9 @@
 import { generateKeyPairSync } from "node:crypto"
 import * as Effect from "effect/Effect"
 import { expect, test } from "vitest"
+import { textOf } from "../../../src/client.ts"
+import { clientOf } from "../../application/client/support.ts"
+import { interfacesOf } from "../../../src/domain/protocol/interfaces.ts"
 import { verifyCard } from "../../../src/application/card/signing/verify.ts"
 import demo from "../../../src/cli/serve/demo.ts"
 import { Auth } from "../../../src/index.ts"
@@ -9,7 +12,7 @@ import { call, envelope, gatewayLayer, hosts, http } from "./support.ts"
 
 const cardPath = ".well-known/agent-card.json"
 
-const urlsOf = ({ supportedInterfaces }) => supportedInterfaces.map(({ url }) => url)
+const urlsOf = (card) => interfacesOf(card).map(({ url }) => url)
 
 const cardSigning = {
   keys: [generateKeyPairSync("ec", { namedCurve: "P-256" }).privateKey.export({ format: "jwk" })]
@@ -17,8 +20,17 @@ const cardSigning = {
 const auth = Auth.custom(() => ({ subject: "me", tenants: "all" }))
 const withExtendedCard = { ...demo, extendedCard: (card) => card }
 
+test("the default card lists nothing on another origin, and our client still finds WebSocket", async () => {
+  const { url } = await listen(demo, { cardSigning })
+  const { body } = await http(url + cardPath)
+  const listed = [body, ...body.supportedInterfaces, ...body.additionalInterfaces]
+  expect(new Set(listed.map((one) => new URL(one.url).origin))).toEqual(new Set([new URL(url).origin]))
+  const client = await clientOf(url, { binding: "websocket", trustedKeys: `${url}.well-known/jwks.json` })
+  expect([client.interface.url, textOf(await client.send("hi"))]).toEqual([url.replace("http", "ws"), "hi"])
+})
+
 test("the card is hybrid unless 1.0 is asked for, and lists 1.0 first", async () => {
-  const { url, grpcAddress } = await listen(demo, {}, { grpcPort: 0 })
+  const { url, grpcAddress } = await listen(demo, {}, { grpcPort: 0, listAllInterfaces: true })
   const { body: pure } = await call(url + cardPath)
   const rest = url.slice(0, -1)
   expect(pure.supportedInterfaces.map((one) => [one.protocolVersion, one.url])).toEqual([
@@ -86,7 +98,7 @@ test("each tenant has a card, and its extended card names the same interfaces", 
   const { url } = await listen(demo, { tenants, auth })
   const { body: card } = await http(`${url}a%2Fb/${cardPath}`)
   expect(card.name).toBe("Other")
-  expect(card.supportedInterfaces).toMatchObject(Array(3).fill({ tenant: "a/b", protocolVersion: "1.0" }))
+  expect(interfacesOf(card)).toMatchObject(Array(3).fill({ tenant: "a/b", protocolVersion: "1.0" }))
   expect((await call(`${url}a%2Fb/extendedAgentCard`)).body).toEqual(card)
   expect((await http(`${url}guest/${cardPath}`)).body.name).toBe("Demo")
   for (const tenant of ["x".repeat(256), "%ff"])

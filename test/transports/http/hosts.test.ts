@@ -1,6 +1,7 @@
 import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
 import { describe, expect, test } from "vitest"
+import { interfacesOf } from "../../../src/domain/protocol/interfaces.ts"
 import demo from "../../../src/cli/serve/demo.ts"
 import { Frame } from "../../../src/index.ts"
 import { engineLayer } from "../../support/engine.ts"
@@ -17,7 +18,7 @@ describe.for(Object.entries(hosts))("in %s", ([name, host]) => {
       const { task } = await result(spelling, "SendMessage", { message: message("é漢") })
       expect(answerOf((await call(`${rest.url}/tasks/${task.id}`)).body)).toBe("é漢")
     }
-    const offered = card.supportedInterfaces.some(({ url }) => url.startsWith("ws"))
+    const offered = interfacesOf(card).some(({ url }) => url.startsWith("ws"))
     expect(offered).toBe(name === "its own server")
   })
 

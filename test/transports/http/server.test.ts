@@ -3,6 +3,7 @@ import { get } from "node:https"
 import { connect } from "node:net"
 import { expect, test, vi } from "vitest"
 import { WebSocket } from "ws"
+import { interfacesOf } from "../../../src/domain/protocol/interfaces.ts"
 import demo from "../../../src/cli/serve/demo.ts"
 import { selfSigned } from "../../support/certificates.ts"
 import { listen } from "../../support/engine.ts"
@@ -37,7 +38,7 @@ test("with TLS the card says https and wss", async () => {
   const { url } = await listen(demo, {}, { tls })
   const { body } = await getCard(url, { ca: tls.cert })
   expect(body.url).toMatch(/^https:/)
-  const secure = body.supportedInterfaces.find((one) => one.url.startsWith("wss:"))
+  const secure = interfacesOf(body).find((one) => one.url.startsWith("wss:"))
   const socket = new WebSocket(secure.url, "a2a.v1", { ca: tls.cert, headers: { "a2a-version": "1.0" } })
   await once(socket, "open")
   socket.terminate()

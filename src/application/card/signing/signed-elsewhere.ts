@@ -1,6 +1,7 @@
 import * as Result from "effect/Result"
 import { canonicalJson } from "../../../support/json.ts"
 import { decoder } from "../../../domain/protocol/decode.ts"
+import { unlistedInterfaces } from "../../../domain/protocol/interfaces.ts"
 import { AgentCard } from "../../../domain/protocol/index.ts"
 import type { AgentDescription } from "../../../ports/agent/agent.ts"
 import type { Authenticator } from "../../../ports/authenticator.ts"
@@ -18,7 +19,8 @@ export const unservableSignedCard = (agent: AgentDescription, schemes: Authentic
   const refuse = (why: string) => new InvalidSettings({ message: `The signed card of ${agent.name} ${why}` })
   const edits = Result.gen(function* () {
     const { signatures, ...signed } = yield* decodeCard(agent.signedCard)
-    const derived = yield* decodeCard(cardOf(agent, signed.supportedInterfaces, schemes))
+    const unlisted = unlistedInterfaces(signed).map((one) => ({ ...one, isUnlisted: true }))
+    const derived = yield* decodeCard(cardOf(agent, [...signed.supportedInterfaces, ...unlisted], schemes))
     return signatures ? differingFields(signed, derived) : ["signatures"]
   })
   if (Result.isFailure(edits)) return refuse(`is not valid: ${edits.failure.message}`)

@@ -1,5 +1,5 @@
 /** Where a card tells its reader to call. */
-import type { AgentInterface } from "../../../domain/protocol/index.ts"
+import type { OfferedInterface } from "../../../domain/protocol/interfaces.ts"
 import { isLoopback } from "../../../application/address.ts"
 import { authorityOf } from "../../gateway/listen.ts"
 import { bindingNames } from "../../gateway/operations.ts"
@@ -12,6 +12,7 @@ export interface Offer {
   readonly versions: ReadonlyArray<string>
   /** Its address, given the mount's. */
   readonly url: (root: URL) => string
+  readonly isUnlisted?: boolean
 }
 
 const httpOffers: ReadonlyArray<Offer> = [
@@ -60,14 +61,15 @@ export const interfacesAt = (
   tenant: string,
   v03: boolean,
   others: ReadonlyArray<Offer> = []
-): Array<AgentInterface> =>
+): Array<OfferedInterface> =>
   (v03 && !tenant ? ["1.0", "0.3"] : ["1.0"]).flatMap((protocolVersion) =>
     [...httpOffers, ...others]
       .filter(({ versions }) => versions.includes(protocolVersion))
-      .map(({ url, protocolBinding }) => ({
+      .map(({ url, protocolBinding, isUnlisted }) => ({
         url: url(root),
         protocolBinding,
         tenant: tenant || undefined,
-        protocolVersion
+        protocolVersion,
+        ...(isUnlisted && { isUnlisted })
       }))
   )
