@@ -1,8 +1,10 @@
 /** The order of outcomes, in the shapes that have tripped durable runtimes. `replay.test.ts` tries many more. */
-import { Effect } from "effect"
+import { Effect, Layer } from "effect"
 import { describe, expect, it } from "vitest"
+import { TaskStore, textOf } from "../../../src/index.ts"
+import { startEngine } from "../../support/engine.ts"
 import { raise, styles } from "./styles.ts"
-import { answersOf, play } from "./support.ts"
+import { answersOf, begin, play, playCrashed, sharedStore } from "./support.ts"
 
 const taking = (turn, { code, pause }, name, millis, done = () => name) =>
   turn.step(
@@ -32,6 +34,65 @@ describe.each(styles)("%s", (_, agentOf) => {
       })
     )
     expect(orders).toEqual(Array(2).fill("d1,d2,b1,c1,b2,c2,a1,a2"))
+  })
+
+  /** Notes each run's winner of a race, in which the faster side does `between` between its two steps. */
+  const racing = (winners, between) =>
+    agentOf(function* (turn, tools) {
+      const { code, call, race } = tools
+      const twoLegs = code(function* () {
+        yield turn.step(
+          "first leg",
+          call(() => {})
+        )
+        yield* between(turn)
+        return yield turn.step(
+          "second leg",
+          call(() => "two legs")
+        )
+      })
+      const slow = code(function* () {
+        yield turn.waitFor("slow")
+        return "slow"
+      })
+      const winner = yield race([twoLegs(), turn.step("slow", slow, { compensate: call(() => {}) })])
+      winners.add(winner)
+      yield turn.status("Raced")
+      yield turn.waitFor("end")
+      yield turn.complete("Done")
+    })
+
+  it("keeps a race's winner when that writes more than may be in flight between its steps", async () => {
+    const winners = new Set()
+    const writing = racing(winners, function* (turn) {
+      for (let rows = 0; rows < 200; rows++) yield turn.append("log", { data: rows })
+    })
+    const signals = ["slow", "end"].map((name, index) => ({ name, after: 1_000 * (index + 1) }))
+    await playCrashed(writing, { signals })
+    expect([...winners]).toEqual(["two legs"])
+  })
+
+  it("keeps a race's winner when that reads the store between its steps", async () => {
+    const store = await sharedStore()
+    const slowLists = Layer.effect(
+      TaskStore,
+      TaskStore.useSync((tasks) => ({ ...tasks, list: (query) => Effect.delay(tasks.list(query), 5) }))
+    )
+    const winners = new Set()
+    const reading = racing(winners, function* (turn) {
+      yield turn.earlierTasks()
+    })
+    const { engine, run } = await startEngine(reading, { store: Layer.provideMerge(slowLists, store) })
+    const id = await begin({ engine, run })
+    const said = () => expect.poll(async () => textOf(await run(engine.get({ id }))), { interval: 10 })
+    await said().toBe("Raced")
+    await run(engine.signal(id, "slow"))
+    await expect
+      .poll(() => run(TaskStore.use((tasks) => tasks.commits(id, 0, 100))).then(JSON.stringify))
+      .toContain("Suspended")
+    await run(engine.signal(id, "end"))
+    await said().toBe("Done")
+    expect([...winners]).toEqual(["two legs"])
   })
 
   it("runs no inner step twice when the step around them is tried again, at any depth", async () => {

@@ -35,6 +35,18 @@ describe.each(styles)("a suspension of %s", (_, agentOf) => {
     expect(state).toBe("COMPLETED")
   })
 
+  it("does not come while output beside the wait is being stored", async () => {
+    const { task } = await play(
+      agentOf(function* (turn, { all, code }) {
+        const write = code(function* () {
+          for (let parts = 0; parts < 10; parts++) yield turn.append("log", "x".repeat(300_000))
+        })
+        yield all([turn.sleep("night", "1 day"), write()])
+      })
+    )
+    expect(task.artifacts[0].parts.length).toBe(10)
+  })
+
   it("does not come for a wait inside a step", async () => {
     const { state, logged } = await play(
       agentOf(function* (turn) {

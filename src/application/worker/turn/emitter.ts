@@ -35,9 +35,13 @@ export class Emitter {
     return this.#isSuspended
   }
 
+  get isFull(): boolean {
+    return this.#inFlight >= pipelineBytes && !this.#isOver
+  }
+
   /** Returns at once, unless too much is still uncommitted. */
   emit(emission: Emission): Effect.Effect<void> {
-    if (this.#inFlight >= pipelineBytes && !this.#isOver) return this.commit(emission)
+    if (this.isFull) return this.commit(emission)
     this.post(emission)
     return Effect.void
   }

@@ -159,6 +159,15 @@ export class Journal {
     }
   }
 
+  /** The code waits for the store, which takes another time in each run. It is not at rest meanwhile. */
+  holdDuring<A>(effect: Effect.Effect<A>): Effect.Effect<A> {
+    return Effect.acquireUseRelease(
+      Effect.sync(() => this.holdAfter(-1)),
+      () => effect,
+      (release) => Effect.sync(release)
+    )
+  }
+
   /** Interrupts those that still ask. */
   close(): void {
     for (const { resume } of this.#askers.values()) resume(Effect.interrupt)
@@ -168,11 +177,11 @@ export class Journal {
   /** Goes on, unless the code is being given time to rest. */
   advance(): void {
     if (this.#isResting || this.#isPaused || this.#host.isOver()) return
-    if (this.#ready.length + this.#held.size === 0) return this.#host.onQuiet()
     const at = this.#ready.findLastIndex(this.#mayGoOn)
     for (const { after } of this.#holds) if ((this.#ready[at]?.entry?.version ?? 0) > after) return
     const next = at < 0 ? undefined : this.#ready.splice(at, 1)[0]
-    if (next === undefined && ![...this.#held.keys()].some(this.#mayGoOn)) return this.#host.onQuiet()
+    const mayBegin = !next && this.#held.size > 0 && [...this.#held.keys()].some(this.#mayGoOn)
+    if (!next && !mayBegin) return this.#host.onQuiet()
     this.#isResting = true
     if (next) this.#handOver(next)
     else this.#beginHeld()

@@ -1,6 +1,6 @@
 /** What a turn shows its clients. A run that follows another shows nothing twice. */
 import * as Effect from "effect/Effect"
-import type { MessageDraft, Report } from "../../../domain/task/commands.ts"
+import type { Emission, MessageDraft, Report } from "../../../domain/task/commands.ts"
 import type { ArtifactUpdated } from "../../../domain/task/events.ts"
 import type { Resumption } from "../../../domain/task/resume.ts"
 import { canonicalJson } from "../../../support/json.ts"
@@ -72,7 +72,7 @@ export class Output {
       const step = outsideTransaction(fiber.getRef(EnclosingStep))
       const { artifact, append, lastChunk, metadata } = update()
       if (step ? step.hasFailed() : this.#wasShown()) return Effect.void
-      return this.#emitter.emit({
+      return this.#emit(step, {
         type: "Write",
         update: { artifact, append, lastChunk, metadata, steps: step?.path }
       })
@@ -84,7 +84,7 @@ export class Output {
       const step = outsideTransaction(fiber.getRef(EnclosingStep))
       const report = make()
       if ((step ? step.hasFailed() : this.#wasShown()) || this.#wasReported(report)) return Effect.void
-      return this.#emitter.emit(report)
+      return this.#emit(step, report)
     })
   }
 
@@ -94,6 +94,11 @@ export class Output {
     const { owed, owedByStep } = this.#earlier
     for (const update of step === undefined ? owed : (owedByStep.get(step) ?? []))
       if (owed.delete(update)) this.#emitter.post({ type: "Write", update })
+  }
+
+  #emit(step: Enclosing | undefined, emission: Emission): Effect.Effect<void> {
+    const mustWait = step === undefined && this.#emitter.isFull
+    return mustWait ? this.#journal.holdDuring(this.#emitter.commit(emission)) : this.#emitter.emit(emission)
   }
 
   /** All that the code does before the outcome that woke it was shown before it was suspended. */

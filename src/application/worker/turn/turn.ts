@@ -110,13 +110,15 @@ class TurnFacts {
 
   get referencedTasks(): Turn["referencedTasks"] {
     const { host, execution } = this.#parts
-    return execution.waits.during(tasksById(host.ledger, host.task.fold, this.message.referenceTaskIds ?? []))
+    return execution.journal.holdDuring(
+      tasksById(host.ledger, host.task.fold, this.message.referenceTaskIds ?? [])
+    )
   }
 
   readonly earlierTasks: Turn["earlierTasks"] = (limit = 50) => {
     const { host, execution } = this.#parts
     return mayReadContext(this.caller, this.contextId)
-      ? execution.waits.during(earlierTasks(host.ledger, host.task.fold, limit))
+      ? execution.journal.holdDuring(earlierTasks(host.ledger, host.task.fold, limit))
       : Effect.as(Effect.logWarning(guessableContext), [])
   }
 }
