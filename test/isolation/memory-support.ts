@@ -126,7 +126,6 @@ export const bareClients = {
       }
       const stream = session.request(headers).on("error", () => {})
       const [{ "grpc-status": code }] = await once(stream.end(body), "response")
-      if (code) session.destroy()
       return { status: code ? grpcStatuses[code] : 200, read: (enough = Infinity) => reading(stream, enough) }
     }
   },

@@ -3,11 +3,9 @@ import * as Effect from "effect/Effect"
 import * as Result from "effect/Result"
 import type { Reservation } from "../../../application/memory-budget.ts"
 import { ContentTypeNotSupported, InvalidRequest } from "../../../domain/protocol/errors.ts"
-import { tooLarge, tooLate } from "../../gateway/bounds.ts"
+import { tooLate } from "../../gateway/bounds.ts"
 import { type BodyLimits, decodeText, receiveBytes, reserveJson } from "../../gateway/receive.ts"
 import { type Failure, type HttpRequest, Refusal } from "./exchange.ts"
-
-const tooSlow = (limits: BodyLimits) => new Refusal({ status: 408, error: tooLate(limits) })
 
 export const cutShort = () => new InvalidRequest({ message: "The request's body was cut short" })
 
@@ -24,11 +22,8 @@ export const readBytes = (
   reservation: Reservation
 ): Effect.Effect<Uint8Array, Failure> => {
   const declared = Number(request.headers["content-length"]) || 0
-  const body = request.openBody(limits)
-  if (body instanceof Uint8Array) {
-    return body.length > limits.requestBytes ? Effect.fail(tooLarge(limits)) : Effect.succeed(body)
-  }
-  return receiveBytes({ next: body, declared, whenLate: () => tooSlow(limits) }, limits, reservation)
+  const whenLate = () => new Refusal({ status: 408, error: tooLate(limits) })
+  return receiveBytes({ next: request.openBody(limits), declared, whenLate }, limits, reservation)
 }
 
 const decode = (bytes: Uint8Array, { headers }: HttpRequest): Effect.Effect<string, Failure> => {

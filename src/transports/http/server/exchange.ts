@@ -44,8 +44,7 @@ export interface HttpRequest {
   readonly link: Link
   /** The app's parser has read the body. What it made of it is given as UTF-8 text, or as JSON if it is no text. */
   readonly wasParsed?: boolean
-  /** The body if all of it has come, or else the way to read it. */
-  readonly openBody: (limits: BodyLimits) => Uint8Array | NextChunk
+  readonly openBody: (limits: BodyLimits) => NextChunk
 }
 
 export interface HttpReply {

@@ -1,6 +1,8 @@
 /** A mount as a `(request, response)` handler, for `node:http`, Express and their like. */
 import type { IncomingHttpHeaders, IncomingMessage, ServerResponse } from "node:http"
 import * as Effect from "effect/Effect"
+import * as Predicate from "effect/Predicate"
+import * as Record from "effect/Record"
 import * as Stream from "effect/Stream"
 import { freeBytes } from "../../../application/memory-budget.ts"
 import type { ServiceParameters } from "../../../domain/caller.ts"
@@ -21,12 +23,9 @@ export type NodeHandler = (request: NodeRequest, response: ServerResponse, next?
 /** How long a refused client may go on sending. Closing at once would reset the connection before it reads why. */
 const lingerMillis = 2_000
 
-/** Node joins the repeats of every other header. */
-const isSingleValued = (headers: IncomingHttpHeaders): headers is IncomingHttpHeaders & ServiceParameters =>
-  headers["set-cookie"] === undefined
-
+/** Node joins the repeats of every header but `Set-Cookie`, which no request needs. */
 const parametersOf = (headers: IncomingHttpHeaders): ServiceParameters =>
-  isSingleValued(headers) ? headers : parametersOf({ ...headers, "set-cookie": undefined })
+  Record.filter(headers, Predicate.isString)
 
 /** An app may have parsed the body, or set the stream to give text. */
 const bytesOf = (data: unknown, encoding: BufferEncoding | null) =>
@@ -34,10 +33,10 @@ const bytesOf = (data: unknown, encoding: BufferEncoding | null) =>
     ? data
     : Buffer.from(typeof data === "string" ? data : JSON.stringify(data), encoding ?? "utf8")
 
-/** A body that is all here: as the app's parser left it, or still in the stream. */
-const arrivedBody = (request: NodeRequest) => {
-  const { body = "", readableEnded, readableEncoding } = request
-  return readableEnded ? bytesOf(body, null) : bytesOf(request.read() ?? "", readableEncoding)
+/** A body that the app's own parser has read. */
+const parsedBody = ({ body = "" }: NodeRequest): NextChunk => {
+  const chunks = [bytesOf(body, null)]
+  return Effect.sync(() => chunks.pop())
 }
 
 const nextChunk = (request: IncomingMessage): NextChunk =>
@@ -73,7 +72,7 @@ export const fromNode = (request: NodeRequest): HttpRequest => {
     socket: request.socket,
     wasParsed: request.readableEnded && !(request.body instanceof Uint8Array),
     link: linkOf(request.socket),
-    openBody: () => (request.readableEnded || request.complete ? arrivedBody(request) : nextChunk(request))
+    openBody: () => (request.readableEnded ? parsedBody(request) : nextChunk(request))
   }
 }
 
