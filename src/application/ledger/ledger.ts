@@ -56,12 +56,6 @@ export interface Ledger extends Pick<Writer, "enqueue" | "flushed"> {
     taskIds: ReadonlyArray<string>,
     visitor: TaskVisitor<E>
   ) => Effect.Effect<void, E | StoreError>
-  /** What `pick` makes of each of those tasks. */
-  readonly readAllIn: <A>(
-    scope: TaskScope,
-    taskIds: ReadonlyArray<string>,
-    pick: (fold: TaskFold) => A | undefined
-  ) => Effect.Effect<ReadonlyArray<A>, StoreError>
   /** `listener` is called when another node may have left a task waiting for a worker. */
   readonly onWorkElsewhere: (listener: () => void) => void
   /** True once the node has stopped: whoever waits on a task here should go to another node. */
@@ -141,20 +135,6 @@ export const makeLedger = Effect.fnUntraced(function* (
       reader.each(taskIds, {
         ...visitor,
         visit: (fold, weight) => !isVisibleIn(scope, fold) || visitor.visit(fold, weight)
-      }),
-    readAllIn: <A>(
-      scope: TaskScope,
-      taskIds: ReadonlyArray<string>,
-      pick: (fold: TaskFold) => A | undefined
-    ) =>
-      Effect.suspend(() => {
-        const picked: Array<A> = []
-        const visit = (fold: TaskFold) => {
-          const one = isVisibleIn(scope, fold) ? pick(fold) : undefined
-          if (one !== undefined) picked.push(one)
-          return true
-        }
-        return Effect.as(reader.each(taskIds, { visit }), picked)
       }),
     onWorkElsewhere: (listener) => {
       onWork = listener

@@ -15,7 +15,8 @@ import {
   Unauthenticated
 } from "../../domain/protocol/errors.ts"
 import { isStreaming, type OperationName } from "../../domain/protocol/operations.ts"
-import type { Arrival, Gateway, Incoming } from "../gateway/gateway.ts"
+import type { Frame } from "../../domain/task/frames.ts"
+import type { Answer, Arrival, Gateway, Incoming } from "../gateway/gateway.ts"
 import { readRequest, resultWriter, type RpcId, type RpcRequest } from "../jsonrpc/envelope.ts"
 import { linkOf } from "../gateway/listen.ts"
 import { isOperationName } from "../gateway/operations.ts"
@@ -82,17 +83,10 @@ export const makeConnection = ({ gateway, ws, socket, identity, arrival, fork }:
       })
   )
 
-  /** Gives the message that ends the call. */
-  const operate = Effect.fnUntraced(function* (
-    operation: OperationName,
-    { id, params, envelope }: RpcRequest,
-    reservation: Reservation
-  ) {
-    // The caller comes from the connection's credentials alone, never from a request's parameters.
+  // The caller comes from the connection's credentials alone, never from a request's parameters.
+  const incomingOf = Effect.fnUntraced(function* (ownParameters: unknown, reservation: Reservation) {
     const caller = gateway.authenticates ? yield* verify : undefined
-    const serviceParameters = yield* Effect.fromResult(
-      requestParameters(identity.parameters, envelope.serviceParams)
-    )
+    const serviceParameters = yield* Effect.fromResult(requestParameters(identity.parameters, ownParameters))
     const incoming: Incoming = {
       binding: "websocket",
       version: "1.0",
@@ -102,22 +96,37 @@ export const makeConnection = ({ gateway, ws, socket, identity, arrival, fork }:
       reauthenticate: verify,
       ...arrival
     }
-    const writeResult = resultWriter(id)
-    if (!isStreaming(operation)) {
-      const { value } = yield* gateway.unary(operation, params, incoming)
-      yield* room
-      return writeResult(JSON.stringify(value))
-    }
-    yield* Effect.scoped(
-      Effect.flatMap(gateway.stream(operation, params, incoming), ({ value, extensions }) => {
-        const mark = positionWriter(extensions)
-        return Stream.runForEachArray(value, (frames) =>
-          sendEach(frames, (frame) => writeResult(mark(frame).json))
-        )
-      })
-    )
-    return notification(control.streamEnd, id)
+    return incoming
   })
+
+  const sendStream = (id: RpcId, { value, extensions }: Answer<Stream.Stream<Frame, A2AError>>) => {
+    const writeResult = resultWriter(id)
+    const mark = positionWriter(extensions)
+    return Effect.as(
+      Stream.runForEachArray(value, (frames) => sendEach(frames, (frame) => writeResult(mark(frame).json))),
+      notification(control.streamEnd, id)
+    )
+  }
+
+  /** Gives the message that ends the call. */
+  const operate = (operation: OperationName, request: RpcRequest, reservation: Reservation) => {
+    const { id } = request
+    // A stream may last long, and must not keep its request in memory.
+    const once = [request.params]
+    const incoming = incomingOf(request.envelope.serviceParams, reservation)
+    if (isStreaming(operation)) {
+      return incoming.pipe(
+        Effect.flatMap((details) => gateway.stream(operation, once.pop(), details)),
+        Effect.flatMap((answer) => sendStream(id, answer)),
+        Effect.scoped
+      )
+    }
+    return incoming.pipe(
+      Effect.flatMap((details) => gateway.unary(operation, once.pop(), details)),
+      Effect.tap(room),
+      Effect.map(({ value }) => resultWriter(id)(JSON.stringify(value)))
+    )
+  }
 
   // An attempt counts as failed until it succeeds, so that guesses cannot outrun a slow authenticator.
   const signIn = ({ id, params }: RpcRequest) => {

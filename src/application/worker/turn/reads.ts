@@ -5,9 +5,11 @@ import * as Stream from "effect/Stream"
 import type { TaskFold } from "../../../domain/task/fold.ts"
 import { toTask } from "../../../domain/task/view.ts"
 import type { ListPosition, StoreError } from "../../../ports/store/task-store.ts"
+import { weigh } from "../../../support/json-size.ts"
 import type { Ledger } from "../../ledger/ledger.ts"
 import { pagesAfter } from "../../ledger/read.ts"
 import { copyOf } from "../../ledger/values.ts"
+import type { RunHost } from "./run.ts"
 
 const patiently = <A>(read: Effect.Effect<A, StoreError>): Effect.Effect<A> =>
   Effect.orDie(
@@ -23,41 +25,52 @@ export const eventsOf = (ledger: Ledger, taskId: string, version: number) =>
 /** An agent gets copies, since what the node has read may be shared. */
 const taskOf = ({ view }: TaskFold) => copyOf(toTask(view))
 
-export const tasksById = (ledger: Ledger, { scope }: TaskFold, taskIds: ReadonlyArray<string>) =>
-  taskIds.length === 0
-    ? Effect.succeed([])
-    : patiently(
-        Effect.flatMap(ledger.store.versions(taskIds), (found) =>
-          ledger.readAllIn(
-            scope,
-            [...new Set(taskIds)].filter((id) => found.has(id)),
-            taskOf
-          )
-        )
-      )
+/** Gathers tasks until together they weigh more than one task may, so that no caller can make a turn load any amount. */
+const gatherer = ({ limits }: RunHost, isWanted: (fold: TaskFold) => boolean) => {
+  const folds = new Map<string, TaskFold>()
+  let weight = 0
+  const hasRoom = () => weight <= limits.logBytes
+  const visit = (fold: TaskFold, wholeWeight: number) => {
+    if (!isWanted(fold) || folds.has(fold.view.id)) return true
+    weight += weigh(toTask(fold.view), wholeWeight)
+    if (hasRoom() || folds.size === 0) folds.set(fold.view.id, fold)
+    return hasRoom()
+  }
+  return { folds, hasRoom, visit }
+}
 
-export const earlierTasks = Effect.fnUntraced(function* (ledger: Ledger, own: TaskFold, limit: number) {
-  const { scope, view } = own
-  const ifEarlier = (fold: TaskFold) =>
-    fold.createdAt <= own.createdAt && fold.view.id !== view.id ? fold : undefined
-  const earlier: Array<TaskFold> = []
+export const tasksById = Effect.fnUntraced(function* (host: RunHost, taskIds: ReadonlyArray<string>) {
+  if (taskIds.length === 0) return []
+  const { ledger, task } = host
+  const { folds, visit } = gatherer(host, () => true)
+  const found = yield* patiently(ledger.store.versions(taskIds))
+  const existing = [...new Set(taskIds)].filter((id) => found.has(id))
+  const visitAll = (fold: TaskFold, weight: number) =>
+    visit(fold, weight) ||
+    folds.has(fold.view.id) ||
+    Effect.die(new RangeError("The tasks that the message refers to are too large to load together"))
+  yield* patiently(ledger.readEachIn(task.fold.scope, existing, { visit: visitAll }))
+  return [...folds.values()].map(taskOf)
+})
+
+/** The latest `limit` of them, or as many of those as there is room for. */
+export const earlierTasks = Effect.fnUntraced(function* (host: RunHost, limit: number) {
+  const { ledger } = host
+  const { scope, view, createdAt } = host.task.fold
+  const { folds, hasRoom, visit } = gatherer(
+    host,
+    (fold) => fold.createdAt <= createdAt && fold.view.id !== view.id
+  )
   let after: ListPosition | undefined
   do {
     const { entries } = yield* patiently(
       ledger.store.list({ scope, contextId: view.contextId, after, limit: limit + 1 })
     )
-    earlier.push(
-      ...(yield* patiently(
-        ledger.readAllIn(
-          scope,
-          entries.map(({ id }) => id),
-          ifEarlier
-        )
-      ))
-    )
+    const taskIds = entries.map(({ id }) => id)
+    yield* patiently(ledger.readEachIn(scope, taskIds, { visit }))
     after = entries[limit]
-  } while (after && earlier.length < limit)
-  return earlier
+  } while (after && folds.size < limit && hasRoom())
+  return [...folds.values()]
     .slice(0, limit)
     .reverse()
     .sort((a, b) => Date.parse(a.createdAt) - Date.parse(b.createdAt))

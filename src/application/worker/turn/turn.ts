@@ -110,15 +110,13 @@ class TurnFacts {
 
   get referencedTasks(): Turn["referencedTasks"] {
     const { host, execution } = this.#parts
-    return execution.journal.holdDuring(
-      tasksById(host.ledger, host.task.fold, this.message.referenceTaskIds ?? [])
-    )
+    return execution.journal.holdDuring(tasksById(host, this.message.referenceTaskIds ?? []))
   }
 
   readonly earlierTasks: Turn["earlierTasks"] = (limit = 50) => {
     const { host, execution } = this.#parts
     return mayReadContext(this.caller, this.contextId)
-      ? execution.journal.holdDuring(earlierTasks(host.ledger, host.task.fold, limit))
+      ? execution.journal.holdDuring(earlierTasks(host, limit))
       : Effect.as(Effect.logWarning(guessableContext), [])
   }
 }
