@@ -22,14 +22,14 @@ const withCalls = (server) => {
     /** The server still answers, and has never held 700 MB. */
     expectBounded: async () => {
       const peak = Number((await send("peak")).status.message.parts[0].text)
-      if (process.env.SHOW_PEAKS) process.stderr.write(`${expect.getState().currentTestName}: ${peak}\n`)
+      console.log(`The server's peak was ${Math.round(peak)} MB`)
       expect(peak).toBeLessThan(700)
     }
   }
 }
 
 export const smallServer = async ({ store = sqliteStore(), limits = {}, env = {}, flags = [] } = {}) => {
-  const named = Object.entries(limits).map(([name, value]) => `${name}=${value}`)
+  const named = Object.entries(limits).map((limit) => limit.join("="))
   const agent = join(import.meta.dirname, "memory-agent.ts")
   const limitFlags = named.length > 0 ? ["--limits", named.join(",")] : []
   const server = await serve(

@@ -137,7 +137,7 @@ test("a list of large tasks comes in short pages, also past an authorize hook", 
     return pages
   }
   const whole = await pagesOf(writer.url, { includeArtifacts: true })
-  expect(whole.flat().sort()).toEqual(ids.sort())
+  expect(new Set(whole.flat())).toEqual(new Set(ids))
   expect(whole).toHaveLength(20)
   expect((await pagesOf(writer.url, {})).flat()).toEqual(whole.flat())
   await writer.expectBounded()

@@ -42,7 +42,10 @@ export interface Ledger extends Pick<Writer, "enqueue" | "flushed"> {
   readonly open: (taskId: string) => Effect.Effect<OpenTask, StoreError, Scope.Scope>
   /** The same for a caller. */
   readonly openIn: (scope: TaskScope, taskId: string) => Effect.Effect<OpenTask, A2AError, Scope.Scope>
-  /** The same for many, in order. One that cannot be read is logged and left out, so that it holds up no other. So is one whose weight does not fit, silently. */
+  /**
+   * The same for many, in order, leaving out those whose weight does not fit. One that cannot be read is logged and
+   * left out too, so that it holds up no other.
+   */
   readonly openAll: (
     taskIds: ReadonlyArray<string>,
     fits: (weight: number) => boolean
@@ -82,9 +85,7 @@ export const makeLedger = Effect.fnUntraced(function* (
     )
 
   const open = (taskId: string): Effect.Effect<OpenTask, StoreError, Scope.Scope> =>
-    Effect.tap(hold(taskId), (task) =>
-      Effect.andThen(tasks.refresh(task), () => reserveReply(weightOfHead(task.head)))
-    )
+    Effect.tap(hold(taskId), (task) => tasks.refresh(task))
 
   const openIn = (scope: TaskScope, taskId: string): Effect.Effect<OpenTask, A2AError, Scope.Scope> =>
     Effect.filterOrFail(forCaller(open(taskId)), (task) => isVisibleIn(scope, task.fold), taskNotFound)
@@ -125,7 +126,11 @@ export const makeLedger = Effect.fnUntraced(function* (
     readIn: (scope, taskId) =>
       Effect.suspend(() =>
         tasks.find(taskId)?.isShed === false
-          ? Effect.scoped(Effect.map(openIn(scope, taskId), (task) => task.fold))
+          ? Effect.scoped(
+              Effect.flatMap(openIn(scope, taskId), ({ head }) =>
+                Effect.as(forCaller(reserveReply(weightOfHead(head))), head.fold)
+              )
+            )
           : Effect.flatMap(forCaller(reader.one(taskId)), (fold) =>
               fold && isVisibleIn(scope, fold) ? Effect.succeed(fold) : Effect.fail(taskNotFound())
             )

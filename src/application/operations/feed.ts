@@ -104,6 +104,8 @@ const framesFrom = (
 
   const pull: Pull.Pull<Arr.NonEmptyReadonlyArray<Frame>, A2AError> = Effect.suspend(() => {
     if (first) {
+      if (reservation && !reservation.tryHold("reply", openingWeight))
+        return Effect.andThen(reservation.holdEventually("reply", openingWeight), pull)
       const recent = task.recentAfter(version) ?? []
       const weight = openingWeight + weightOfPages(recent)
       const opening = [first, ...framesOf((reservation?.tryHold("reply", weight) ?? true) ? recent : [])]

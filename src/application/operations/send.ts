@@ -1,6 +1,6 @@
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
-import { taskNotFound, Unauthenticated, Unavailable } from "../../domain/protocol/errors.ts"
+import { Unauthenticated, Unavailable } from "../../domain/protocol/errors.ts"
 import { Frame, snapshotFrame } from "../../domain/task/frames.ts"
 import { isUndecided, type TaskFold } from "../../domain/task/fold.ts"
 import { isAtRest, type SendMessageRequest } from "../../domain/protocol/index.ts"
@@ -9,16 +9,34 @@ import type { AcceptMessage } from "./accept.ts"
 import type { Call, StreamingUseCase, UnaryUseCase } from "./call.ts"
 import { feed } from "./feed.ts"
 import type { Ledger } from "../ledger/ledger.ts"
-import { StoreError } from "../../ports/store/task-store.ts"
 import type { OpenTask } from "../ledger/open-task.ts"
 import { weightOfHead } from "../ledger/read.ts"
-import { CurrentReservation, type Reservation } from "../memory-budget.ts"
-import { forCaller } from "./caller-errors.ts"
+import { CurrentReservation, freeBytes, type Reservation } from "../memory-budget.ts"
+import { answerAfter } from "./answer.ts"
 import { positionOf, resumeAt } from "./subscribe.ts"
 import { WaitGroup } from "../../support/wait-group.ts"
 
 const isDecided = (fold: TaskFold) => !isUndecided(fold)
 const hasComeToRest = (fold: TaskFold) => isAtRest(fold.view.status.state)
+
+/** A shorter turn keeps its caller's place in the memory budget, so that a burst of them is taken a few at a time. */
+const longTurn = "1 second"
+
+/** While a long turn runs here, its task counts against `runningBytes`, and so need not hold up the caller's other calls. */
+const awaitHeavy = Effect.fnUntraced(function* (
+  { nodeId }: Ledger,
+  task: OpenTask,
+  isOver: () => boolean,
+  reservation: Reservation
+) {
+  yield* Effect.timeoutOption(task.until(isOver), longTurn)
+  if (isOver()) return
+  reservation.release()
+  yield* task.until(() => {
+    reservation.count("reply", task.fold.claim?.worker === nodeId ? 0 : weightOfHead(task.head))
+    return isOver()
+  })
+})
 
 export interface Sends {
   readonly send: UnaryUseCase<"SendMessage">
@@ -40,7 +58,9 @@ export const makeSend = (ledger: Ledger, accept: AcceptMessage): Sends => {
     ) {
       const accepted = yield* accept(request, call, needsTask)
       const { task } = accepted
-      const ready = task.until(() => isReady(task.fold) || ledger.isClosed())
+      const isOver = () => isReady(task.fold) || ledger.isClosed()
+      const reservation = weightOfHead(task.head) > freeBytes ? yield* CurrentReservation : undefined
+      const ready = reservation ? awaitHeavy(ledger, task, isOver, reservation) : task.until(isOver)
       const { expiresAt } = call.caller
       yield* expiresAt === undefined
         ? ready
@@ -53,33 +73,15 @@ export const makeSend = (ledger: Ledger, accept: AcceptMessage): Sends => {
     (effect) => answering.during(effect)
   )
 
-  /** The message has taken effect, so this waits for memory however long it takes, and holds no task meanwhile. */
-  const answerLater = (taskId: string, weight: number, reservation: Reservation, historyLength?: number) =>
-    reservation.holdEventually("reply", weight).pipe(
-      Effect.andThen(Effect.provideService(ledger.open(taskId), CurrentReservation, undefined)),
-      Effect.mapError(({ message }) => new StoreError({ kind: "in-doubt", message })),
-      forCaller,
-      Effect.flatMap(({ fold }) =>
-        fold.version > 0 ? Effect.succeed(snapshotFrame(fold, historyLength).response) : taskNotFound()
-      ),
-      Effect.scoped
-    )
-
-  const answer = ({ id, head }: OpenTask, reservation: Reservation | undefined, historyLength?: number) => {
-    const weight = weightOfHead(head)
-    return reservation === undefined || reservation.tryHold("reply", weight)
-      ? Effect.succeed(snapshotFrame(head.fold, historyLength).response)
-      : answerLater(id, weight, reservation, historyLength)
-  }
-
   const send: UnaryUseCase<"SendMessage"> = (request, call) => {
     const { returnImmediately, historyLength } = request.configuration ?? {}
-    return Effect.withFiber((fiber) =>
-      acceptUntil(request, call, returnImmediately ? isDecided : hasComeToRest, returnImmediately).pipe(
-        Effect.map(({ task }) => answer(task, fiber.getRef(CurrentReservation), historyLength)),
-        Effect.scoped,
-        Effect.flatten
-      )
+    return answerAfter(
+      ledger,
+      Effect.map(
+        acceptUntil(request, call, returnImmediately ? isDecided : hasComeToRest, returnImmediately),
+        ({ task }) => task
+      ),
+      (fold) => snapshotFrame(fold, historyLength).response
     )
   }
 

@@ -40,5 +40,6 @@ export const subscribe = (ledger: Ledger): StreamingUseCase<"SubscribeToTask"> =
         message: `The task has ended as ${task.fold.view.status.state}: get it instead of subscribing`
       })
     }
+    yield* forCaller(reserveReply(weightOfHead(task.head)))
     return yield* resumeAt(ledger, task, position ?? task.fold.generation)
   })

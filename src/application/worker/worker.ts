@@ -21,7 +21,7 @@ export interface Worker extends Pick<Runs, "handOverAll" | "quiet"> {
   readonly hasPlace: (owner: string) => boolean
   /** Whether a new turn of this owner's would start at once. */
   readonly startsAtOnce: (owner: string) => boolean
-  /** Queues a claim behind a caller's command, if the turn would start at once. It joins that commit, which adds `weight` to the task. */
+  /** Queues a claim to join the commit of a caller's command of this `weight`, if the turn would start at once. */
   readonly claimAtOnce: (task: OpenTask, scope: TaskScope, weight?: number) => void
   /** Says of the weight of one offered task after another whether there is memory to load it. */
   readonly planMemory: () => (weight: number) => boolean

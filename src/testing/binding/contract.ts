@@ -13,7 +13,7 @@ import { errorMessage } from "../../support/text.ts"
 import { card } from "../../transports/client/connect.ts"
 import { Engine } from "../../wiring/engine.ts"
 import { type Report, reportOf, Skipped, verdictOf, Violation } from "../report.ts"
-import { asAnn, asBob, type BindingCheck, Fixture, kitAgent } from "./fixture.ts"
+import { asAnn, asBob, type BindingCheck, Fixture, kitAgent, kitInterceptor } from "./fixture.ts"
 import { refusalChecks } from "./refusals.ts"
 import { taskChecks } from "./tasks.ts"
 
@@ -40,7 +40,7 @@ const attempt = Effect.fnUntraced(function* (
     return yield* new Skipped({ message: `A2A ${version} does not have this` })
   const gate = { reached: Latch.makeUnsafe(), passed: Latch.makeUnsafe() }
   const engine = Layer.provide(
-    Engine.layer(kitAgent(gate), { auth, push, limits, drain: 0 }),
+    Engine.layer(kitAgent(gate), { auth, push, limits, interceptors: [kitInterceptor(gate)], drain: 0 }),
     MemoryStore.layer
   )
   // The agent throws on purpose, which a server would log.

@@ -5,6 +5,7 @@ import * as Effect from "effect/Effect"
 import type * as Latch from "effect/Latch"
 import * as Predicate from "effect/Predicate"
 import * as Stream from "effect/Stream"
+import type { Interceptor } from "../../application/operations/interceptors.ts"
 import type { ServiceParameters } from "../../domain/caller.ts"
 import type { Limits } from "../../domain/limits.ts"
 import type { Message, SendMessageRequest, Task } from "../../domain/protocol/index.ts"
@@ -19,11 +20,32 @@ export const extension = "urn:a2a-ledger:kit"
 export const asAnn = { "x-api-key": `ann-${randomUUID()}` }
 export const asBob = { "x-api-key": `bob-${randomUUID()}` }
 
-/** Where a task that was sent `hold` stops. */
+/** Status messages, metadata, and artifacts that grow and are replaced. */
+export const talk = (turn: Turn) =>
+  Effect.all([
+    turn.status("One", { metadata: { step: 1 } }),
+    turn.artifact("notes", "A", { metadata: { a: 1 } }),
+    turn.append("notes", "B", { metadata: { b: 2 } }),
+    turn.artifact("answer", "draft"),
+    turn.status("Two"),
+    turn.artifact("answer", "C", { lastChunk: true })
+  ])
+
+/** Where the turn of a `hold` stops, and a `linger` before it is accepted. */
 export interface Gate {
   readonly reached: Latch.Latch
   readonly passed: Latch.Latch
 }
+
+const stopAt = ({ reached, passed }: Gate) => Effect.andThen(reached.open, passed.await)
+
+export const kitInterceptor = (gate: Gate): Interceptor => ({
+  SendMessage: (request, call, next) =>
+    Effect.andThen(
+      request.message.parts[0]?.text === "linger" ? stopAt(gate) : Effect.void,
+      next(request, call)
+    )
+})
 
 /** The text of a message says what it does. Any other message is echoed. */
 export const kitAgent = (gate: Gate): Agent => {
@@ -39,16 +61,8 @@ export const kitAgent = (gate: Gate): Agent => {
     fail: (turn) => turn.fail("Failed as asked", "transient"),
     throw: () => Effect.die(new Error("Thrown as asked")),
     reject: (turn) => turn.reject("No"),
-    talk: (turn) =>
-      Effect.all([
-        turn.status("One", { metadata: { step: 1 } }),
-        turn.artifact("notes", "A", { metadata: { a: 1 } }),
-        turn.append("notes", "B", { metadata: { b: 2 } }),
-        turn.artifact("answer", "draft"),
-        turn.status("Two"),
-        turn.artifact("answer", "C", { lastChunk: true })
-      ]),
-    whoami: ({ artifact, caller, tenant, extensions, metadata = {}, acceptedOutputModes = [] }) =>
+    talk,
+    whoami: ({ artifact, caller, tenant, extensions, metadata, acceptedOutputModes }) =>
       artifact("answer", [
         { data: { subject: caller.subject, tenant, extensions, metadata, acceptedOutputModes } }
       ])
@@ -126,10 +140,10 @@ export class Fixture {
     serviceParameters?: ServiceParameters
   ) => Promise<Array<StreamItem>> = (...call) => remaining(this.open(...call))
 
-  /** Waits until a task that was sent `hold` has stopped. */
+  /** Waits until a `hold` or `linger` has stopped. */
   readonly holding = () => Effect.runPromise(this.#gate.reached.await)
 
-  /** Lets the tasks that were sent `hold` go on. */
+  /** Lets them go on. */
   readonly release = () => void this.#gate.passed.openUnsafe()
 
   /** Drops the streams that are still open. */

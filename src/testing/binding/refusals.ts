@@ -85,7 +85,7 @@ export const refusalChecks: ReadonlyArray<BindingCheck> = [
     limits: { transferBytes: 100_000 },
     run: async ({ call, send, holding, release }) => {
       const large = (text: string) => ({ parts: [{ text }, { text: "x".repeat(30_000) }] })
-      const first = outcomeOf(send("", large("hold")))
+      const first = outcomeOf(send("", large("linger")))
       await Promise.race([holding(), first])
       const second = outcomeOf(send("", large("echo")))
       // Another caller's calls begin later and are served, so by their end the second would have been too.

@@ -7,6 +7,7 @@ import { fetchCard } from "../../../src/client.ts"
 import demo from "../../../src/cli/serve/demo.ts"
 import { Agent } from "../../../src/index.ts"
 import { Server } from "../../../src/node.ts"
+import { talk } from "../../../src/testing/binding/fixture.ts"
 import { grpcBinding } from "../../../src/transports/grpc/client.ts"
 import { nodeSender } from "../../../src/transports/http/client/node.ts"
 import { jsonRpcBinding } from "../../../src/transports/jsonrpc/client.ts"
@@ -41,15 +42,7 @@ const acts = {
     Effect.all([turn.append("answer", "before "), gateOf(turn.taskId).await, turn.append("answer", "after")]),
   reply: (turn) => turn.reply("Hello"),
   reject: (turn) => turn.reject("No"),
-  talk: (turn) =>
-    Effect.all([
-      turn.status("One", { metadata: { step: 1 } }),
-      turn.artifact("notes", "A", { metadata: { a: 1 } }),
-      turn.append("notes", "B", { metadata: { b: 2 } }),
-      turn.artifact("answer", "draft"),
-      turn.status("Two"),
-      turn.artifact("answer", "C", { lastChunk: true })
-    ]),
+  talk,
   draft: (turn) => Effect.andThen(turn.artifact("draft", "D"), turn.ask("Go on?")),
   whoami: ({ artifact, caller, tenant, extensions, metadata, acceptedOutputModes }) =>
     artifact("answer", [
