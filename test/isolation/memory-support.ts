@@ -74,8 +74,8 @@ const restRoutes = {
   SubscribeToTask: ({ id }) => ["GET", `tasks/${id}:subscribe`]
 }
 
-const grpcStatuses = { 8: 413, 14: 503 }
-const closeStatuses = { 1009: 413, 1013: 503 }
+const grpcStatuses = { 3: 408, 8: 413, 14: 503 }
+const closeStatuses = { 1006: 408, 1009: 413, 1013: 503 }
 
 export const openSocket = async ({ url }) => {
   const socket = new WebSocket(url.replace("http", "ws"), "a2a.v1", { headers: { "a2a-version": "1.0" } })
@@ -126,6 +126,7 @@ export const bareClients = {
       }
       const stream = session.request(headers).on("error", () => {})
       const [{ "grpc-status": code }] = await once(stream.end(body), "response")
+      if (code) session.destroy()
       return { status: code ? grpcStatuses[code] : 200, read: (enough = Infinity) => reading(stream, enough) }
     }
   },
