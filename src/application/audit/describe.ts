@@ -2,6 +2,7 @@
 import { failureClassOf } from "../../domain/protocol/extensions.ts"
 import { errorLine, type LogEvent, type Wait } from "../../domain/task/events.ts"
 import type { Part } from "../../domain/protocol/index.ts"
+import { clip } from "../../support/text.ts"
 import { brief } from "./finding.ts"
 
 export const words = (...all: ReadonlyArray<string | false | undefined>) => all.filter(Boolean).join(" ")
@@ -14,7 +15,14 @@ const attachment = ({ data, url, raw = "", filename, mediaType }: Part) =>
 export const contentOf = (parts: ReadonlyArray<Part>) =>
   parts.map((part) => part.text ?? attachment(part)).join("")
 
-const quoted = ({ parts }: { readonly parts: ReadonlyArray<Part> }) => brief(contentOf(parts))
+const quoted = ({ parts }: { readonly parts: ReadonlyArray<Part> }) =>
+  clip(
+    parts
+      .slice(0, 40)
+      .map((part) => brief(contentOf([part])))
+      .join(" "),
+    160
+  )
 
 export { errorLine }
 
@@ -27,6 +35,10 @@ const waitVerbs = {
 
 export const waitLine = ({ kind, name, dueAt }: Pick<Wait, "kind" | "name" | "dueAt">) =>
   words(waitVerbs[kind], brief(name), dueAt && `until ${dueAt}`)
+
+/** A callback's URL is a credential, and what operators see gets pasted into tickets. */
+export const holdsCredential = (event: LogEvent) =>
+  event.type === "StepRecorded" && event.name.startsWith("callback:")
 
 /** One short line. */
 export const eventDetails = (event: LogEvent, version: number): string => {
@@ -54,8 +66,7 @@ export const eventDetails = (event: LogEvent, version: number): string => {
       return words(
         event.name,
         `in ${event.millis} ms`,
-        // A callback's URL is a credential, and these lines get pasted into tickets.
-        event.value !== undefined && !event.name.startsWith("callback:") && `= ${brief(event.value)}`
+        event.value !== undefined && !holdsCredential(event) && `= ${brief(event.value)}`
       )
     case "StepStarted":
       return words(event.name, event.undo === "compensate" ? "(can be compensated)" : "(starts a child)")

@@ -1,5 +1,5 @@
 /** Cutting what may be of any length down to what a page can show. */
-import type { Message } from "../../domain/protocol/index.ts"
+import type { Message, Part } from "../../domain/protocol/index.ts"
 import { clip } from "../../support/text.ts"
 import type { Excerpt, Latest } from "./reports.ts"
 
@@ -37,5 +37,12 @@ export const around = <A>(items: ReadonlyArray<A>, index: number, count: number)
   return items.slice(start, start + count)
 }
 
+export const indented = (value: unknown, length: number) =>
+  excerpt([JSON.stringify(value, undefined, 2)], length)
+
+const captionOf = ({ filename, data, url, raw, mediaType = "A file" }: Part) =>
+  filename ?? url ?? (raw === undefined ? JSON.stringify(data) : mediaType)
+
+/** Its first text, or else what it holds instead. */
 export const titleOf = ({ parts }: Message) =>
-  clip(parts.find(({ text }) => text)?.text ?? parts.find(({ filename }) => filename)?.filename ?? "", 160)
+  clip(parts.find(({ text }) => text?.trim())?.text ?? parts.map(captionOf).find(Boolean) ?? "", 160)

@@ -3,17 +3,17 @@ import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
 import type { Part, Task } from "../../domain/protocol/index.ts"
-import { toTask } from "../../domain/task/view.ts"
 import type { Archive } from "../../ports/store/archive.ts"
 import type { PushStore } from "../../ports/store/push-store.ts"
 import type { StoreError, TaskStore } from "../../ports/store/task-store.ts"
 import { auditTask } from "../audit/audit.ts"
-import { AuditError, brief, describeKind, type Finding, noSuchTask } from "../audit/finding.ts"
+import { AuditError, noSuchTask } from "../audit/finding.ts"
 import { pushStatus } from "../push/status.ts"
-import { logReport } from "./log-report.ts"
+import { showFindings } from "./findings.ts"
+import { logReport, shownTask } from "./log-report.ts"
 import type { Reading } from "./reading.ts"
 import { makeReadings } from "./readings.ts"
-import type { AuditReport, ShownFinding, TaskList, TaskReport } from "./reports.ts"
+import type { AuditReport, Extent, TaskList, TaskReport } from "./reports.ts"
 import { type ListFilter, makeTaskList } from "./task-list.ts"
 
 /** A task after an event or at a generation. With neither, or one that is yet to come, it is as it is now. */
@@ -27,7 +27,7 @@ type Answer<A> = Effect.Effect<A, AuditError | StoreError, Archive | TaskStore |
 
 export interface Inspection {
   readonly list: (filter: ListFilter) => Answer<TaskList>
-  readonly report: (moment: TaskMoment) => Answer<TaskReport>
+  readonly report: (moment: TaskMoment, extent: Extent) => Answer<TaskReport>
   /** The whole task, where a report has excerpts. */
   readonly task: (moment: TaskMoment) => Answer<Task>
   /** A file by its number among all those in the task's log. */
@@ -35,16 +35,6 @@ export interface Inspection {
   /** Reads the store afresh, and not the log that is held in memory. */
   readonly audit: (taskId: string) => Answer<AuditReport>
 }
-
-const valueLength = 2_000
-
-const showFinding = ({ kind, path, stored, expected }: Finding): ShownFinding => ({
-  kind,
-  description: describeKind(kind),
-  path,
-  stored: brief(stored, valueLength),
-  expected: brief(expected, valueLength)
-})
 
 const foldAt = (reading: Reading, { version, generation }: TaskMoment) =>
   reading.foldAt(generation === undefined ? version : reading.versionOf(generation))
@@ -57,10 +47,10 @@ export const makeInspection = Effect.fnUntraced(function* (
   return {
     list: yield* makeTaskList,
 
-    report: Effect.fnUntraced(function* (moment: TaskMoment) {
+    report: Effect.fnUntraced(function* (moment: TaskMoment, extent: Extent) {
       const reading = yield* read(moment.taskId)
       return {
-        ...logReport(reading, foldAt(reading, moment)),
+        ...logReport(reading, foldAt(reading, moment), extent),
         notice: reading.notice,
         webhooks: yield* pushStatus(moment.taskId),
         now: yield* Clock.currentTimeMillis
@@ -68,7 +58,7 @@ export const makeInspection = Effect.fnUntraced(function* (
     }),
 
     task: (moment: TaskMoment) =>
-      Effect.map(read(moment.taskId), (reading) => toTask(foldAt(reading, moment).view)),
+      Effect.map(read(moment.taskId), (reading) => shownTask(foldAt(reading, moment))),
 
     file: Effect.fnUntraced(function* (taskId: string, number: number) {
       const file = (yield* read(taskId)).files[number]
@@ -78,8 +68,7 @@ export const makeInspection = Effect.fnUntraced(function* (
     audit: Effect.fnUntraced(function* (taskId: string) {
       const result = yield* auditTask(taskId)
       if (result === undefined) return yield* noSuchTask(taskId)
-      const findings = result.findings.map(showFinding)
-      return { at: yield* Clock.currentTimeMillis, findings }
+      return { at: yield* Clock.currentTimeMillis, findings: showFindings(result.findings) }
     })
   }
 })

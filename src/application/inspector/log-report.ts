@@ -1,18 +1,37 @@
 /** One task at one moment, as the page shows it. */
+import * as Equal from "effect/Equal"
 import { failureClassOf } from "../../domain/protocol/extensions.ts"
+import type { LogEvent, RecordedError } from "../../domain/task/events.ts"
 import { jobOf, type TaskFold } from "../../domain/task/fold.ts"
 import { stateName } from "../../domain/protocol/content.ts"
 import { toTask, withMessage } from "../../domain/task/view.ts"
 import { clip } from "../../support/text.ts"
-import { eventDetails } from "../audit/describe.ts"
+import { eventDetails, holdsCredential } from "../audit/describe.ts"
 import { contentsOf } from "./contents.ts"
-import { around, titleOf } from "./excerpts.ts"
+import { around, excerpt, indented, titleOf } from "./excerpts.ts"
 import type { Reading } from "./reading.ts"
-import type { LogReport, Position } from "./reports.ts"
+import type { Extent, LogReport, Position } from "./reports.ts"
 
 const eventsShown = 21
 
-const describe = (reading: Reading, fold: TaskFold): LogReport => {
+const outcomeCharacters = 2_000
+
+/** A bare reply is no part of a task, and is shown as its last message. */
+export const shownTask = ({ view, reply }: TaskFold) => toTask(reply ? withMessage(view, reply) : view)
+
+/** A stack usually begins with the error's name and message. */
+const errorText = ({ name, message, stack = "", fields, value = fields }: RecordedError) =>
+  [!stack.includes(message) && `${name}: ${message}`, stack, JSON.stringify(value, undefined, 2)]
+    .filter(Boolean)
+    .join("\n")
+
+const outcomeOf = (event: LogEvent | undefined, length: number) => {
+  if (event === undefined || holdsCredential(event)) return undefined
+  if ("error" in event) return excerpt([errorText(event.error)], length)
+  return "value" in event ? indented(event.value, length) : undefined
+}
+
+const describe = (reading: Reading, fold: TaskFold, extent: Extent): LogReport => {
   const { entries, head, timeline } = reading
   const timeOf = (version: number) => Date.parse(entries[version - 1]?.at ?? "") || 0
   const positionOf = ({ version, generation, view }: TaskFold): Position => ({
@@ -23,7 +42,7 @@ const describe = (reading: Reading, fold: TaskFold): LogReport => {
   })
   const opening = entries[0]?.event
   return {
-    ...contentsOf(toTask(fold.reply ? withMessage(fold.view, fold.reply) : fold.view), reading.numberOf),
+    ...contentsOf(shownTask(fold), reading, extent),
     id: head.view.id,
     title: opening?.type === "MessageAccepted" ? titleOf(opening.message) : "",
     contextId: head.view.contextId,
@@ -32,9 +51,10 @@ const describe = (reading: Reading, fold: TaskFold): LogReport => {
     isAtRest: jobOf(head) === undefined || jobOf(head)?.suspended === true,
     head: positionOf(head),
     shown: positionOf(fold),
+    outcome: outcomeOf(entries[fold.version - 1]?.event, extent.characters ?? outcomeCharacters),
     failureClass: failureClassOf(fold.view.status),
     tally: { ...timeline.tally },
-    spans: timeline.near(fold.version),
+    spans: timeline.near(fold.version, extent.spans),
     events: around(entries, fold.version - 1, eventsShown).map(({ version, generation, event }) => ({
       version,
       generation,
@@ -45,13 +65,14 @@ const describe = (reading: Reading, fold: TaskFold): LogReport => {
   }
 }
 
-const lastReports = new WeakMap<Reading, LogReport>()
+const lastReports = new WeakMap<Reading, { readonly key: unknown; readonly report: LogReport }>()
 
 /** A page that is left open asks for the same report again and again. */
-export const logReport = (reading: Reading, fold: TaskFold): LogReport => {
+export const logReport = (reading: Reading, fold: TaskFold, extent: Extent): LogReport => {
+  const key = [reading.head.version, fold.version, extent]
   const last = lastReports.get(reading)
-  if (last?.head.version === reading.head.version && last.shown.version === fold.version) return last
-  const report = describe(reading, fold)
-  lastReports.set(reading, report)
+  if (last && Equal.equals(last.key, key)) return last.report
+  const report = describe(reading, fold, extent)
+  lastReports.set(reading, { key, report })
   return report
 }

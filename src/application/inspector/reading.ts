@@ -23,10 +23,16 @@ const partsOf = (event: LogEvent): ReadonlyArray<Part> => {
   return "status" in event ? (event.status.message?.parts ?? []) : []
 }
 
+/** Whether a part goes on from the one before it. A reset writes again what was streamed. */
+const continues = (event: LogEvent, index: number) =>
+  event.type === "ArtifactUpdated" && (event.reset !== undefined || (event.append === true && index === 0))
+
+const isFile = ({ raw, url, filename }: Part) => url === undefined && (raw ?? filename) !== undefined
+
 export class Reading {
   readonly entries: Array<LogEntry> = []
   readonly timeline = new Timeline()
-  /** Every file in the log, in its order. */
+  /** Every part of the log that has bytes or a name, in its order. */
   readonly files: Array<Part> = []
   head: TaskFold
   /** The size of the commits that it holds. */
@@ -36,6 +42,7 @@ export class Reading {
   readonly #mostBytes: number
   readonly #checkpoints: Array<TaskFold>
   readonly #fileNumbers = new Map<Part, number>()
+  readonly #apart = new Set<Part>()
   readonly #oneReader = Semaphore.makeUnsafe(1)
 
   constructor(taskId: string, mostBytes: number) {
@@ -72,7 +79,14 @@ export class Reading {
     return this.entries.find((entry) => entry.generation >= generation)?.version
   }
 
-  readonly numberOf = (file: Part): number => this.#fileNumbers.get(file) ?? -1
+  numberOf(file: Part): number | undefined {
+    return this.#fileNumbers.get(file)
+  }
+
+  /** Whether a part was sent as one of its own, and not as the next chunk of a stream. */
+  standsApart(part: Part): boolean {
+    return this.#apart.has(part)
+  }
 
   /** Whether it was taken. If not, the notice says why. */
   #takeCommit(commit: Commit): boolean {
@@ -93,8 +107,9 @@ export class Reading {
     this.head = evolve(this.head, entry.event)
     if (this.head.version % eventsPerCheckpoint === 0) this.#checkpoints.push(this.head)
     this.timeline.take(entry.event, Date.parse(entry.at), this.head)
-    for (const part of partsOf(entry.event)) {
-      if (part.raw !== undefined) this.#fileNumbers.set(part, this.files.push(part) - 1)
+    for (const [index, part] of partsOf(entry.event).entries()) {
+      if (isFile(part)) this.#fileNumbers.set(part, this.files.push(part) - 1)
+      if (!continues(entry.event, index)) this.#apart.add(part)
     }
   }
 }

@@ -3,6 +3,18 @@ import type { TaskScope } from "../../domain/caller.ts"
 import type { LogEvent } from "../../domain/task/events.ts"
 import type { PushStatus } from "../push/status.ts"
 
+/** How much of a task a report holds. The page asks for more of what was left out. */
+export interface Extent {
+  readonly messages?: number
+  readonly artifacts?: number
+  /** Of each message and artifact. */
+  readonly parts?: number
+  /** Of each text. */
+  readonly characters?: number
+  /** Of each sort: steps, waits and the rest. */
+  readonly spans?: number
+}
+
 export interface ListedTask {
   readonly id: string
   /** How its first message begins. */
@@ -15,8 +27,10 @@ export interface ListedTask {
 
 export interface TaskList {
   readonly now: number
-  /** Tasks in the store, whatever the filter. */
-  readonly total: number
+  /** On all pages. */
+  readonly matches: number
+  /** The count stopped there. */
+  readonly hasMoreMatches: boolean
   readonly tasks: ReadonlyArray<ListedTask>
   readonly hasOlder: boolean
 }
@@ -35,14 +49,20 @@ export interface Latest<A> {
 }
 
 export type Block =
-  | { readonly kind: "text" | "data"; readonly name: string; readonly text: Excerpt }
+  | {
+      readonly kind: "text" | "data"
+      readonly name: string
+      /** Only one that has a name is a file. */
+      readonly number: number | undefined
+      readonly text: Excerpt
+    }
   | { readonly kind: "link"; readonly name: string; readonly mediaType: string; readonly url: Excerpt }
   | {
       readonly kind: "file"
       readonly name: string
       readonly mediaType: string
       /** Its place among all the files in the task's log. */
-      readonly number: number
+      readonly number: number | undefined
       readonly bytes: number
       readonly isPicture: boolean
       readonly preview: string | undefined
@@ -124,6 +144,8 @@ export interface LogReport extends Contents {
   readonly head: Position
   /** The moment that the contents are of, and that spans and events are chosen around. */
   readonly shown: Position
+  /** The value or the error that the event at `shown` records. */
+  readonly outcome: Excerpt | undefined
   readonly failureClass: string | undefined
   readonly tally: Totals
   readonly spans: ReadonlyArray<Span>
@@ -137,12 +159,21 @@ export interface TaskReport extends LogReport {
   readonly notice: string | undefined
 }
 
+/** Two texts that share their start and their end. */
+export interface Contrast {
+  readonly before: string
+  readonly stored: string
+  readonly expected: string
+  readonly after: string
+}
+
 export interface ShownFinding {
   readonly kind: string
   readonly description: string
   readonly path: string
-  readonly stored: string
-  readonly expected: string
+  readonly values: Contrast
+  /** What is expected follows from a damaged log, so it may be the forgery. */
+  readonly isFromDamagedLog: boolean
 }
 
 export interface AuditReport {

@@ -13,6 +13,9 @@ import type { ListedTask, TaskList } from "./reports.ts"
 
 const tasksPerPage = 50
 
+/** Matches are counted by reading them, at every poll. */
+const mostCounted = 1_000
+
 /** A damaged row may hold anything. */
 const nameOf = (stored: string) => {
   const state = taskStates.find((each) => each === stored)
@@ -22,6 +25,16 @@ const nameOf = (stored: string) => {
 export interface ListFilter extends Pick<BrowseQuery, "state" | "agent" | "tenant" | "before"> {
   /** How a task's id begins, or a whole context id. */
   readonly search?: string | undefined
+}
+
+/** What a search may mean. A context may be named like an id, and a whole id is found whatever the other filters say. */
+const meaningsOf = ({ search, ...filter }: Omit<ListFilter, "before">): Array<Omit<BrowseQuery, "limit">> => {
+  if (search === undefined) return [filter]
+  const id = search.toLowerCase()
+  return [
+    { ...filter, contextId: search },
+    /^[\da-f-]{36}$/.test(id) ? { idPrefix: id } : { ...filter, idPrefix: id }
+  ]
 }
 
 export const makeTaskList = Effect.gen(function* () {
@@ -41,17 +54,23 @@ export const makeTaskList = Effect.gen(function* () {
     timeToLive: (exit) => (Exit.isSuccess(exit) ? Infinity : 0)
   })
 
-  const find = Effect.fnUntraced(function* ({ search, ...filter }: ListFilter) {
-    const query = { ...filter, limit: tasksPerPage + 1 }
-    const byId = yield* archive.browse({ ...query, idPrefix: search?.toLowerCase() })
-    if (search === undefined) return byId
-    // A context may be named like the start of an id.
-    const rows = [...byId, ...(yield* archive.browse({ ...query, contextId: search }))]
-    return [...new Map(rows.map((row) => [row.id, row])).values()].sort((a, b) => (a.id < b.id ? 1 : -1))
+  const find = Effect.fnUntraced(function* ({ before, ...filter }: ListFilter, limit: number) {
+    const found = yield* Effect.forEach(meaningsOf(filter), (query) =>
+      archive.browse({ ...query, before, limit })
+    )
+    const rows = new Map(found.flat().map((row) => [row.id, row]))
+    return [...rows.values()].sort((a, b) => (a.id < b.id ? 1 : -1))
+  })
+
+  const count = Effect.fnUntraced(function* (filter: ListFilter) {
+    if (Object.keys(filter).every((name) => name === "before"))
+      return { matches: yield* archive.count({ after: "" }), hasMoreMatches: false }
+    const { length } = yield* find({ ...filter, before: undefined }, mostCounted + 1)
+    return { matches: Math.min(length, mostCounted), hasMoreMatches: length > mostCounted }
   })
 
   return Effect.fnUntraced(function* (filter: ListFilter) {
-    const rows = yield* find(filter)
+    const rows = yield* find(filter, tasksPerPage + 1)
     const tasks = yield* Effect.forEach(
       rows.slice(0, tasksPerPage),
       ({ id, scope, state, createdAt, generation }) =>
@@ -66,7 +85,7 @@ export const makeTaskList = Effect.gen(function* () {
     )
     return {
       now: yield* Clock.currentTimeMillis,
-      total: yield* archive.count({ after: "" }),
+      ...(yield* count(filter)),
       tasks,
       hasOlder: rows.length > tasksPerPage
     } satisfies TaskList

@@ -9,10 +9,10 @@ import type { Span } from "./reports.ts"
 
 type Growing = { -readonly [K in keyof Span]: Span[K] }
 
-/** Counted apart, so that a crash is not crowded out by the steps around it. */
-const most = { steps: 16, waits: 16, others: 24 }
+const usualSpans = 24
 
-const groupOf: Record<Span["kind"], keyof typeof most> = {
+/** Each group is counted apart, so that a crash is not crowded out by the steps around it. */
+const groupOf: Record<Span["kind"], "steps" | "waits" | "others"> = {
   step: "steps",
   failure: "steps",
   undo: "steps",
@@ -76,23 +76,16 @@ export class Timeline {
   }
 
   /** The spans nearest to an event, with one `more` for each run of the others. */
-  near(version: number): Array<Span> {
+  near(version: number, count = usualSpans): Array<Span> {
     const groups = Map.groupBy(this.#spans, ({ kind }) => groupOf[kind])
-    const kept = new Set([...groups].flatMap(([group, spans]) => nearest(spans, version, most[group])))
+    const kept = new Set([...groups.values()].flatMap((spans) => nearest(spans, version, count)))
     const shown: Array<Span> = []
     let start = 0
     const skipTo = (end: number) => {
-      const [first, middle, last] = [start, (start + end) >> 1, end - 1].map((index) => this.#spans[index])
-      if (end > start && first && middle && last) {
+      const [first, last] = [this.#spans[start], this.#spans[end - 1]]
+      if (end > start && first && last) {
         const label = `${(end - start).toLocaleString("en")} more`
-        shown.push({
-          kind: "more",
-          label,
-          detail: "",
-          version: middle.version,
-          from: first.from,
-          to: last.to
-        })
+        shown.push({ ...first, kind: "more", label, detail: "", to: last.to })
       }
       start = end + 1
     }

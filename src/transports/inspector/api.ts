@@ -12,6 +12,8 @@ const optionalText = Schema.optionalKey(Text)
 const atLeast = (minimum: number) =>
   Schema.NumberFromString.check(Schema.isInt(), Schema.isGreaterThanOrEqualTo(minimum))
 
+const optionalCount = Schema.optionalKey(atLeast(1))
+
 const listQuery = Schema.Struct({
   search: optionalText,
   state: optionalText,
@@ -21,16 +23,26 @@ const listQuery = Schema.Struct({
 })
 const taskQuery = Schema.Struct({
   taskId: Text,
-  version: Schema.optionalKey(atLeast(1)),
-  generation: Schema.optionalKey(atLeast(1))
+  version: optionalCount,
+  generation: optionalCount
+})
+const extentQuery = Schema.Struct({
+  messages: optionalCount,
+  artifacts: optionalCount,
+  parts: optionalCount,
+  characters: optionalCount,
+  spans: optionalCount
 })
 const fileQuery = Schema.Struct({ taskId: Text, number: atLeast(0) })
+
+const bodyOf = ({ raw, text, data }: Part) =>
+  raw === undefined ? (text ?? JSON.stringify(data, undefined, 2)) : Buffer.from(raw, "base64")
 
 /** A file's own name and type are its sender's word, so neither reaches a header unless it is a picture's type. */
 const fileReply = (file: Part): Reply => ({
   status: 200,
   type: (isPicture(file) && file.mediaType) || "application/octet-stream",
-  body: Buffer.from(file.raw ?? "", "base64"),
+  body: bodyOf(file),
   isDownload: true
 })
 
@@ -40,7 +52,7 @@ const route = Effect.fnUntraced(function* (inspection: Inspection, path: string,
     case "api/tasks":
       return json(yield* inspection.list(yield* given(listQuery)))
     case "api/report":
-      return json(yield* inspection.report(yield* given(taskQuery)))
+      return json(yield* inspection.report(yield* given(taskQuery), yield* given(extentQuery)))
     case "api/audit":
       return json(yield* inspection.audit((yield* given(taskQuery)).taskId))
     case "api/task":

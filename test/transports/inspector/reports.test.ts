@@ -17,7 +17,7 @@ describeStores(storeKinds, (kind) => {
 
     const first = await api("tasks")
     const second = await api("tasks", { before: first.tasks.at(-1).id })
-    expect([first.total, first.hasOlder, second.hasOlder]).toEqual([56, true, false])
+    expect([first.matches, first.hasOlder, second.hasOlder]).toEqual([56, true, false])
     expect([...first.tasks, ...second.tasks].map(({ id }) => id)).toEqual(
       [failed, ...others].sort().reverse()
     )
@@ -105,10 +105,10 @@ it("bounds a report, and says how much it left out", async () => {
   expect([head[0], tail[0], head.length + omitted + tail.length]).toEqual(["a", "c", 300_000])
 
   const labels = (await api("report", { taskId, version: 450 })).spans.map(({ label }) => label)
-  expect(labels.slice(-18)).toEqual([
-    "140 more",
-    ...Array.from({ length: 16 }, (_, index) => `step ${140 + index}`),
-    "144 more"
+  expect(labels.slice(-26)).toEqual([
+    "136 more",
+    ...Array.from({ length: 24 }, (_, index) => `step ${136 + index}`),
+    "140 more"
   ])
 })
 
@@ -117,8 +117,46 @@ it("shows a bare reply beside its question", async () => {
     agent: agentThat((turn) => turn.reply("pong"), { mayReply: true })
   })
   await run(engine.send("ping"))
-  const { messages } = await api("report", { taskId: (await api("tasks")).tasks[0].id })
+  const taskId = (await api("tasks")).tasks[0].id
+  const { messages } = await api("report", { taskId })
   expect(messages.items.map(({ blocks }) => blocks.items[0].text.head)).toEqual(["ping", "pong"])
+  expect((await api("task", { taskId })).history.map(({ parts }) => parts[0].text)).toEqual(["ping", "pong"])
+})
+
+it("joins only the text that was streamed", async () => {
+  const parts = [{ text: "Transfer 100" }, { text: "200 is the fee" }]
+  const { api, send } = await inspected({
+    agent: agentThat(
+      Effect.fnUntraced(function* (turn) {
+        yield* turn.artifact("whole", parts)
+        for (const { text } of parts) yield* turn.append("streamed", text)
+      })
+    )
+  })
+  const { messages, artifacts, events } = await api("report", {
+    taskId: await send({ message: message("", { parts }) })
+  })
+  const texts = [...messages.items, ...artifacts.items].map(({ blocks }) =>
+    blocks.items.map(({ text }) => text.head)
+  )
+  const apart = parts.map(({ text }) => text)
+  expect(texts).toEqual([apart, apart, [apart.join("")]])
+  expect(events[0].summary).toContain('"Transfer 100" "200 is the fee"')
+})
+
+it("titles a task without text by what it holds", async () => {
+  const { api, send } = await inspected()
+  for (const parts of [
+    [{ text: " " }, { data: { order: 7 } }],
+    [{ url: "https://example.com/a" }],
+    [{ raw: "AA==", mediaType: "audio/wav" }]
+  ])
+    await send({ message: message("", { parts }) })
+  expect((await api("tasks")).tasks.map(({ title }) => title)).toEqual([
+    "audio/wav",
+    "https://example.com/a",
+    '{"order":7}'
+  ])
 })
 
 it("still audits a task whose log was deleted while it was open", async () => {

@@ -47,7 +47,7 @@ const args = [
   "--no-first-run"
 ]
 
-/** `open` gives a page, whose `requests` are all that it asked for. A script error or a breach of policy fails the test. */
+/** `open` gives a page, whose `asked` are all that it asked for. A script error or a breach of policy fails the test. */
 export const inChromium = (body) => {
   if (executablePath === undefined) {
     const advice = "Chromium is missing: install it (apt-get install chromium), or set CHROMIUM_PATH."

@@ -4,68 +4,73 @@ import { h } from "./dom.ts"
 import { counted, dateTime, number } from "./format.ts"
 import { queryOf } from "./place.ts"
 import { type Answer, ask } from "./watch.ts"
-import { badge, card, note } from "./widgets.ts"
+import { badge, card, note, type Tone } from "./widgets.ts"
 
-const findingView = ({ kind, description, path, stored, expected }: ShownFinding) =>
+const valuesView = ({ values, isFromDamagedLog }: ShownFinding) => {
+  const side = (name: string, tone: Tone, difference: string) => [
+    h("dt", tone, name),
+    h("dd", tone, values.before, h("mark", "", difference), values.after)
+  ]
+  return isFromDamagedLog
+    ? [side("Stored", "plain", values.stored), side("Damaged log", "bad", values.expected)]
+    : [side("Stored", "bad", values.stored), side("Expected", "good", values.expected)]
+}
+
+const findingView = (finding: ShownFinding) =>
   h(
     "article",
     "finding",
-    h("h3", "", h("code", "", path), h("span", "aside", description)),
-    kind !== "newer" &&
-      h(
-        "dl",
-        "",
-        h("dt", "bad", "Stored"),
-        h("dd", "bad", stored),
-        h("dt", "good", "Expected"),
-        h("dd", "good", expected)
-      )
+    h("h3", "", h("code", "", finding.path), h("span", "aside", finding.description)),
+    finding.kind !== "newer" && h("dl", "", valuesView(finding))
   )
 
 export class Audit {
   readonly #onVerdict: () => void
-  #asking = new AbortController()
+  #asking: AbortController | undefined
   /** How long the log was when the audit began. */
-  #version: number | undefined
+  #version = 0
   #answer: Answer<AuditReport> | undefined
 
   constructor(onVerdict: () => void) {
     this.#onVerdict = onVerdict
   }
 
-  get hasFindings(): boolean {
-    return Boolean(this.#answer?.value?.findings.length)
+  /** Audits a task when it is first seen, whenever it has come to rest anew, and until there is a verdict. */
+  keepUp(report: TaskReport): void {
+    const hasMoved = report.isAtRest && report.head.version !== this.#version
+    if (hasMoved || !(this.#asking ?? this.#answer?.value)) void this.run(report)
   }
 
-  /** Audits a task when it is first seen, and whenever it has come to rest anew. */
-  async keepUp({ id, head, isAtRest }: TaskReport): Promise<void> {
-    if (this.#version !== undefined && (this.#version === head.version || !isAtRest)) return
-    this.forget()
-    this.#version = head.version
+  /** The last verdict stays until the next comes, so that the card keeps its size. */
+  async run({ id, head }: TaskReport): Promise<void> {
+    this.#asking?.abort()
     const { signal } = (this.#asking = new AbortController())
+    this.#version = head.version
     const answer = await ask<AuditReport>(`api/audit?${queryOf({ taskId: id })}`, signal)
     if (signal.aborted) return
+    this.#asking = undefined
     this.#answer = answer
     this.#onVerdict()
   }
 
   forget(): void {
-    this.#asking.abort()
-    this.#version = this.#answer = undefined
+    this.#asking?.abort()
+    this.#asking = this.#answer = undefined
   }
 
   badge() {
     const findings = this.#answer?.value?.findings
-    if (findings === undefined) return badge(this.#answer ? "not audited" : "auditing", "plain")
-    if (this.hasFindings && findings.every(({ kind }) => kind === "newer"))
-      return badge("written by a newer version", "plain")
-    return this.hasFindings
-      ? badge(`audit: ${counted(findings.length, "finding")}`, "bad")
-      : badge("audit passed", "good")
+    if (this.#asking) return badge("auditing", "plain")
+    if (findings === undefined) return badge("not audited", "plain")
+    if (findings.length === 0) return badge("audit passed", "good")
+    if (findings.every(({ kind }) => kind === "newer")) return badge("written by a newer version", "plain")
+    const attributes = { id: "to-audit", class: "badge bad" }
+    return h("button", attributes, `audit: ${counted(findings.length, "finding")}`)
   }
 
   card() {
-    return card("Audit", h("button", { id: "audit-again" }, "Run again"), this.#verdict())
+    const again = h("button", { id: "audit-again" }, this.#asking ? "Running…" : "Run again")
+    return card("Audit", again, this.#verdict())
   }
 
   #verdict() {
@@ -77,7 +82,7 @@ export class Audit {
     return h(
       "p",
       { class: "verdict good", title: dateTime(at) },
-      `Hash chain and projections are sound through event ${number(this.#version ?? 0)}.`
+      `Hash chain and projections are sound through event ${number(this.#version)}.`
     )
   }
 }

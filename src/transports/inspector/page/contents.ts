@@ -1,14 +1,9 @@
 /** Messages and artifacts. */
 import type { Block, Excerpt, Latest, TaskReport } from "../../../application/inspector/reports.ts"
 import { type Child, h } from "./dom.ts"
-import { counted, size, unmasked } from "./format.ts"
-import { queryOf } from "./place.ts"
-import { card, note } from "./widgets.ts"
-
-const withGap = ({ head, omitted, tail }: Excerpt, show = (text: string): Child => text) => [
-  show(head),
-  omitted > 0 && [h("span", "gap", `${counted(omitted, "character")} left out`), show(tail)]
-]
+import { counted, size } from "./format.ts"
+import { linkToExtent, queryOf } from "./place.ts"
+import { card, note, withGap } from "./widgets.ts"
 
 /** In indented JSON, a key is the string that begins a line and has a colon behind it. */
 const withKeys = (json: string) =>
@@ -19,13 +14,21 @@ const withKeys = (json: string) =>
 /** Past this a tint for each key is more elements than it is worth. */
 const longestTinted = 2_000
 
-const data = (json: Excerpt) =>
+export const data = (json: Excerpt) =>
   h("pre", "data", withGap(json, json.head.length < longestTinted ? withKeys : undefined))
 
-const each = <A>({ omitted, items }: Latest<A>, noun: string, show: (item: A) => Child) => [
-  omitted > 0 && h("span", "gap", `${counted(omitted, `earlier ${noun}`)} left out`),
-  items.map(show)
-]
+/** How many more items one click shows. */
+const itemsPerClick = 200
+
+const each = <A>(
+  { omitted, items }: Latest<A>,
+  noun: "message" | "artifact" | "part",
+  show: (item: A) => Child
+) => {
+  const more = Math.min(omitted, itemsPerClick)
+  const href = linkToExtent(`${noun}s`, items.length + more)
+  return [omitted > 0 && h("a", { class: "gap", href }, counted(omitted, `earlier ${noun}`)), items.map(show)]
+}
 
 const attachment = (name: string, about: ReadonlyArray<string>, action: Child, body: Child) =>
   h(
@@ -34,7 +37,7 @@ const attachment = (name: string, about: ReadonlyArray<string>, action: Child, b
     h(
       "figcaption",
       "",
-      h("strong", "", unmasked(name) || "Unnamed file"),
+      h("strong", "", name || "Unnamed file"),
       h("span", "aside", about.filter(Boolean).join(" · ")),
       action
     ),
@@ -44,26 +47,32 @@ const attachment = (name: string, about: ReadonlyArray<string>, action: Child, b
 const isWebLink = ({ head, omitted }: Excerpt) =>
   omitted === 0 && /^https?:$/.test(URL.parse(head)?.protocol ?? "")
 
+const saveLink = (href: string, name: string) => h("a", { href, download: name || "file" }, "Save")
+
+const fileUrl = (taskId: string, number: number | undefined) =>
+  `api/file?${queryOf({ taskId, number: number?.toString() })}`
+
 const blockView = (taskId: string, block: Block): Child => {
   switch (block.kind) {
     case "text":
     case "data": {
       const body =
         block.kind === "text" ? h("p", "text", h("span", "", withGap(block.text))) : data(block.text)
-      return block.name ? attachment(block.name, [], undefined, body) : body
+      const { name, number } = block
+      return name ? attachment(name, [], saveLink(fileUrl(taskId, number), name), body) : body
     }
     case "link": {
       const { name, mediaType, url } = block
       const open = isWebLink(url) && h("a", { href: url.head, target: "_blank", rel: "noreferrer" }, "Open")
-      return attachment(name, [mediaType], open, h("pre", "", withGap(url, unmasked)))
+      return attachment(name, [mediaType], open, h("pre", "", withGap(url)))
     }
     case "file": {
       const { name, mediaType, bytes, number, isPicture, preview } = block
-      const href = `api/file?${queryOf({ taskId, number: String(number) })}`
+      const href = fileUrl(taskId, number)
       return attachment(
         name,
         [mediaType, size(bytes)],
-        h("a", { href, download: unmasked(name) || "file" }, "Save"),
+        saveLink(href, name),
         isPicture ? h("img", { src: href, alt: name, loading: "lazy" }) : preview && h("pre", "", preview)
       )
     }
@@ -98,7 +107,7 @@ export const artifactsCard = ({ id, artifacts }: TaskReport) =>
       h(
         "article",
         parts > blocks.items.length ? "artifact streamed" : "artifact",
-        h("h3", "", h("bdi", "", unmasked(name)), h("span", "aside", counted(parts, "part"))),
+        h("h3", "", h("bdi", "", name), h("span", "aside", counted(parts, "part"))),
         description && note(description),
         h("div", "blocks", blocksView(id, blocks))
       )

@@ -1,4 +1,5 @@
 /** Building and updating the document. A string only ever becomes a text node or an attribute's value. */
+import { unmasked } from "./format.ts"
 
 export type Child = Node | string | false | undefined | ReadonlyArray<Child>
 
@@ -6,9 +7,12 @@ type Attributes = Record<string, string | undefined>
 
 const nodesOf = (child: Child): Array<Node> => {
   if (!child) return []
-  if (typeof child === "string") return [new Text(child)]
+  if (typeof child === "string") return [new Text(unmasked(child))]
   return child instanceof Node ? [child] : child.flatMap(nodesOf)
 }
+
+/** The attributes that are for people to read. */
+const captions = new Set(["title", "alt", "download"])
 
 // The page's policy allows no `style` attribute, but does allow the object model.
 const setAttribute = (element: HTMLElement, name: string, value: string) => {
@@ -26,7 +30,7 @@ export const h = (
   for (const [name, value] of Object.entries(
     typeof attributes === "string" ? { class: attributes } : attributes
   )) {
-    if (value) setAttribute(element, name, value)
+    if (value) setAttribute(element, name, captions.has(name) ? unmasked(value) : value)
   }
   element.append(...nodesOf(children))
   return element

@@ -30,9 +30,7 @@ export const size = (bytes: number) => {
   return bytes < 1e6 ? `${(bytes / 1e3).toFixed(1)} kB` : `${(bytes / 1e6).toFixed(1)} MB`
 }
 
-/** Spells out the characters that would hide or reverse a part of a name. */
-export const unmasked = (name: string) =>
-  name.replace(
-    /[\p{Cc}\p{Bidi_Control}]/gu,
-    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`
-  )
+const spelled = (character: string) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`
+
+/** Spells out the characters that would hide or reverse a part of a text. Tabs and line breaks stay. */
+export const unmasked = (text: string) => text.replace(/(?![\t\n\r])[\p{Cc}\p{Bidi_Control}]/gu, spelled)

@@ -1,10 +1,15 @@
 /** All that the page shows follows from its address, so that any view can be linked to. */
+import type { Extent } from "../../../application/inspector/reports.ts"
 
 export const filterNames = ["search", "state", "agent", "tenant"] as const
 
-const names = [...filterNames, "before", "task", "event", "generation"] as const
+export const extentNames = ["messages", "artifacts", "parts", "characters", "spans"] as const
 
-export type Place = { readonly [Name in (typeof names)[number]]?: string | undefined }
+const names = [...filterNames, "before", "view", "task", "event", "generation", ...extentNames] as const
+
+type Name = (typeof names)[number]
+
+export type Place = { readonly [Key in Name]?: string | undefined }
 
 /** Leaves out what is unset or empty. */
 export const queryOf = (values: Record<string, string | undefined>) =>
@@ -24,10 +29,24 @@ export const here = () => current
 
 export const linkTo = (change: Place) => `#${queryOf({ ...current, ...change })}`
 
+/** Those parts of the place. */
+export const only = (kept: ReadonlyArray<Name>): Place =>
+  Object.fromEntries(kept.map((name) => [name, current[name]]))
+
+export const without = (dropped: ReadonlyArray<Name>): Place =>
+  Object.fromEntries(dropped.map((name) => [name, undefined]))
+
+export const linkToExtent = (name: keyof Extent, count: number) => linkTo({ [name]: String(count) })
+
 /** With no event, the task is followed as it grows. */
 export const atEvent = (version?: number): Place => ({ event: version?.toString(), generation: undefined })
 
-export const atTask = (task: string | undefined): Place => ({ task, ...atEvent() })
+export const atTask = (task: string | undefined): Place => ({
+  task,
+  view: undefined,
+  ...atEvent(),
+  ...without(extentNames)
+})
 
 const moves = new EventTarget()
 
@@ -47,6 +66,13 @@ export const move = (change: Place) => {
   writing = window.setTimeout(() => {
     if (location.hash === hash) history.replaceState(null, "", linkTo({}))
   }, 100)
+}
+
+/** A move that Back undoes. */
+export const visit = (change: Place) => {
+  history.replaceState(null, "", linkTo({}))
+  history.pushState(null, "", linkTo(change))
+  arrive({ ...current, ...change })
 }
 
 addEventListener("hashchange", () => arrive(placeInAddress()))

@@ -4,7 +4,7 @@ import type { PushStatus } from "../../../application/push/status.ts"
 import { h } from "./dom.ts"
 import { counted, dateTime, duration, number } from "./format.ts"
 import { atEvent, linkTo } from "./place.ts"
-import { card, isCurrent, note, stateBadge } from "./widgets.ts"
+import { badge, card, isCurrent, note, stateBadge } from "./widgets.ts"
 
 export const eventsCard = ({ events, shown, head, createdAt }: TaskReport) => {
   const line = ({ version, generation, at, type, summary }: EventLine) =>
@@ -48,9 +48,17 @@ export const pushCard = ({ webhooks, head }: TaskReport) => {
     h(
       "article",
       "webhook",
-      h("h3", { title: id }, h("code", "", host), stateBadge(state)),
+      // A webhook that was added late is behind in nothing, though it may never have been sent anything.
+      h(
+        "h3",
+        { title: id },
+        h("code", "", host),
+        state === "up-to-date" ? badge("nothing to send", "plain") : stateBadge(state)
+      ),
       note(
-        `Has generation ${number(delivered)} of ${number(head.generation)}`,
+        delivered < head.generation
+          ? `${counted(head.generation - delivered, "update")} to send`
+          : `Gets what comes after generation ${number(delivered)}`,
         failures > 0 && ` · ${counted(failures, "failure")}`,
         lastError && ` · ${lastError}`,
         gaveUpAt && ` · gave up ${dateTime(Date.parse(gaveUpAt))}`

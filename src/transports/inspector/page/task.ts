@@ -3,12 +3,12 @@ import type { TaskReport } from "../../../application/inspector/reports.ts"
 import { Audit } from "./audit.ts"
 import { artifactsCard, messagesCard, metadataCard } from "./contents.ts"
 import { byId, type Child, h, render } from "./dom.ts"
-import { dateTime } from "./format.ts"
-import { here, linkTo, onMove, queryOf } from "./place.ts"
+import { dateTime, unmasked } from "./format.ts"
+import { atTask, extentNames, here, linkTo, only, onMove, queryOf } from "./place.ts"
 import { eventsCard, pushCard } from "./records.ts"
 import { showReplay } from "./replay.ts"
 import { timelineCard } from "./timeline.ts"
-import { noteProblem, Watch } from "./watch.ts"
+import { isRefusal, Watch } from "./watch.ts"
 import { badge, blank, stateBadge } from "./widgets.ts"
 
 const heading = byId("heading", HTMLElement)
@@ -22,7 +22,7 @@ const headingView = ({ id, title, contextId, scope, createdAt, head, shown, fail
   h(
     "div",
     "headline",
-    h("h1", "", title || "No text"),
+    h("h1", "", title || "Untitled"),
     head.version > 0 && stateBadge(shown.state),
     failureClass && badge(failureClass, "plain"),
     audit.badge(),
@@ -55,22 +55,22 @@ const headingView = ({ id, title, contextId, scope, createdAt, head, shown, fail
 
 const bodyView = (task: TaskReport) => [
   task.notice && h("p", "notice", task.notice),
-  audit.hasFindings && audit.card(),
-  task.head.version > 0 && [
-    timelineCard(task),
-    h(
-      "div",
-      "columns",
-      h("div", "", messagesCard(task), artifactsCard(task), metadataCard(task)),
-      h("div", "", !audit.hasFindings && audit.card(), pushCard(task), eventsCard(task))
-    )
-  ]
+  task.head.version === 0
+    ? audit.card()
+    : [
+        timelineCard(task),
+        h(
+          "div",
+          "columns",
+          h("div", "", messagesCard(task), artifactsCard(task), metadataCard(task)),
+          h("div", "", audit.card(), pushCard(task), eventsCard(task))
+        )
+      ]
 ]
 
 const draw = () => {
   if (report === undefined) return
-  void audit.keepUp(report)
-  document.title = `${report.title || report.id} · a2a-ledger`
+  document.title = `${unmasked(report.title) || report.id} · a2a-ledger`
   render(heading, headingView(report))
   showReplay(report)
   render(body, bodyView(report))
@@ -88,10 +88,9 @@ const drawBlank = (content: Child) => {
 const audit = new Audit(draw)
 
 const watch = new Watch<TaskReport>((answer) => {
-  const isRefused = "problem" in answer && (answer.status === 400 || answer.status === 404)
-  noteProblem(watch, "problem" in answer && !isRefused ? answer.problem : undefined)
-  if (isRefused) return drawBlank(blank("Nothing to show", answer.problem))
-  report = answer.value ?? report
+  if ("problem" in answer) return isRefusal(answer) && drawBlank(blank("Nothing to show", answer.problem))
+  report = answer.value
+  audit.keepUp(report)
   draw()
 })
 
@@ -122,22 +121,27 @@ const welcome = () =>
   )
 
 const follow = () => {
-  const { task, event, generation } = here()
+  const { task, view, event, generation } = here()
+  // A narrow page has room for the list or for what was chosen from it.
+  document.body.classList.toggle("chosen", Boolean(task ?? view))
+  byId("back", HTMLAnchorElement).href = linkTo(atTask(undefined))
   if (task !== openId || task === undefined) {
     openId = task
     watch.stop()
-    noteProblem(watch, undefined)
     drawBlank(task ? h("div", "blank late", "Reading the log…") : welcome())
   }
-  if (task) watch.follow(`api/report?${queryOf({ taskId: task, version: event, generation })}`)
+  if (task)
+    watch.follow(`api/report?${queryOf({ taskId: task, version: event, generation, ...only(extentNames) })}`)
   // Its links hold the filters.
   draw()
 }
 
 export const startTask = () => {
-  body.addEventListener("click", ({ target }) => {
-    if (!(target instanceof Element && target.id === "audit-again")) return
-    audit.forget()
+  addEventListener("click", ({ target }) => {
+    const id = target instanceof Element && target.id
+    if (id === "to-audit") byId("audit-again", HTMLElement).scrollIntoView({ block: "center" })
+    if (id !== "audit-again" || report === undefined) return
+    void audit.run(report)
     draw()
   })
   onMove(follow)

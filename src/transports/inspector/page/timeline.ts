@@ -1,12 +1,16 @@
 /** A task's spans as bars on one axis. */
 import type { Span, TaskReport } from "../../../application/inspector/reports.ts"
+import { data } from "./contents.ts"
 import { h } from "./dom.ts"
 import { counted, duration } from "./format.ts"
-import { atEvent, linkTo } from "./place.ts"
-import { card } from "./widgets.ts"
+import { atEvent, linkTo, linkToExtent } from "./place.ts"
+import { card, isCurrent } from "./widgets.ts"
 
 /** A day's wait for an answer would leave no room for the work, so a pause is drawn no longer than this share of it. */
 const longestPause = 0.3
+
+/** How many more spans of each sort one click shows. */
+const spansPerClick = 200
 
 const axisOf = ({ spans, createdAt, head, now }: TaskReport) => {
   const end = Math.max(head.at, ...spans.map(({ to = now }) => to))
@@ -32,18 +36,23 @@ const axisOf = ({ spans, createdAt, head, now }: TaskReport) => {
 }
 
 export const timelineCard = (report: TaskReport) => {
-  const { spans, tally, shown, head, now, createdAt } = report
+  const { spans, tally, outcome, shown, head, now, createdAt } = report
   const { end, shareAt } = axisOf(report)
   const isPast = shown.version < head.version
 
-  const row = ({ kind, label, detail, version, from, to }: Span) =>
+  const chosen =
+    outcome && spans.findLast(({ kind, version }) => version === shown.version && kind !== "more")
+
+  const row = ({ kind, label, detail, version, from, to }: Span, isChosen: boolean) =>
     h(
       "a",
       {
         id: `${kind}-${version}`,
         class: `span ${kind}${version > shown.version ? " ahead" : ""}${to === undefined ? " open" : ""}`,
-        href: linkTo(atEvent(version)),
-        title: `${label} ${detail}`.trim()
+        href:
+          kind === "more" ? linkToExtent("spans", spans.length + spansPerClick) : linkTo(atEvent(version)),
+        title: `${label} ${detail}`.trim(),
+        ...isCurrent(isChosen)
       },
       h("span", "label", h("bdi", "", label), detail && h("small", "", detail)),
       h("span", "track", h("i", { style: `--from: ${shareAt(from)}; --to: ${shareAt(to ?? now)}` })),
@@ -62,7 +71,7 @@ export const timelineCard = (report: TaskReport) => {
     h(
       "div",
       "timeline",
-      spans.map(row),
+      spans.map((span) => [row(span, span === chosen), span === chosen && outcome && data(outcome)]),
       isPast && h("div", { class: "cursor", style: `--at: ${shareAt(shown.at)}` })
     )
   )

@@ -1,10 +1,13 @@
+/** The small pieces that every view is made of. */
+import type { Excerpt } from "../../../application/inspector/reports.ts"
 import { type Child, h } from "./dom.ts"
+import { counted } from "./format.ts"
+import { linkToExtent } from "./place.ts"
 
 export type Tone = "good" | "bad" | "busy" | "waiting" | "plain"
 
 const tones = new Map<string, Tone>([
   ["completed", "good"],
-  ["up-to-date", "good"],
   ["failed", "bad"],
   ["rejected", "bad"],
   ["gave-up", "bad"],
@@ -32,7 +35,19 @@ export const card = (title: string, aside: Child, ...body: Array<Child>) =>
 
 export const note = (...text: Array<Child>) => h("p", "note", text)
 
-export const blank = (title: string, ...advice: Array<Child>) =>
-  h("div", "blank", h("h2", "", title), note(advice))
+export const blank = (title: string, advice: Child, example?: Child) =>
+  h("div", "blank", h("h2", "", title), note(advice), example)
+
+/** A text, with a link to its middle if that is left out. */
+export const withGap = ({ head, omitted, tail }: Excerpt, show = (text: string): Child => text) => {
+  const href = linkToExtent("characters", head.length + omitted + tail.length)
+  return [
+    show(head),
+    omitted > 0 && [h("a", { class: "gap", href }, `Show ${counted(omitted, "more character")}`), show(tail)]
+  ]
+}
+
+/** A line for a shell. One click selects it. */
+export const command = (line: string) => h("pre", "command", line)
 
 export const isCurrent = (current: boolean) => ({ "aria-current": current ? "true" : undefined })

@@ -1,16 +1,22 @@
 import { readFileSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { text } from "node:stream/consumers"
+import * as Effect from "effect/Effect"
 import { expect, it, onTestFinished } from "vitest"
-import { filePart } from "../../../src/index.ts"
-import { sendRequest, startWebhook } from "../../application/push/support.ts"
-import { query } from "../../support/databases.ts"
-import { command, root, scratch, serve, spawnNode, sqliteStore } from "../../support/process.ts"
-import { message, pieces, result } from "../../support/rpc.ts"
-import { inChromium, inspected } from "./support.ts"
+import { Agent, filePart } from "../../../../src/index.ts"
+import { sendRequest, startWebhook } from "../../../application/push/support.ts"
+import { query } from "../../../support/databases.ts"
+import { command, root, scratch, serve, spawnNode, sqliteStore } from "../../../support/process.ts"
+import { message, pieces, result } from "../../../support/rpc.ts"
+import { inChromium, inspected } from "../support.ts"
 
 const pixel =
   "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
+
+const saved = async (page, link) => {
+  const [download] = await Promise.all([page.waitForEvent("download"), link.click()])
+  return [download.suggestedFilename(), await text(await download.createReadStream())]
+}
 
 inChromium((open) => {
   it("follows the store, filters it, and says when it is empty or gone", async () => {
@@ -28,6 +34,8 @@ inChromium((open) => {
     await send({ message: message("this", { taskId }) })
     await page.shows(".headline .badge").toEqual(["completed", "audit passed"])
     await page.shows(".span.turn bdi").toEqual(["Turn 1", "Turn 2"])
+    await page.shows(".outdated .title").toEqual(["ask"])
+    await page.locator("h1").hover()
     await page.getByText("Clear the filters").click()
     await page.shows("#tasks .title").toEqual(["ask", "fail"])
 
@@ -74,7 +82,7 @@ inChromium((open) => {
       { data: { [markup]: markup } },
       { url: " JavaScript:document.title='ran'", filename: markup },
       { url: `${url}elsewhere.png`, mediaType: "image/png", filename: "link" },
-      filePart(Buffer.from(svg), { mediaType: "image/svg+xml", filename: "../../a\u202Egnp.svg" }),
+      filePart(Buffer.from(svg), { mediaType: "image/svg+xml", filename: "../../../a\u202Egnp.svg" }),
       { raw: pixel, mediaType: "image/png", filename: "pixel.png" }
     ]
     const page = await open(
@@ -84,7 +92,7 @@ inChromium((open) => {
     await page.shows(".artifact .data").toEqual([JSON.stringify(parts[1].data, undefined, 2)])
     await page
       .shows(".artifact figure strong")
-      .toEqual([markup, "link", "../../a\\u202egnp.svg", "pixel.png"])
+      .toEqual([markup, "link", "../../../a\\u202egnp.svg", "pixel.png"])
     await page.shows(".artifact figure pre").toEqual([parts[2].url, parts[3].url, svg])
     expect(await page.locator("main :is(script, svg, iframe, img:not([alt='pixel.png']))").count()).toBe(0)
     expect(await page.locator(".artifact a").evaluateAll((links) => links.map((a) => a.protocol))).toEqual(
@@ -93,14 +101,97 @@ inChromium((open) => {
     await page.locator(".artifact img").scrollIntoViewIfNeeded()
     await expect.poll(() => page.locator(".artifact img").evaluate((image) => image.naturalWidth)).toBe(1)
 
-    const [download] = await Promise.all([
-      page.waitForEvent("download"),
-      page.getByText("Save", { exact: true }).first().click()
+    expect(await saved(page, page.getByText("Save", { exact: true }).first())).toEqual([
+      expect.stringMatching(/^[^/\\\u202E]+\.svg$/),
+      svg
     ])
-    expect(download.suggestedFilename()).toMatch(/^[^/\\\u202E]+\.svg$/)
-    expect(await text(await download.createReadStream())).toBe(svg)
     expect(await page.title()).toBe(`${markup} · a2a-ledger`)
     expect(page.asked.filter((asked) => !asked.startsWith(url) || asked.includes("elsewhere"))).toEqual([])
+  })
+
+  it("spells out characters that reverse text, and saves named text and data", async () => {
+    const { url, send } = await inspected()
+    const parts = [
+      { text: "Pay \u202E001" },
+      { text: "a\u202Eb", filename: "notes.txt" },
+      { data: { sum: "\u2067" }, filename: "order.json" }
+    ]
+    const page = await open(`${url}#task=${await send({ message: message("", { parts }) })}`)
+    await page.shows("h1, #tasks .title").toEqual(Array(2).fill("Pay \\u202e001"))
+    expect(await page.content()).not.toMatch(/\p{Bidi_Control}/u)
+    const links = page.locator(".message.user").getByText("Save")
+    expect(await saved(page, links.first())).toEqual(["notes.txt", parts[1].text])
+    expect(await saved(page, links.last())).toEqual([
+      "order.json",
+      JSON.stringify(parts[2].data, undefined, 2)
+    ])
+  })
+
+  it("opens whatever it left out, without leaving the moment", async () => {
+    const long = "0123456789".repeat(2_000)
+    const run = Effect.fnUntraced(function* (turn) {
+      for (let index = 0; index < 40; index++) {
+        yield* turn.status(`status ${index}`)
+        yield* turn.step(
+          `step ${index}`,
+          Effect.as(turn.artifact(`artifact ${index}`, "a"), index ? index : long)
+        )
+      }
+      yield* turn.artifact(
+        "rows",
+        Array.from({ length: 30 }, (_, index) => ({ data: index }))
+      )
+    })
+    const { url, send } = await inspected({ agent: Agent.make({ name: "A", description: "", run }) })
+    const page = await open(`${url}#task=${await send(long)}`)
+    for (const [link, items, count] of [
+      ["16 more", ".span.step", 40],
+      ["11 earlier messages", ".message", 41],
+      ["21 earlier artifacts", ".artifact", 41],
+      ["6 earlier parts", ".artifact .data", 30]
+    ]) {
+      await page.getByText(link, { exact: true }).click()
+      await page.shows(items).toHaveLength(count)
+    }
+    expect(await page.locator("#latest").isDisabled()).toBe(true)
+
+    await page.locator(".span.step").first().click()
+    await page.locator(".timeline .gap").click()
+    await page.shows(".timeline .data, .message.user .text").toEqual([`"${long}"`, long])
+  })
+
+  it("does not call a webhook that was never sent anything up to date", async () => {
+    const { url, send, engine, run } = await inspected({ push: { allowPrivate: true } })
+    const [hook, taskId] = [await startWebhook(), await send("ask")]
+    await run(engine.createPushConfig({ taskId, url: hook.url }))
+    const page = await open(`${url}#task=${taskId}`)
+    await page
+      .shows(".webhook :is(.badge, .note)")
+      .toEqual(["nothing to send", "Gets what comes after generation 3"])
+  })
+
+  it("shows where a long text was edited, and never a forged log as what is expected", async () => {
+    const store = sqliteStore()
+    const { url, send } = await inspected({ store })
+    const taskId = await send(`${"x".repeat(3_000)} pay 100 now`)
+    const page = await open(`${url}#task=${taskId}`)
+    await page.shows(".headline .badge").toContain("audit passed")
+    const edit = (table, from, to) =>
+      query(store, `UPDATE a2a_${table} SET body = replace(body, 'pay ${from}', 'pay ${to}')`)
+    const again = page.locator("#audit-again")
+    await again.scrollIntoViewIfNeeded()
+    const { y } = await again.boundingBox()
+
+    await edit("snapshots", 100, 900)
+    await again.click()
+    await page.shows(".finding:last-child :is(dt, mark)").toEqual(["Stored", "9", "Expected", "1"])
+    expect((await again.boundingBox()).y).toBe(y)
+
+    await edit("snapshots", 900, 100)
+    await edit("commits", 100, 700)
+    await again.click()
+    await page.shows(".finding:last-child :is(dt, mark)").toEqual(["Stored", "1", "Damaged log", "7"])
+    expect(await page.locator(".finding .good").count()).toBe(0)
   })
 
   it("shows a failing webhook without its secrets", async () => {
