@@ -69,7 +69,9 @@ export interface CardFetch<A, E> {
   readonly isWorthRetrying: (error: E, mustGoOn: boolean) => boolean
 }
 
+export type AwaitCard = <A, E>(card: CardFetch<A, E>) => Effect.Effect<A, E>
+
 /** Set in a turn, which waits for an agent that is out of reach. */
-export const AwaitCard = Context.Reference<
-  (<A, E>(card: CardFetch<A, E>) => Effect.Effect<A, E>) | undefined
->("a2a-ledger/AwaitCard", { defaultValue: () => undefined })
+export const AwaitCard = Context.Reference<AwaitCard | undefined>("a2a-ledger/AwaitCard", {
+  defaultValue: () => undefined
+})

@@ -7,6 +7,7 @@ import * as Exit from "effect/Exit"
 import * as Scope from "effect/Scope"
 import { isValueSchema } from "../../application/worker/turn/outcomes.ts"
 import type { Agent } from "../../ports/agent/agent.ts"
+import { AwaitCard } from "../../ports/agent/delegation.ts"
 import type { StepOptions, StepWork } from "../../ports/agent/steps.ts"
 import { type Turn, TurnFailure } from "../../ports/agent/turn.ts"
 import { CurrentWork, OnEffect, parking, type Work } from "./work.ts"
@@ -80,6 +81,12 @@ export const spyOn = <R>(
       )
     })
 
+  /** Another agent works in real time, whatever timers the engine keeps while it waits for that. */
+  const asRealWork: WorkWrapper = (call) => asWork(() => Effect.provideService(call, CurrentWork, undefined))
+
+  const spyOnCards = (awaitCard: AwaitCard | undefined): AwaitCard | undefined =>
+    awaitCard && ((card) => asRealWork(awaitCard(card)))
+
   /** The steps that have been asked for and have not returned, each with the work that it is inside. */
   const calls = new Set<{ readonly outer: Work | undefined }>()
 
@@ -135,8 +142,17 @@ export const spyOn = <R>(
     const stream: Turn["stream"] = (name, ...rest) =>
       asStep(name, (asItsWork) => asItsWork(turn.stream(name, ...rest)))
 
+    const delegate: Turn["delegate"] = (...given) => {
+      canBeUndone = true
+      return Effect.map(asRealWork(turn.delegate(...given)), (child) => ({
+        ...child,
+        result: asRealWork(child.result)
+      }))
+    }
+
     const spied = new Proxy(turn, {
       get: (target, name) => {
+        if (name === "delegate") return delegate
         const member: unknown =
           name === "step" ? step : name === "stream" ? stream : Reflect.get(target, name)
         const action = [...endings, ...emissions, ...waits].find((known) => known === name)
@@ -155,8 +171,9 @@ export const spyOn = <R>(
 
     // The agent's finalizers are watched too, unless the engine would keep them back for its compensations.
     const scoped = Effect.flatMap(Effect.flatMap(Effect.scope, Scope.fork), (scope) =>
-      Effect.onExit(Scope.provide(agent.run(spied), scope), (exit) =>
-        canBeUndone && Exit.isFailure(exit) ? Effect.void : Scope.close(scope, exit)
+      Effect.onExit(
+        Scope.provide(Effect.updateService(agent.run(spied), AwaitCard, spyOnCards), scope),
+        (exit) => (canBeUndone && Exit.isFailure(exit) ? Effect.void : Scope.close(scope, exit))
       )
     )
     return watched(

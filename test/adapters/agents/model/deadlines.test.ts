@@ -90,7 +90,12 @@ it("holds to a no, though the rule has changed its mind while the turn was suspe
     })
   )
   const agent = fromModel({ name: "Shop", description: "Sells", toolkit, questionTimeout: "1 day" })
-  const handlers = toolkit.toLayer({ refund: () => Effect.sync(() => void state.calls++) })
+  const handlers = toolkit.toLayer({
+    refund: () =>
+      Effect.sync(() => {
+        state.calls++
+      })
+  })
   const started = await converse(agent, [refund, ok], handlers)
   const { id } = await started.send("Refund it")
   await expect.poll(async () => (await logOf(started, id)).at(-1).type).toBe("Suspended")

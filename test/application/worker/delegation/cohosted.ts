@@ -1,4 +1,5 @@
 /** An agent that is its own child, for real processes. `CHILD_URL` is where it is reached. */
+import { once } from "node:events"
 import { appendFileSync } from "node:fs"
 import { connect, textOf } from "a2a-ledger/client"
 import { agent } from "a2a-ledger/promise"
@@ -8,11 +9,11 @@ const { CHILD_URL, NOTES } = process.env
 export default agent({
   name: "Cohosted",
   description: "Delegates what follows a first word",
-  onCrash: "resume",
+  onCrash: process.env.ON_CRASH ?? "resume",
   async run(turn) {
     const [word, ...rest] = turn.text.split(" ")
     if (word === "echo") return rest.join(" ")
-    if (word === "hold") return turn.waitFor("never")
+    if (word === "hold") return once(turn.signal, "abort").then(() => "aborted")
     if (word === "draining") {
       await turn.status("Ready")
       if (process.env.IS_FIRST)

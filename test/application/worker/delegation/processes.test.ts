@@ -9,7 +9,7 @@ import office from "../../../fixtures/format-1/delegating/agent.ts"
 import { listen, startEngine } from "../../../support/engine.ts"
 import { scratch, serve, sqliteStore } from "../../../support/process.ts"
 import { clientOf } from "../../client/support.ts"
-import { begin, comesTo, ended, parentOf, until } from "./support.ts"
+import { begin, comesTo, ended, parentOf, startChild, until } from "./support.ts"
 
 const freePort = async () => {
   const server = createServer().listen(0, "127.0.0.1")
@@ -48,18 +48,32 @@ const statesOf = async (client) => (await client.list()).tasks.map(({ status }) 
 
 it("cancels parent and child after kill -9, a restart and a cancel within the lease", async () => {
   const { url, start, canceled } = await cohost()
-  const first = await start(["--lease", "3s"])
+  const first = await start(["--lease", "2s"])
   const client = await clientOf(url)
   const { id } = (await client.start("relay hold")).task
   await until(async () => textOf(await client.get({ id })).startsWith("Relaying"))
   await first.stop("SIGKILL")
-  await start(["--lease", "3s"])
+  await start(["--lease", "2s"])
   await client.cancel({ id })
   await until(() => canceled().length === 2)
   expect([await statesOf(client), canceled()]).toEqual([
     Array(2).fill("TASK_STATE_CANCELED"),
     expect.arrayContaining([id])
   ])
+})
+
+it("cancels the child of an agent that does not resume, after kill -9", async () => {
+  const child = await startChild()
+  const { url, start } = await cohost()
+  const startParent = () => start(["--lease", "300ms"], { CHILD_URL: child.url, ON_CRASH: "fail" })
+  const first = await startParent()
+  const client = await clientOf(url)
+  const { id } = (await client.start("relay hold")).task
+  await until(async () => textOf(await client.get({ id })).startsWith("Relaying"))
+  await first.stop("SIGKILL")
+  await startParent()
+  await until(async () => (await child.state()) === "TASK_STATE_CANCELED")
+  expect(await statesOf(client)).toEqual(["TASK_STATE_FAILED"])
 })
 
 it("hands over a parent that delegates to its own node while that drains", async () => {

@@ -218,6 +218,15 @@ it("passes the agent kit, crashed after every commit", async () => {
   expect(report.verdicts.find(({ check }) => check === "resumes").outcome).toBe("passed")
 })
 
+it("stops the agent kit's clock while a real child works", async () => {
+  const child = await startChild()
+  const rest = (turn, { result }) =>
+    Effect.raceFirst(result, Effect.andThen(turn.sleep("deadline", "1 second"), turn.fail("Late")))
+  const options = { messages: ["sleep 100"], realTime: "20 seconds" }
+  const { task } = await Effect.runPromise(runAgent(parentOf(child.url, {}, rest), options))
+  expect(task.status.state).toBe("TASK_STATE_COMPLETED")
+})
+
 it("polls some hundred times for a child that takes three days and fails every fifth call", async () => {
   const days = 3 * 86_400_000
   const polls = []
@@ -232,7 +241,7 @@ it("polls some hundred times for a child that takes three days and fails every f
   }
   const bindings = [{ protocolBinding: "SLOW", versions: ["1.0"], open: () => Effect.succeed(transport) }]
   const parent = parentOf(cardFor("slow:", { binding: "SLOW" }), { bindings })
-  const { task } = await Effect.runPromise(runAgent(parent, { messages: ["go"] }))
+  const { task } = await Effect.runPromise(runAgent(parent, { messages: ["go"], realTime: 0 }))
   expect(task.status.state).toBe("TASK_STATE_COMPLETED")
   expect(polls.length).toBeLessThan(120)
   expect(polls.at(-1) - days).toBeLessThanOrEqual(2 * 3_600_000)
