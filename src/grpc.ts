@@ -36,9 +36,10 @@ export class GrpcServer extends Context.Service<GrpcServer, { readonly address: 
 const listen = Effect.fnUntraced(function* (options: GrpcServerOptions) {
   const { host = "127.0.0.1", v03 = true } = options
   if (options.tls) yield* checkTls(options.tls)
-  yield* isExposed(yield* Gateway, host, options.allowAnonymous)
+  const gateway = yield* Gateway
+  yield* isExposed(gateway, host, options.allowAnonymous)
   const engine = yield* Engine
-  const { port } = yield* serveGrpc({
+  const { port, stopListening } = yield* serveGrpc({
     ...options,
     host,
     v03,
@@ -52,6 +53,6 @@ const listen = Effect.fnUntraced(function* (options: GrpcServerOptions) {
   })
   const address: string = authorityOf(host, port)
   // Added last, so run first: turns drain and streams end while the server can still answer.
-  yield* Effect.addFinalizer(() => engine.shutdown)
+  yield* Effect.addFinalizer(() => Effect.all([gateway.drain, stopListening, engine.shutdown]))
   return { address }
 })

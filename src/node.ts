@@ -81,6 +81,7 @@ const listen = Effect.fnUntraced(function* (options: ServerOptions) {
 
   // HTTP comes last, so that no card is served before the other bindings' ports are known.
   let grpcAddress: string | undefined
+  let stopGrpc: Effect.Effect<void> = Effect.void
   if (options.grpcPort !== undefined) {
     const { serveGrpc } = yield* Effect.promise(() => import("./transports/grpc/server.ts"))
     const grpc = yield* serveGrpc({
@@ -91,6 +92,7 @@ const listen = Effect.fnUntraced(function* (options: ServerOptions) {
       interfaces: (hostname, tenant) => interfaces(tenant, hostname)
     })
     grpcAddress = authorityOf(host, grpc.port)
+    stopGrpc = grpc.stopListening
     offers.push({
       protocolBinding: bindingNames.grpc,
       versions: ["1.0", "0.3"],
@@ -106,11 +108,12 @@ const listen = Effect.fnUntraced(function* (options: ServerOptions) {
     },
     ...(yield* openBindings(options.bindings ?? [], { gateway, host, tls, interfaces, allowsPage }))
   )
-  port = yield* serveHttp(mount, { host, port, tls, keepAlive })
+  const http = yield* serveHttp(mount, { host, port, tls, keepAlive })
+  port = http.port
   // On every address at once, only a request's own socket can tell which of them is in use.
   gateway.reachedAt(/^[0.:]*$/.test(host) ? undefined : url())
   // Added last, so run first: turns drain and streams end while the server can still answer.
-  yield* Effect.addFinalizer(() => engine.shutdown)
+  yield* Effect.addFinalizer(() => Effect.all([gateway.drain, http.stopListening, stopGrpc, engine.shutdown]))
   return { url: url(), grpcAddress }
 })
 

@@ -26,15 +26,13 @@ import { makeSignal, type SendSignal } from "./operations/signal.ts"
 import { hostAgent, versionsOf } from "./worker/agents.ts"
 import { Backlog } from "./worker/backlog.ts"
 import { makeWorker } from "./worker/worker.ts"
-import { waitAtMost } from "../support/interruption.ts"
+import { watchStranded } from "./worker/stranded.ts"
+import { makeShutdown } from "./shutdown.ts"
 
 export type UnaryUseCases = {
   readonly [Name in Exclude<UnaryName, "GetExtendedAgentCard">]: UnaryUseCase<Name>
 }
 export type StreamingUseCases = { readonly [Name in StreamingName]: StreamingUseCase<Name> }
-
-/** How long the last commits get when a node stops. Past it, its lease runs out as after a crash. */
-const handOverMillis = 3_000
 
 export interface Node {
   readonly settings: Settings
@@ -44,7 +42,10 @@ export interface Node {
   readonly signal: SendSignal
   readonly reachedAt: Address["announce"]
   readonly isReady: () => boolean
-  /** Stops taking messages, drains, hands over and ends the streams. Closing the scope does this too. */
+  readonly isStopping: () => boolean
+  /** The first half of `shutdown`, after which a server should take no new connection. */
+  readonly drain: Effect.Effect<void>
+  /** Drains, hands over, lets the last sends end and ends the streams. Closing the scope does this too. */
   readonly shutdown: Effect.Effect<void>
 }
 
@@ -60,13 +61,18 @@ export const makeNode = Effect.fnUntraced(function* <R>(
   const address = yield* makeAddress(options)
 
   const ledger = yield* makeLedger(limits)
-  const lease = yield* holdLease(ledger.nodeId, settings.leaseMillis, versions)
+  const lease = yield* holdLease(ledger, settings.leaseMillis, versions)
   const backlog = new Backlog()
   const worker = yield* makeWorker({ ledger, agents, backlog, settings, callbackBase: address.settled })
-  if (settings.runsTurns) yield* findWork({ ledger, worker, backlog, lease, versions, settings })
+  const { failStranded } = settings.runsTurns
+    ? yield* findWork({ ledger, worker, backlog, lease, versions, settings })
+    : { failStranded: Effect.void }
+  yield* watchStranded([...agents.keys()], settings, failStranded)
   yield* keepPurging([...agents.keys()], options.retention)
   const push = yield* startPush(ledger, hosted, settings, pushSetup)
-  const sends = makeSend(ledger, yield* makeAccept(ledger, worker, push, settings, address))
+  const shutdown = yield* makeShutdown(ledger, worker, lease, settings)
+  const accept = yield* makeAccept(ledger, worker, push, settings, address, shutdown)
+  const sends = makeSend(ledger, accept, shutdown.sends)
 
   const { gauge } = yield* Telemetry
   if (gauge) {
@@ -80,19 +86,7 @@ export const makeNode = Effect.fnUntraced(function* <R>(
     )
   }
 
-  const shutdown = yield* Effect.cached(
-    Effect.gen(function* () {
-      worker.stopClaiming()
-      yield* waitAtMost(settings.drainMillis, Effect.all([worker.released, sends.idle, worker.quiet]))
-      worker.handOverAll()
-      yield* waitAtMost(handOverMillis, Effect.all([worker.released, ledger.flushed, lease.end]))
-      ledger.close()
-      const stopped = yield* waitAtMost(handOverMillis, worker.quiet)
-      if (stopped._tag === "None")
-        yield* Effect.logWarning("A turn did not stop when it was interrupted, and is left behind")
-    })
-  )
-  yield* Effect.addFinalizer(() => shutdown)
+  yield* Effect.addFinalizer(() => shutdown.finish)
 
   const unary: UnaryUseCases = {
     SendMessage: sends.send,
@@ -114,9 +108,11 @@ export const makeNode = Effect.fnUntraced(function* <R>(
     ledger,
     unary,
     streaming,
-    isReady: () => lease.isConnected() && !worker.isStopping(),
+    isReady: () => lease.isConnected() && ledger.isWritable() && !worker.isStopping(),
+    isStopping: worker.isStopping,
     signal: makeSignal(ledger, limits, (task) => worker.claimAtOnce(task, task.fold.scope)),
     reachedAt: address.announce,
-    shutdown
+    drain: shutdown.drain,
+    shutdown: shutdown.finish
   }
 })

@@ -15,6 +15,11 @@ export interface NodeOptions {
   readonly lease?: Duration.Input
   /** How long running turns get to finish when the node stops. 25 seconds unless given. */
   readonly drain?: Duration.Input
+  /**
+   * How long a node that is stopping goes on taking calls at least, for a load balancer to notice. 5 seconds unless
+   * given, and never more than `drain`. A node that no other worker can relieve does not linger.
+   */
+  readonly linger?: Duration.Input
   /** Where this agent is reached from outside. Callback URLs begin with it. The address listened on, unless given. */
   readonly publicUrl?: string | undefined
   readonly limits?: Partial<Limits>
@@ -32,6 +37,7 @@ export interface Settings extends Pick<NodeOptions, "enrich" | "joinChunks"> {
   readonly runsTurns: boolean
   readonly leaseMillis: number
   readonly drainMillis: number
+  readonly lingerMillis: number
   readonly limits: Limits
   readonly keepServiceParameters: ReadonlyArray<string>
 }
@@ -40,6 +46,7 @@ export const settingsOf = (options: NodeOptions): Settings => ({
   runsTurns: options.role !== "api",
   leaseMillis: Duration.toMillis(options.lease ?? "15 seconds"),
   drainMillis: Duration.toMillis(options.drain ?? "25 seconds"),
+  lingerMillis: options.role === "worker" ? 0 : Duration.toMillis(options.linger ?? "5 seconds"),
   limits: {
     ...limitsForHeap(getHeapStatistics().heap_size_limit),
     ...Object.fromEntries(Object.entries(options.limits ?? {}).filter(([, value]) => value !== undefined))

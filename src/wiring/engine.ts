@@ -48,7 +48,7 @@ export class Engine extends Context.Service<
       value?: unknown,
       options?: SendSignalOptions
     ) => Effect.Effect<void, A2AError>
-    /** Stops taking messages, drains, hands over and ends the streams. Releasing the layer does this too. */
+    /** Drains, hands over, lets the last sends end and ends the streams. Releasing the layer does this too. */
     readonly shutdown: Effect.Effect<void>
   }
 >()("a2a-ledger/Engine") {

@@ -2,7 +2,17 @@ import { expect, test } from "vitest"
 import { isInstalled } from "../support/database-servers.ts"
 import { describeStores, privateServer, query, serverKinds } from "../support/databases.ts"
 import { answerOf, message, pieces, rpc } from "../support/rpc.ts"
-import { eventually, expectCleanAudit, expectGapless, keyed, node, reaches, start, watch } from "./support.ts"
+import {
+  eventually,
+  expectCleanAudit,
+  expectGapless,
+  keyed,
+  node,
+  reaches,
+  readiness,
+  start,
+  watch
+} from "./support.ts"
 
 describeStores(serverKinds, (kind) => {
   test.skipIf(!isInstalled(kind) && !process.env.CI)(
@@ -15,7 +25,6 @@ describeStores(serverKinds, (kind) => {
       await watcher.sees("step-1 ")
 
       await database.crash()
-      const readiness = async ({ url }) => (await fetch(`${url}readyz`)).status
       for (const each of [owner, other]) await eventually(async () => expect(await readiness(each)).toBe(503))
       const key = keyed()
       const send = () => rpc(other.url, "SendMessage", { message: message("hello") }, key)

@@ -1,13 +1,23 @@
 import { expect, test } from "vitest"
 import { describeStores, freshStore, query, serverKinds } from "../support/databases.ts"
-import { answerOf, message, pieces, result, rpc } from "../support/rpc.ts"
-import { eventually, expectCleanAudit, expectGapless, keyed, node, reaches, start, watch } from "./support.ts"
+import { answerOf, message, pieces, result } from "../support/rpc.ts"
+import {
+  eventually,
+  expectCleanAudit,
+  expectGapless,
+  keyed,
+  node,
+  reaches,
+  readiness,
+  start,
+  watch
+} from "./support.ts"
 
 // No lease runs out in these tests: what goes on has been handed over.
 const longLease = ["--lease", "10m"]
 
 describeStores(serverKinds, (kind) => {
-  test("on SIGTERM a node refuses sends, lets short turns finish, hands over long ones and ends its streams", async () => {
+  test("on SIGTERM a node leaves new turns to another, lets short turns finish, hands over long ones and ends its streams", async () => {
     const store = await freshStore(kind)
     const [leaving, staying] = await Promise.all([
       node(store, ...longLease, "--drain", "2s"),
@@ -17,10 +27,10 @@ describeStores(serverKinds, (kind) => {
     const before = await watch(leaving, long.id)
     const short = await start(leaving, "sleep 300")
     const exited = leaving.stop("SIGTERM")
-    await eventually(async () => {
-      const { error } = await rpc(leaving.url, "SendMessage", { message: message("late") })
-      expect(error.data[0].reason).toBe("UNAVAILABLE")
-    })
+    await eventually(async () => expect(await readiness(leaving)).toBe(503))
+    expect(answerOf((await result(leaving.url, "SendMessage", { message: message("late") })).task)).toBe(
+      "late"
+    )
     expect(await exited).toBe(0)
     await before.ended
 

@@ -10,6 +10,8 @@ export { eventually }
 
 export const node = (store, ...flags) => serve(["--demo", "--store", store, ...flags])
 
+export const readiness = async ({ url }) => (await fetch(`${url}readyz`)).status
+
 export const keyed = () => ({ headers: { "idempotency-key": randomUUID() } })
 
 export const start = async ({ url }, text, options) => {

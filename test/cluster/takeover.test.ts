@@ -6,7 +6,7 @@ import { eventually, expectCleanAudit, expectGapless, node, reaches, start, watc
 describeStores(serverKinds, (kind) => {
   const twoNodes = async () => {
     const store = await freshStore(kind)
-    const [owner, other] = await Promise.all([1, 2].map(() => node(store, "--lease", "1s")))
+    const [owner, other] = await Promise.all([1, 2].map(() => node(store, "--lease", "1s", "--linger", "0")))
     return { store, owner, other }
   }
 
@@ -42,6 +42,8 @@ describeStores(serverKinds, (kind) => {
     await watcher.ended
     expect(watcher.text()).toBe(pieces("step", 25))
     await eventually(() => result(owner.url, "GetTask", { id: tasks[0].id }))
+    await eventually(() => expect(owner.output.stderr).toContain("This node lost its lease"))
+    expect(other.output.stderr).toContain("whose lease has run out")
     // A node that stops has stored, or failed to store, all that it had.
     expect(await owner.stop("SIGTERM")).toBe(0)
     expect(await log()).toEqual(before)

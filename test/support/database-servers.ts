@@ -12,7 +12,8 @@ const folders = [
   ...globSync("/usr/lib/postgresql/*/bin").sort().reverse(),
   "/usr/sbin"
 ]
-const find = (program) => folders.map((folder) => join(folder, program)).find((path) => existsSync(path))
+export const find = (program) =>
+  folders.map((folder) => join(folder, program)).find((path) => existsSync(path))
 
 const servers = {
   postgres: {

@@ -103,6 +103,7 @@ export const makeTaskStore = (tables: Tables): TaskStore["Service"] => {
   }
 
   return {
+    probe: Effect.void,
     writers: 1,
     append,
     exclusively,

@@ -1,3 +1,4 @@
+import { randomBytes, randomUUID } from "node:crypto"
 import * as Effect from "effect/Effect"
 import type { Commit, Snapshot, TaskStore } from "../../ports/store/task-store.ts"
 import { type AppendFollower, lockTasks, makeAppend } from "./append.ts"
@@ -6,6 +7,9 @@ import type { Database } from "./database.ts"
 import { makeFindKey } from "./key-rows.ts"
 import { makeList } from "./list.ts"
 import { type Int, taskTables } from "./tables.ts"
+
+/** More than fits into the free space that a full disk leaves in a table's pages. */
+const probeRows = { count: 16, bytes: 12 * 1024 }
 
 export const makeTaskStore = (
   db: Database,
@@ -46,7 +50,22 @@ export const makeTaskStore = (
       })
     )
 
+  // Random, so that it is not compressed, and committed, since SQLite writes nothing before that. No reader sees it.
+  const probe = Effect.suspend(() => {
+    const taskId = randomUUID()
+    const rows = Array.from({ length: probeRows.count }, (_, after) => {
+      const body = JSON.stringify(randomBytes(probeRows.bytes).toString("base64"))
+      return { taskId, commit: { after, version: after + 1, generation: 0, hash: "", body } }
+    })
+    const remove = sql`DELETE FROM ${commits} WHERE task_id = ${taskId}`
+    return db.transaction(
+      Effect.asVoid(Effect.andThen(dialect.insert(sql, commitRows.inserts(rows)), remove)),
+      3
+    )
+  })
+
   return {
+    probe,
     writers: dialect.writers,
     append: makeAppend(db, followers),
     exclusively: (taskId, effect) => db.transaction(Effect.andThen(lockTasks(db, [taskId]), effect)),

@@ -9,6 +9,7 @@ import * as Option from "effect/Option"
 import * as Predicate from "effect/Predicate"
 import type * as Tracer from "effect/Tracer"
 import type { TraceContext } from "../../domain/caller.ts"
+import { failureClassOf } from "../../domain/protocol/extensions.ts"
 import type { Activity } from "../../ports/telemetry.ts"
 
 /** `ok`, `interrupted`, `defect` or an error's tag. Never its message, which may quote what a caller sent. */
@@ -46,13 +47,18 @@ const optionsOf = (
   }
 }
 
-const end = (span: Tracer.Span, exit: Exit.Exit<unknown, unknown>) =>
+const errorTypeOf = ({ report }: Activity, exit: Exit.Exit<unknown, unknown>) => {
+  if (Exit.isFailure(exit) && !Cause.hasInterruptsOnly(exit.cause)) return outcomeOf(exit)
+  const ending = report?.()
+  return ending && failureClassOf(ending)
+}
+
+const end = (activity: Activity) => (span: Tracer.Span, exit: Exit.Exit<unknown, unknown>) =>
   Effect.map(Clock.currentTimeNanos, (now) => {
-    if (Exit.isSuccess(exit)) return span.end(now, Exit.void)
-    if (Cause.hasInterruptsOnly(exit.cause)) return span.end(now, exit)
-    const outcome = outcomeOf(exit)
-    span.attribute("error.type", outcome)
-    span.end(now, Exit.fail(outcome))
+    const errorType = errorTypeOf(activity, exit)
+    if (errorType === undefined) return span.end(now, Exit.asVoid(exit))
+    span.attribute("error.type", errorType)
+    span.end(now, Exit.fail(errorType))
   })
 
 export const inSpan = <A, E, R>(
@@ -70,7 +76,7 @@ export const inSpan = <A, E, R>(
         Effect.withParentSpan(span, { captureStackTrace: false }),
         Effect.annotateLogs({ traceId: span.traceId, spanId: span.spanId })
       ),
-    end
+    end(activity)
   )
 
 export const traceOf = (span: Tracer.Span, incoming: TraceContext | undefined): TraceContext | undefined => {

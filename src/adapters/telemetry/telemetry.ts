@@ -8,7 +8,15 @@ import * as Metric from "effect/Metric"
 import * as PrometheusMetrics from "effect/observability/PrometheusMetrics"
 import * as Tracer from "effect/Tracer"
 import { type Activity, type Gauge, Telemetry, traceIdOf } from "../../ports/telemetry.ts"
-import { commitBatchSize, commitDuration, gauges, requestDuration, turnDuration } from "./metrics.ts"
+import {
+  commitBatchSize,
+  commitDuration,
+  counters,
+  faultCounters,
+  gauges,
+  requestDuration,
+  turnDuration
+} from "./metrics.ts"
 import { inSpan, outcomeOf, traceOf } from "./spans.ts"
 
 export class Metrics extends Context.Service<
@@ -27,6 +35,7 @@ const make = Effect.gen(function* () {
   const clock = yield* Clock.Clock
   const ownTracer = yield* Tracer.Tracer
   const readers = new Set<{ readonly name: Gauge; readonly read: Effect.Effect<number> }>()
+  for (const counter of Object.values(faultCounters)) counter.updateUnsafe(0, context)
 
   // However often it is scraped, the store is asked once a second at most.
   const readGauges = yield* Effect.cachedWithTTL(
@@ -93,6 +102,8 @@ const make = Effect.gen(function* () {
       commitBatchSize.updateUnsafe(tasks, context)
       commitDuration.updateUnsafe(millis / 1_000, context)
     },
+    count: (name, labels) =>
+      (labels ? Metric.withAttributes(counters[name], labels) : counters[name]).updateUnsafe(1, context),
     gauge: (name, read) => {
       const reader = { name, read }
       return Effect.asVoid(

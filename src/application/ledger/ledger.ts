@@ -10,6 +10,7 @@ import type { Command } from "../../domain/task/commands.ts"
 import { isTask, type TaskFold } from "../../domain/task/fold.ts"
 import { type StoreError, TaskStore } from "../../ports/store/task-store.ts"
 import type { Wakeups } from "../../ports/store/wakeups.ts"
+import { makeMonitor, type Monitor } from "../monitor.ts"
 import type { OpenTask } from "./open-task.ts"
 import { OpenTasks } from "./open-tasks.ts"
 import type { CommandResult, Submission } from "./proposal.ts"
@@ -30,12 +31,13 @@ export interface SubmitOptions extends Pick<Submission, "key" | "push" | "transa
   readonly alongWith?: (() => void) | undefined
 }
 
-export interface Ledger extends Pick<Writer, "enqueue" | "flushed"> {
+export interface Ledger extends Pick<Writer, "enqueue" | "flushed" | "isWritable"> {
   /** New at each start, so that a restarted node never takes itself for the holder of an old claim. */
   readonly nodeId: string
   /** For reading. Every append goes through `enqueue` or `submit`. */
   readonly store: Omit<TaskStore["Service"], "append" | "exclusively">
   readonly tasks: OpenTasks
+  readonly monitor: Monitor
   /** Keeps a task in memory for the scope, without reading it: for one that is about to be made. */
   readonly hold: (taskId: string) => Effect.Effect<OpenTask, never, Scope.Scope>
   /** The task with all that has been committed so far; at version 0 if there is none. */
@@ -72,7 +74,8 @@ export const makeLedger = Effect.fnUntraced(function* (
   const store = yield* TaskStore
   const nodeId = randomBytes(8).toString("hex")
   const tasks = new OpenTasks(store)
-  const writer = yield* makeWriter(tasks, nodeId, limits)
+  const monitor = yield* makeMonitor(nodeId)
+  const writer = yield* makeWriter(tasks, nodeId, limits, monitor)
   const reader = makeTaskReader(store)
   let onWork = () => {}
   yield* watchOtherNodes(tasks, writer.isWriting, () => onWork())
@@ -112,12 +115,14 @@ export const makeLedger = Effect.fnUntraced(function* (
     nodeId,
     store,
     tasks,
+    monitor,
     hold,
     open,
     openIn,
     openAll,
     enqueue: writer.enqueue,
     flushed: writer.flushed,
+    isWritable: writer.isWritable,
     submit: (task, command, { alongWith, ...options } = {}) =>
       Effect.callback((resume) => {
         writer.enqueue(task, { ...options, command, settle: (result) => resume(Effect.succeed(result)) })

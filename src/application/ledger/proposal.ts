@@ -46,10 +46,11 @@ export interface Submission {
   readonly settle: (result: CommandResult) => void
 }
 
-/** A commit that is yet to be stored, with the head of the log after it. */
+/** A commit that is yet to be stored, with the fold before it and the head of the log after it. */
 export interface Write {
   readonly append: Append
   readonly commit: DecodedCommit
+  readonly before: TaskFold
   readonly head: Head
 }
 
@@ -170,5 +171,5 @@ export const propose = (
   const next = { fold, hash, logBytes: head.logBytes + bodyBytes, logValues: head.logValues + decoded.values }
   const snapshot = dueSnapshot(task.snapshot, next)
   const append = { commit, row: rowOf(next), isOutputOnly: events.every(isOutputOnly), snapshot, key, push }
-  return { decided, write: { append, commit: decoded, head: next } }
+  return { decided, write: { append, commit: decoded, before: head.fold, head: next } }
 }

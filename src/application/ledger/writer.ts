@@ -15,14 +15,16 @@ import { type AppendOutcome, StoreError, TaskStore } from "../../ports/store/tas
 import { Wakeups } from "../../ports/store/wakeups.ts"
 import { Telemetry } from "../../ports/telemetry.ts"
 import { supervise } from "../../support/supervise.ts"
+import type { Monitor } from "../monitor.ts"
 import { damagedLog } from "./commit.ts"
 import type { OpenTask } from "./open-task.ts"
 import type { OpenTasks } from "./open-tasks.ts"
 import { KeyTaken, type LogLimits, type Stamp, type Submission, type Write } from "./proposal.ts"
 import { type Queue, Queues } from "./queues.ts"
 import { nextStep } from "./retry.ts"
+import { watchWrites, type WriteHealth } from "./write-health.ts"
 
-export interface Writer {
+export interface Writer extends Pick<WriteHealth, "isWritable"> {
   /** Queues a command. It is decided in order with the task's others. */
   readonly enqueue: (task: OpenTask, submission: Submission) => void
   readonly isWriting: (task: OpenTask) => boolean
@@ -62,7 +64,8 @@ const rejected = (cause: unknown) => new StoreError({ kind: "rejected", message:
 export const makeWriter = Effect.fnUntraced(function* (
   tasks: OpenTasks,
   nodeId: string,
-  limits: LogLimits
+  limits: LogLimits,
+  monitor: Monitor
 ): Effect.fn.Return<Writer, never, TaskStore | Wakeups | Scope.Scope> {
   const store = yield* TaskStore
   const wakeups = yield* Wakeups
@@ -70,6 +73,7 @@ export const makeWriter = Effect.fnUntraced(function* (
   const clock = yield* Clock.Clock
   const fork = yield* FiberSet.makeRuntime()
   const queues = new Queues(tasks)
+  const { isWritable, suspect } = yield* watchWrites
   let commits = 0
 
   const elapsed = () => Number(clock.monotonicTimeNanosUnsafe()) / 1e6
@@ -95,6 +99,7 @@ export const makeWriter = Effect.fnUntraced(function* (
     if (write) {
       const { fold } = write.head
       const waiting = (dueAt(fold) ?? Infinity) <= clock.currentTimeMillisUnsafe()
+      guarded(() => monitor.committed(write.before, write.commit.events, fold))
       guarded(() => tasks.commit(queue.task, write))
       guarded(() => wakeups.announce({ taskId: queue.task.id, version: fold.version, waiting }))
     }
@@ -153,6 +158,8 @@ export const makeWriter = Effect.fnUntraced(function* (
 
   const recover = (group: Group, error: StoreError): Effect.Effect<void> => {
     const { entries, isInDoubt, firstSentAt } = group
+    guarded(() => monitor.writeFailed(error))
+    suspect()
     const elapsedMillis = elapsed() - firstSentAt
     const step = nextStep({ kind: error.kind, size: entries.length, isInDoubt, elapsedMillis })
     switch (step.action) {
@@ -283,5 +290,5 @@ export const makeWriter = Effect.fnUntraced(function* (
   )
   for (let lane = 0; lane < store.writers; lane++) yield* supervise("The writer", writeNextGroup)
 
-  return { enqueue: queues.add, flushed: queues.whenEmpty, isWriting: queues.has }
+  return { enqueue: queues.add, flushed: queues.whenEmpty, isWriting: queues.has, isWritable }
 })

@@ -24,6 +24,7 @@ import { unsupportedPart } from "./media-types.ts"
 import type { Push } from "../push/push.ts"
 import { makeQueueLimit } from "./queue-limit.ts"
 import type { Settings } from "../settings.ts"
+import type { Shutdown } from "../shutdown.ts"
 import { appliedForCaller, failForCaller, forCaller } from "./caller-errors.ts"
 import type { Worker } from "../worker/worker.ts"
 
@@ -53,7 +54,8 @@ export const makeAccept = Effect.fnUntraced(function* (
   worker: Worker,
   push: Push,
   settings: Settings,
-  address: Address
+  address: Address,
+  { takesMessages }: Shutdown
 ) {
   const clock = yield* Clock.Clock
   const joinQueue = yield* makeQueueLimit(settings.limits)
@@ -84,7 +86,7 @@ export const makeAccept = Effect.fnUntraced(function* (
   ) {
     const { message, configuration } = request
     const { agent, scope } = call
-    if (worker.isStopping())
+    if (worker.isStopping() && !(yield* takesMessages))
       return yield* new Unavailable({ message: "This server is stopping. Nothing was changed." })
     const task = yield* message.taskId === undefined
       ? ledger.hold(newId())

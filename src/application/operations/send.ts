@@ -14,7 +14,7 @@ import { weightOfHead } from "../ledger/read.ts"
 import { CurrentReservation, freeBytes, type Reservation } from "../memory-budget.ts"
 import { answerAfter } from "./answer.ts"
 import { positionOf, resumeAt } from "./subscribe.ts"
-import { WaitGroup } from "../../support/wait-group.ts"
+import type { WaitGroup } from "../../support/wait-group.ts"
 
 const isDecided = (fold: TaskFold) => !isUndecided(fold)
 const hasComeToRest = (fold: TaskFold) => isAtRest(fold.view.status.state)
@@ -41,13 +41,10 @@ const awaitHeavy = Effect.fnUntraced(function* (
 export interface Sends {
   readonly send: UnaryUseCase<"SendMessage">
   readonly sendStreaming: StreamingUseCase<"SendStreamingMessage">
-  /** No send is waiting for its answer. */
-  readonly idle: Effect.Effect<void>
 }
 
-export const makeSend = (ledger: Ledger, accept: AcceptMessage): Sends => {
-  const answering = new WaitGroup()
-
+/** A send is in `answering` until it has its answer, or its stream has ended. */
+export const makeSend = (ledger: Ledger, accept: AcceptMessage, answering: WaitGroup): Sends => {
   // When the node stops or the credential expires, the answer is the task as it stands, whose id the caller goes on with.
   const acceptUntil = Effect.fnUntraced(
     function* (
@@ -87,6 +84,7 @@ export const makeSend = (ledger: Ledger, accept: AcceptMessage): Sends => {
 
   const sendStreaming: StreamingUseCase<"SendStreamingMessage"> = Effect.fnUntraced(
     function* (request, call) {
+      yield* Effect.acquireRelease(Effect.sync(answering.enter), () => Effect.sync(answering.leave))
       const { task, fold } = yield* acceptUntil(request, call, isDecided)
       const position =
         fold === undefined && task.fold.reply === undefined ? positionOf(task, call) : undefined
@@ -104,5 +102,5 @@ export const makeSend = (ledger: Ledger, accept: AcceptMessage): Sends => {
     }
   )
 
-  return { send, sendStreaming, idle: answering.idle }
+  return { send, sendStreaming }
 }

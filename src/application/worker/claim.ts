@@ -132,8 +132,5 @@ export const findWork = Effect.fnUntraced(function* ({
     "The search for crashed turns",
     Effect.delay(Effect.ignore(releaseOrphans), lease.millis / 6)
   )
-  yield* supervise(
-    "The search for stranded turns",
-    Effect.delay(Effect.ignore(failStranded), Math.min(60_000, strandedMillis / 4))
-  )
+  return { failStranded: Effect.ignore(failStranded) }
 })

@@ -118,10 +118,11 @@ export const makeRuns = Effect.fnUntraced(function* <R>(
     abort(run, { type: "Release", claim: run.claim, reason, policy: run.agent.policy })
 
   /** A task that has ended cannot fail, so its clean-up begins again as after a crash. */
-  const fail = (run: Run<R>, emission: Report) =>
-    run.program instanceof CleanUp
-      ? release(run, "crash")
-      : abort(run, { type: "Emit", claim: run.claim, emission })
+  const fail = (run: Run<R>, emission: Report) => {
+    if (run.program instanceof CleanUp) return release(run, "crash")
+    run.program.execution.emitter.lastReport ??= emission
+    abort(run, { type: "Emit", claim: run.claim, emission })
+  }
 
   /** The agent has misused its turn, or an error has escaped its code. */
   const failByError = (run: Run<R>, error: unknown) => {

@@ -10,7 +10,14 @@ const httpUrl = (given: string) => (/^https?:\/\//.test(given) && URL.canParse(g
 export const serveFlags = {
   demo: toggle("demo", "Serve the demo agent"),
   host: maybe(text("host", "The address to listen on (127.0.0.1)")),
-  port: maybe(integer("port", "The HTTP port (4100); 0 takes a free one", 0, 65535)),
+  port: maybe(
+    integer(
+      "port",
+      "The HTTP port (4100), or a worker's for health probes (none); 0 takes a free one",
+      0,
+      65535
+    )
+  ),
   publicUrl: maybe(
     parsed(
       "public-url",
@@ -48,6 +55,7 @@ export const serveFlags = {
   concurrency: maybe(integer("concurrency", "How many turns run here at once (10000)", 1)),
   lease: maybe(duration("lease", "How long a silent worker keeps its tasks (15s)", 100)),
   drain: maybe(duration("drain", "How long running turns get to finish on SIGTERM (25s)")),
+  linger: maybe(duration("linger", "How long calls are still taken on SIGTERM, at least (5s)")),
   keepAlive: maybe(duration("keep-alive", "The longest silence on a stream (3s)", 10))
 }
 

@@ -16,7 +16,7 @@ const withoutUnset = <Options extends object>(options: Options): Partial<Options
 
 /** Flags win over what the served module asks for; authenticators from both are accepted. */
 export const engineOptions = Effect.fnUntraced(function* (input: ServeInput, own: EngineOptions) {
-  const { role, lease, drain, concurrency, publicUrl, joinChunks } = input
+  const { role, lease, drain, linger, concurrency, publicUrl, joinChunks } = input
   const { auth, limits, ...security } = yield* securityOptions(input)
   // The demo is for one user, unless other machines are let in.
   const shareAnonymousTasks =
@@ -24,7 +24,7 @@ export const engineOptions = Effect.fnUntraced(function* (input: ServeInput, own
   return {
     ...own,
     shareAnonymousTasks,
-    ...withoutUnset({ role, lease, drain, publicUrl, joinChunks, ...security }),
+    ...withoutUnset({ role, lease, drain, linger, publicUrl, joinChunks, ...security }),
     push: { ...own.push, ...withoutUnset(yield* pushOptionsOf(input)) },
     retention: { ...own.retention, ...withoutUnset({ tasks: input.retain, keys: input.retainKeys }) },
     auth: [own.auth ?? [], auth ?? []].flat(),

@@ -7,6 +7,8 @@ import * as Option from "effect/Option"
 import demoAgent from "./demo.ts"
 import { Engine } from "../../wiring/engine.ts"
 import { Server } from "../../node.ts"
+import { Gateway } from "../../transports/gateway/gateway.ts"
+import { listenForProbes } from "../../transports/http/server/open-endpoints.ts"
 import { storeFromUrl } from "../../wiring/stores.ts"
 import { startInspector } from "../inspect/command.ts"
 import { CommandFailure } from "../shared/output.ts"
@@ -36,7 +38,14 @@ export const runServer = Effect.fnUntraced(
       yield* Effect.provide(startInspector(input.inspectorPort), store)
     }
     if (options.role === "worker") {
-      yield* Layer.build(engine)
+      const services = yield* Layer.build(engine)
+      if (input.port !== undefined) {
+        const { isReady } = Context.get(services, Gateway)
+        const origin = yield* listenForProbes(isReady, input.host ?? "127.0.0.1", input.port)
+        // Added last, so run first: the probes are answered while the turns drain.
+        yield* Effect.addFinalizer(() => Context.get(services, Engine).shutdown)
+        yield* Console.log(`Health probes are at ${origin}/healthz and /readyz`)
+      }
       yield* Console.log(`${agent.name} is working`)
     } else {
       const server = Layer.provide(

@@ -34,7 +34,13 @@ export type FailureClass = typeof FailureClass.Type
 const isFailureClass = Schema.is(FailureClass)
 
 /** Why a task failed or was rejected. A class that is missing or unknown reads as `internal`. */
-export const failureClassOf = ({ state, message }: TaskStatus): FailureClass | undefined => {
+export const failureClassOf = ({
+  state,
+  message
+}: {
+  readonly state: TaskStatus["state"]
+  readonly message?: Pick<NonNullable<TaskStatus["message"]>, "metadata"> | undefined
+}): FailureClass | undefined => {
   if (state !== "TASK_STATE_FAILED" && state !== "TASK_STATE_REJECTED") return undefined
   const declared = message?.metadata?.[failure.metadataKey]
   return isFailureClass(declared) ? declared : "internal"

@@ -134,5 +134,10 @@ export class TaskStore extends Context.Service<
     /** The listed tasks of one scope, by `statusAt` and then id, both descending. */
     readonly list: (query: ListQuery) => Effect.Effect<ListPage, StoreError>
     readonly findKey: (scope: TaskScope, key: string) => Effect.Effect<KeyRecord | undefined, StoreError>
+    /**
+     * Fails if the store would refuse an ordinary append now, as on a full disk, and leaves nothing behind. It is run
+     * after a failed write, until it succeeds. Without this, a node is ready for as long as it can renew its lease.
+     */
+    readonly probe?: Effect.Effect<void, StoreError>
   }
 >()("a2a-ledger/TaskStore") {}

@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect"
 import type { ListQuery } from "../../ports/store/task-store.ts"
-import { expect, type Fixture, type StoreCheck } from "./fixture.ts"
+import { expect, type Fixture, present, type StoreCheck } from "./fixture.ts"
 
 const listed = ({ store, scope, id }: Fixture, query: Partial<ListQuery>) =>
   Effect.map(store.list({ scope, limit: 100, ...query }), ({ entries, total }) => ({
@@ -42,6 +42,18 @@ export const readingChecks: ReadonlyArray<StoreCheck> = [
         [id("a")]: { snapshot, tail: [tail.commit] },
         [id("b")]: { tail: [only.commit] }
       })
+    }
+  },
+  {
+    name: "probing",
+    promise: "a store that takes writes passes its probe, from several nodes at once",
+    *run({ store }) {
+      const probe = yield* present("TaskStore.probe", store.probe)
+      yield* expect(
+        "three probes",
+        Effect.isSuccess(Effect.all([probe, probe, probe], { concurrency: 3 })),
+        true
+      )
     }
   },
   {

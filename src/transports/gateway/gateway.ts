@@ -53,8 +53,11 @@ export class Gateway extends Context.Service<
     readonly challenge: string
     /** The tenants that have an agent of their own. */
     readonly tenants: ReadonlyArray<string>
-    /** False while the node is stopping or cannot reach its store. */
+    /** False while the node is stopping or cannot write to its store. */
     readonly isReady: () => boolean
+    readonly isStopping: () => boolean
+    /** The first half of the engine's shutdown. A server closes its port between this and the rest. */
+    readonly drain: Effect.Effect<void>
     /** For bindings that sign a caller in before they have a call, or once for many calls. Failures count against `peer`. */
     readonly authenticate: (
       serviceParameters: ServiceParameters,

@@ -43,6 +43,32 @@ export const listenOn = (server: Server, host: string, port: number) =>
     })
   })
 
+/** A turn of the event loop that is over this soon leaves a connection next to no time to arrive in. */
+const briefMillis = 0.25
+const lullMillis = 500
+
+/**
+ * Closes the port, and leaves busy connections open. The kernel resets those that it has queued and Node has yet to
+ * accept, which a proxy cannot tell from a crash, so this waits a moment for a turn of the event loop that finds none.
+ */
+export const stopListening = (server: Server) =>
+  Effect.callback<void>((resume) => {
+    const deadline = performance.now() + lullMillis
+    let quietSince = -Infinity
+    const onConnection = () => (quietSince = -Infinity)
+    const look = () => {
+      const now = performance.now()
+      if (now - quietSince > briefMillis && now < deadline) {
+        quietSince = now
+        return void setImmediate(look)
+      }
+      server.close().off("connection", onConnection)
+      resume(Effect.void)
+    }
+    server.on("connection", onConnection)
+    setImmediate(look)
+  })
+
 /** As it is written in a URL. */
 export const authorityOf = (host: string, port: number) =>
   `${host.includes(":") ? `[${host}]` : host}:${port}`

@@ -79,6 +79,8 @@ export const openGateway = Effect.fnUntraced(function* (node: Node, hosted: Host
     challenge: signIn.challenge,
     tenants: [...hosted.tenants.keys()],
     isReady: node.isReady,
+    isStopping: node.isStopping,
+    drain: node.drain,
     authenticate: (serviceParameters, peer) =>
       Effect.catchDefect(authenticate(serviceParameters, peer), hideDefect),
     reserve: (subject = "", peer, link) => new Reservation(budget, quotaKey(subject, peer), link),

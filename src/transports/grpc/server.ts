@@ -14,7 +14,7 @@ import { constVoid, identity } from "effect/Function"
 import * as Latch from "effect/Latch"
 import * as Option from "effect/Option"
 import { Gateway } from "../gateway/gateway.ts"
-import { listenOn } from "../gateway/listen.ts"
+import { stopListening, listenOn } from "../gateway/listen.ts"
 import { hideDefect, internalError } from "../gateway/pipeline.ts"
 import type { TlsOptions } from "../gateway/tls.ts"
 import { a2aRoutes, type ServiceOptions } from "./a2a-service.ts"
@@ -124,5 +124,7 @@ export const serveGrpc = Effect.fnUntraced(function* (options: GrpcOptions) {
       for (const { socket } of connections.values()) socket.destroy()
     })
   )
-  return { port: yield* listenOn(listener, options.host, options.port) }
+  // Calls in flight go on, and clients are told to make their next ones elsewhere.
+  const goAway = Effect.map(stopListening(listener), () => server.tryShutdown(constVoid))
+  return { port: yield* listenOn(listener, options.host, options.port), stopListening: goAway }
 })

@@ -144,3 +144,14 @@ test("each of a webhook's notifications carries the trace of its own turn", asyn
     [caller, caller, caller, later, later, later].map(({ traceparent }) => traceparent)
   )
 })
+
+test.each([
+  ["fail", {}, "transient"],
+  ["sleep 600000", { turnMillis: 20 }, "budget-exhausted"],
+  ["wait go", {}, undefined]
+])("the span of the turn %j says whether it failed its task", async (text, limits, errorType) => {
+  const { engine, run, ended } = await startApp({ limits })
+  await run(engine.send({ ...sendRequest(text), configuration: { returnImmediately: true } }))
+  const turn = await ended("turn Demo")
+  expect([attributesOf(turn)["error.type"], turn.status.code]).toEqual([errorType, errorType ? 2 : 0])
+})

@@ -98,7 +98,8 @@ export class Attempt<R> {
       : starts > 1 && eventsOf(ledger, task.id, task.fold.version)
     const program = log ? Effect.flatMap(log, (events) => this.#resume(events)) : this.#runAgent()
     if (this.#replay) return Effect.ignoreCause(program)
-    const activity = { kind: "turn", name: this.#agent.name, parent: request.trace } as const
+    const report = () => this.execution.emitter.lastReport
+    const activity = { kind: "turn", name: this.#agent.name, parent: request.trace, report } as const
     return Effect.withFiber((fiber) =>
       fiber.getRef(Telemetry).observe(
         { ...activity, attributes: { taskId: task.id, attempt: attempts } },

@@ -1,5 +1,5 @@
 import * as Effect from "effect/Effect"
-import type { Emission, Recorded } from "../../../domain/task/commands.ts"
+import type { Emission, Recorded, Report } from "../../../domain/task/commands.ts"
 
 /** Queues an emission under a claim, and tells `settle` whether it was stored. */
 export type Submit = (emission: Emission, settle: (isStored: boolean) => void) => void
@@ -21,6 +21,8 @@ export class Emitter {
   #inFlight = 0
   #isOver = false
   #isSuspended = false
+  /** The report that has ended the run, the agent's or the worker's. */
+  lastReport: Report | undefined
 
   constructor(submit: Submit) {
     this.#submit = submit
@@ -68,6 +70,7 @@ export class Emitter {
     if (this.#isOver) return
     this.#isOver = true
     this.#isSuspended = emission?.type === "Suspend"
+    if (emission?.type === "Report") this.lastReport = emission
     if (emission) this.#enqueue(emission)
   }
 

@@ -7,7 +7,7 @@ import * as Schedule from "effect/Schedule"
 import { waitAtMost } from "../../../support/interruption.ts"
 import { errorMessage } from "../../../support/text.ts"
 import { Gateway } from "../../gateway/gateway.ts"
-import { listenOn, ServeError } from "../../gateway/listen.ts"
+import { listenOn, ServeError, stopListening } from "../../gateway/listen.ts"
 import type { TlsOptions } from "../../gateway/tls.ts"
 import { refuseUpgrade, webSocketUpgrade } from "../../websocket/server.ts"
 import type { Mount } from "./mount.ts"
@@ -59,7 +59,7 @@ const close = (server: Server, sockets: ReadonlySet<Socket>) =>
     for (const socket of sockets) socket.destroy()
   })
 
-/** Listens until the scope closes, and gives the port. */
+/** Listens until the scope closes, and gives the port and a way to close it earlier. */
 export const serveHttp = Effect.fnUntraced(function* (
   mount: Mount,
   { host, port, tls, keepAlive }: HttpOptions
@@ -68,17 +68,20 @@ export const serveHttp = Effect.fnUntraced(function* (
   const sockets = new Set<Socket>()
   server.on("connection", (socket) => sockets.add(socket.once("close", () => sockets.delete(socket))))
   const handler = yield* nodeHandler(mount)
+  const gateway = yield* Gateway
+  // A connection that is told to close cannot be reused just as the server closes it.
+  server.on("request", (_, response) => gateway.isStopping() && response.setHeader("connection", "close"))
   // Requests are handled together once all sockets have been read, which saves up to a third of the CPU time of a
   // send under load. An app's server cannot wait so: its own listeners may take the body meanwhile.
   server.on("request", (request, response) => setImmediate(handler, request, response))
   yield* Effect.addFinalizer(() => close(server, sockets))
 
-  const upgrade = yield* webSocketUpgrade(yield* Gateway, { keepAlive })
+  const upgrade = yield* webSocketUpgrade(gateway, { keepAlive })
   server.on("upgrade", (nodeRequest, socket, head) => {
     const request = fromNode(nodeRequest)
     const refusal = mount.refuseUpgrade(request)
     if (refusal) refuseUpgrade(socket, refusal)
     else upgrade(nodeRequest, socket, head, mount.reach(request))
   })
-  return yield* listenOn(server, host, port)
+  return { port: yield* listenOn(server, host, port), stopListening: stopListening(server) }
 })
