@@ -8,11 +8,22 @@ import { durable } from "./scenarios/durable.ts"
 import { growth } from "./scenarios/growth.ts"
 import { million } from "./scenarios/million.ts"
 import { nodes } from "./scenarios/nodes.ts"
+import { operator } from "./scenarios/operator.ts"
 import { reads } from "./scenarios/reads.ts"
 import { sends } from "./scenarios/sends.ts"
 import { streams } from "./scenarios/streams.ts"
 
-const scenarios = { ...sends, ...streams, ...reads, ...durable, ...nodes, ...clients, ...growth, ...million }
+const scenarios = {
+  ...sends,
+  ...streams,
+  ...reads,
+  ...durable,
+  ...nodes,
+  ...clients,
+  ...growth,
+  ...operator,
+  ...million
+}
 const rows = []
 
 console.log(header)

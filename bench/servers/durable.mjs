@@ -1,4 +1,5 @@
 // An async agent with steps and waits, served as the README's example is. It times what only it can see.
+import { TurnFailure } from "../../dist/index.js"
 import { agent, serve } from "../../dist/promise.js"
 
 const now = () => performance.timeOrigin + performance.now()
@@ -13,6 +14,13 @@ const verbs = {
     for (let step = 0; step < count; step++) await turn.step(`${step}`, () => step)
     return "done"
   },
+  bug: async (turn) => {
+    await turn.step("charge", () => "paid")
+    await turn.step("ship", () => {
+      throw new TurnFailure({ failureClass: "internal", message: "No carrier" })
+    })
+  },
+  question: (turn) => turn.question("approve", "Refund 40?"),
   until: async (turn, at) => {
     await turn.sleep("until", new Date(at))
     late.push(now() - at)

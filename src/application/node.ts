@@ -18,6 +18,7 @@ import { holdLease } from "./worker/lease.ts"
 import { type Ledger, makeLedger } from "./ledger/ledger.ts"
 import type { PushSetup } from "./push/settings.ts"
 import { startPush } from "./push/start.ts"
+import { obeyHalts } from "./operator/halt.ts"
 import { keepPurging } from "./operator/retention.ts"
 import { makeSend } from "./operations/send.ts"
 import { type NodeOptions, type Settings, settingsOf } from "./settings.ts"
@@ -61,6 +62,7 @@ export const makeNode = Effect.fnUntraced(function* <R>(
   const address = yield* makeAddress(options)
 
   const ledger = yield* makeLedger(limits)
+  const isHalted = yield* obeyHalts(ledger)
   const lease = yield* holdLease(ledger, settings.leaseMillis, versions)
   const backlog = new Backlog()
   const worker = yield* makeWorker({ ledger, agents, backlog, settings, callbackBase: address.settled })
@@ -71,7 +73,7 @@ export const makeNode = Effect.fnUntraced(function* <R>(
   yield* keepPurging([...agents.keys()], options.retention)
   const push = yield* startPush(ledger, hosted, settings, pushSetup)
   const shutdown = yield* makeShutdown(ledger, worker, lease, settings)
-  const accept = yield* makeAccept(ledger, worker, push, settings, address, shutdown)
+  const accept = yield* makeAccept(ledger, worker, push, settings, address, shutdown, isHalted)
   const sends = makeSend(ledger, accept, shutdown.sends)
 
   const { gauge } = yield* Telemetry

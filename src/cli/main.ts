@@ -16,9 +16,13 @@ import { CommandFailure } from "./shared/output.ts"
 import { inspectCommand } from "./inspect/command.ts"
 import { mcpCommand } from "./mcp/command.ts"
 import { consumersCommand } from "./operator/consumers.ts"
+import { eraseCommand } from "./operator/erase.ts"
 import { purgeCommand } from "./operator/purge.ts"
 import { pushCommand } from "./operator/push.ts"
+import { retryCommand } from "./operator/retry.ts"
 import { signalCommand } from "./operator/signal.ts"
+import { stopCommands } from "./operator/stop.ts"
+import { tasksCommand } from "./operator/tasks.ts"
 import { serveCommand } from "./serve/command.ts"
 
 const root = Command.make("a2a-ledger").pipe(
@@ -27,10 +31,14 @@ const root = Command.make("a2a-ledger").pipe(
     serveCommand,
     ...client.commands,
     mcpCommand,
+    tasksCommand,
     ...audit.commands,
     consumersCommand,
     inspectCommand,
     signalCommand,
+    retryCommand,
+    ...stopCommands,
+    eraseCommand,
     purgeCommand,
     pushCommand
   ])

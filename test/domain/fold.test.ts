@@ -4,7 +4,8 @@ import { readCommitBody, readSnapshot, snapshotOf, commitBody } from "../../src/
 import { decide } from "../../src/domain/task/decide.ts"
 import { LogEvent } from "../../src/domain/task/events.ts"
 import { evolve, foldEvents } from "../../src/domain/task/evolve.ts"
-import { hasEnded, initial, isSettled, toJson, waitsOf } from "../../src/domain/task/fold.ts"
+import { dueAt, hasEnded, initial, isSettled, toJson, waitsOf } from "../../src/domain/task/fold.ts"
+import { planRetry } from "../../src/domain/task/retry.ts"
 import { isVisible, responseOf } from "../../src/domain/task/traits.ts"
 import { snapshotFrame } from "../../src/domain/task/frames.ts"
 import { foldFrames, toTask } from "../../src/domain/task/view.ts"
@@ -37,7 +38,8 @@ const anyCommand = (random, fold, tick) => {
       type: "Write",
       update: {
         artifact: { artifactId: random.pick(["x", "y"]), parts, metadata },
-        append: random.chance(0.7)
+        append: random.chance(0.7),
+        steps: ["s"]
       }
     })
   const accept = (opening) => ({
@@ -115,13 +117,24 @@ const play = (seed) => {
 }
 
 const histories = seeds(300).map((seed) => ({ seed, ...play(seed) }))
+const retries = histories.flatMap(({ seed, events }) => {
+  const past = events.map((event, index) => ({ event, version: index + 1, wasCarried: false }))
+  const plan = planRetry(past, {
+    failedId: "t",
+    retryId: "r",
+    by: "",
+    now: new Date(0).toISOString(),
+    force: true
+  })
+  return Result.isSuccess(plan) ? { seed, events: plan.success.events } : []
+})
 const plain = (value) => JSON.parse(JSON.stringify(value))
 
 describe("for any sequence of commands", () => {
   it("the sequences reach every event and every way to end", () => {
-    expect(new Set(histories.flatMap(({ events }) => events.map(({ type }) => type))).size).toBe(
-      LogEvent.members.length
-    )
+    expect(
+      new Set([...histories, ...retries].flatMap(({ events }) => events.map(({ type }) => type))).size
+    ).toBe(LogEvent.members.length)
     expect(histories.filter(({ last }) => hasEnded(last)).length).toBeGreaterThan(100)
     expect(histories.filter(({ events }) => events.length > 25).length).toBeGreaterThan(20)
   })
@@ -141,6 +154,19 @@ describe("for any sequence of commands", () => {
           plain(toJson(last))
         )
       }
+    }
+  })
+
+  it("a failed task's retry begins as one generation, with a turn that is due and waits for nothing", () => {
+    expect(retries.length).toBeGreaterThan(10)
+    for (const { seed, events } of retries) {
+      const fold = foldEvents(initial("r"), events)
+      expect([fold.generation, dueAt(fold), waitsOf(fold), hasEnded(fold)], `seed ${seed}`).toEqual([
+        1,
+        0,
+        [],
+        false
+      ])
     }
   })
 

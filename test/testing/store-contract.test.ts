@@ -7,6 +7,7 @@ import {
   AppDatabase,
   Archive,
   ConsumerStore,
+  Halts,
   Leases,
   PushStore,
   Retention,
@@ -186,7 +187,7 @@ it.each([
     "never lets a lease run out",
     Leases,
     (leases) => ({ renew: (worker) => leases.renew(worker, 1e9) }),
-    ["leases", "stranded tasks"]
+    ["leases", "stranded tasks", "listing workers"]
   ],
   [
     "offers the newest first",
@@ -220,7 +221,7 @@ it.each([
     "forgets what its workers run",
     Leases,
     (leases) => ({ renew: (worker, millis) => leases.renew(worker, millis) }),
-    ["stranded tasks"]
+    ["stranded tasks", "listing workers"]
   ],
   ["ends its hints", Wakeups, () => ({ hints: Stream.empty }), ["wakeups"]],
   [
@@ -309,6 +310,18 @@ it.each([
     Retention,
     (store) => ({ purge: (sweep) => store.purge({ ...sweep, dryRun: false }) }),
     ["purging"]
+  ],
+  [
+    "erases an owner in every tenant",
+    Retention,
+    (store) => ({ erase: ({ owner, tenant }) => store.erase(owner ? { owner } : { tenant }) }),
+    ["erasing"]
+  ],
+  [
+    "takes the default tenant for every tenant",
+    Halts,
+    (halts) => ({ put: (halt) => halts.put({ ...halt, tenant: halt.tenant || undefined }) }),
+    ["halts"]
   ]
 ])("fails a store that %s", async (_, port, change, expected) =>
   expect((await checksThat("failed", broken(port, change))).checks).toEqual(expected)

@@ -2,7 +2,7 @@ import * as Iterable from "effect/Iterable"
 import * as Stream from "effect/Stream"
 import type { TaskScope } from "../../domain/caller.ts"
 import { isTerminal } from "../../domain/protocol/index.ts"
-import type { Purged, Retention, Sweep } from "../../ports/store/retention.ts"
+import type { Purged, Retention, Sweep, Whose } from "../../ports/store/retention.ts"
 import { isConsumed } from "./archive/consumers.ts"
 import { owesNotifications } from "./push/store.ts"
 import { type MemoryTask, type Tables } from "./tables.ts"
@@ -35,6 +35,22 @@ function* purge(
   }
 }
 
+function* erase(tables: Tables, { owner, tenant }: Whose): Generator<Purged> {
+  const isTheirs = (scope: TaskScope) =>
+    (owner ?? scope.owner) === scope.owner && (tenant ?? scope.tenant) === scope.tenant
+  for (const batch of Iterable.chunksOf(tables.tasks.values(), rowsPerBatch)) {
+    const theirs = batch.filter(({ row }) => isTheirs(row.scope))
+    for (const task of theirs) tables.remove(task)
+    yield { tasks: theirs.length, held: 0, keys: 0 }
+  }
+  for (const batch of Iterable.chunksOf(tables.keys, rowsPerBatch)) {
+    const theirs = batch.filter(([, { scope }]) => isTheirs(scope))
+    for (const [id] of theirs) tables.keys.delete(id)
+    yield { tasks: 0, held: 0, keys: theirs.length }
+  }
+}
+
 export const makeRetention = (tables: Tables): Retention["Service"] => ({
-  purge: (sweep) => Stream.suspend(() => Stream.fromIteratorSucceed(purge(tables, sweep), 1))
+  purge: (sweep) => Stream.suspend(() => Stream.fromIteratorSucceed(purge(tables, sweep), 1)),
+  erase: (whose) => Stream.suspend(() => Stream.fromIteratorSucceed(erase(tables, whose), 1))
 })

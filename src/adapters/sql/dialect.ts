@@ -3,6 +3,7 @@ import type * as Effect from "effect/Effect"
 import type { SqlClient } from "effect/sql/SqlClient"
 import type { SqlError } from "effect/sql/SqlError"
 import type { Fragment } from "effect/sql/Statement"
+import type { StoreError } from "../../ports/store/task-store.ts"
 
 /**
  * - `id`: short text from anyone, compared byte for byte. An index holds up to three, of 255 characters each.
@@ -97,6 +98,8 @@ export interface Dialect {
   readonly skipLocked: string
   /** Put after a table's name, where sorting instead of walking this index would lock more rows than are returned. */
   readonly forceIndex?: (index: string) => string
+  /** Leaves nothing of deleted rows in the database's files, where a client can see to that. */
+  readonly scrub?: (sql: SqlClient) => Effect.Effect<void, SqlError | StoreError>
   /** The database's clock, in epoch milliseconds. */
   readonly now: string
   /** Whether the same statement may succeed later. */

@@ -2,12 +2,13 @@
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import * as Stream from "effect/Stream"
-import type { Purged, Retention, Sweep } from "../../ports/store/retention.ts"
+import type { Purged, Retention, Sweep, Whose } from "../../ports/store/retention.ts"
 import type { StoreError } from "../../ports/store/task-store.ts"
 import { lockTasks } from "./append.ts"
 import { isConsumed } from "./archive/consumers.ts"
 import type { Database } from "./database.ts"
 import type { Table } from "./dialect.ts"
+import { storeErrorOf } from "./failures.ts"
 import { owesNotifications } from "./push/table.ts"
 import { type Int, taskTables } from "./tables.ts"
 
@@ -60,16 +61,19 @@ export const makeRetention = (db: Database, allTables: ReadonlyArray<Table>): Re
   // A task that has ended, and that has a worker or waits for one, has clean-up left.
   const isDelivered = sql`t.worker IS NULL AND t.waiting_since IS NULL AND ${isConsumed(db, "t.id")} AND NOT ${owesNotifications(db)}`
 
+  const deleteTasks = Effect.fnUntraced(function* (ids: ReadonlyArray<string>) {
+    for (const table of dependents)
+      yield* sql`DELETE FROM ${db.from(table)} WHERE ${db.among("task_id", ids)}`
+    yield* sql`DELETE FROM ${tasks} WHERE ${db.among("id", ids)}`
+    return ids.length
+  })
+
   const removeTasks = Effect.fnUntraced(function* (wanted: ReadonlyArray<string>) {
     yield* lockTasks(db, wanted)
     // Asked again under the locks: another node may have purged some, or a webhook been given another try.
     const rows = yield* sql<{ id: string }>`
       SELECT t.id FROM ${tasks} t WHERE ${db.among("t.id", wanted)} AND ${isDelivered}`
-    const ids = rows.map(({ id }) => id)
-    for (const table of dependents)
-      yield* sql`DELETE FROM ${db.from(table)} WHERE ${db.among("task_id", ids)}`
-    yield* sql`DELETE FROM ${tasks} WHERE ${db.among("id", ids)}`
-    return ids.length
+    return yield* deleteTasks(rows.map(({ id }) => id))
   })
 
   const taskBatch = Effect.fnUntraced(function* (sweep: Sweep, { at, id }: Position = { at: -1, id: "" }) {
@@ -117,7 +121,42 @@ export const makeRetention = (db: Database, allTables: ReadonlyArray<Table>): Re
     return [{ tasks: 0, held: 0, keys: found.length }, page.at(-1)] as const
   })
 
+  const isTheirs = ({ owner, tenant }: Whose) =>
+    sql.and(
+      Object.entries({ owner, tenant }).flatMap(([column, value]) =>
+        value === undefined ? [] : [sql`${sql.literal(column)} = ${value}`]
+      )
+    )
+
+  const eraseTasks = Effect.fnUntraced(function* (whose: Whose, after = "") {
+    const page = yield* db.run(sql<{ id: string; version: Int }>`
+      SELECT id, version FROM ${tasks} WHERE id > ${after} AND ${isTheirs(whose)}
+      ORDER BY id ${db.limit(rowsPerBatch)}`)
+    const ids = withinEventBudget(page).map(({ id }) => id)
+    if (ids.length > 0) yield* db.transaction(Effect.andThen(lockTasks(db, ids), deleteTasks(ids)), 3)
+    return [{ tasks: ids.length, held: 0, keys: 0 }, ids.at(-1)] as const
+  })
+
+  // A page may end among the scopes that share a key, so the next begins at that key again.
+  const eraseKeys = Effect.fnUntraced(function* (whose: Whose, from = "") {
+    const page = yield* db.run(sql<KeyPosition>`
+      SELECT created_at AS at, idempotency_key AS id, scope FROM ${keys}
+      WHERE idempotency_key >= ${from} AND ${isTheirs(whose)} ORDER BY idempotency_key ${db.limit(rowsPerBatch)}`)
+    if (page.length > 0) yield* db.transaction(removeKeys(page, Number.MAX_SAFE_INTEGER), 3)
+    return [{ tasks: 0, held: 0, keys: page.length }, page.at(-1)?.id] as const
+  })
+
+  // It takes as long as the database is large, and so has no time limit.
+  const scrub = Effect.mapError(db.dialect.scrub?.(sql) ?? Effect.void, (error) =>
+    storeErrorOf(db.dialect, error, false)
+  )
+
   return {
+    erase: (whose) =>
+      inBatches<string>((after) => eraseTasks(whose, after)).pipe(
+        Stream.concat(inBatches<string>((from) => eraseKeys(whose, from))),
+        Stream.onEnd(scrub)
+      ),
     purge: (sweep) =>
       Stream.concat(
         inBatches<Position>((after) => taskBatch(sweep, after)),

@@ -11,7 +11,7 @@ import { Id } from "../../domain/protocol/protojson.ts"
 import { AuditError, describeFinding } from "./finding.ts"
 import type { Replay } from "./replay.ts"
 
-/** Format 2 has the lines of format 1, and commits of either format. */
+/** Format 2 has the lines of format 1, halts, and commits of either format. */
 export const exportFormat = 2
 
 const Count = Schema.Int.check(Schema.isGreaterThanOrEqualTo(0))
@@ -53,6 +53,14 @@ const records = {
     fingerprint: Id,
     taskId: Id,
     createdAt: Count
+  }),
+  halt: Schema.Struct({
+    type: Schema.Literal("halt"),
+    agent: Schema.optionalKey(Schema.String),
+    tenant: Schema.optionalKey(Schema.String),
+    at: Count,
+    by: Schema.String,
+    reason: Schema.optionalKey(Schema.String)
   }),
   /** Counts the lines before it. */
   end: Schema.Struct({ type: Schema.Literal("end"), records: Count })

@@ -4,6 +4,7 @@ import * as Option from "effect/Option"
 import * as Stream from "effect/Stream"
 import { Archive, isWithin, type ScannedTask } from "../../ports/store/archive.ts"
 import { type Commit, type KeyRecord, type StoreError, TaskStore } from "../../ports/store/task-store.ts"
+import { currentHalts } from "../operator/overview.ts"
 import { AuditError, breaksChain, isDamage, showsLoss, type TaskAudit } from "./finding.ts"
 import { Examination } from "./examination.ts"
 import { exportFormat, type ExportRecord } from "./export-format.ts"
@@ -115,6 +116,15 @@ const exportKeys = (options: ExportOptions): Records =>
     }))
   )
 
+/** A copy of a halted store must not run. An export of one task or one period is no such copy. */
+const exportHalts = ({ taskId, since, until, tenant }: ExportOptions): Records =>
+  (taskId ?? since ?? until) === undefined
+    ? Stream.fromIterableEffect(currentHalts).pipe(
+        Stream.filter((halt) => tenant === undefined || halt.tenant === tenant),
+        Stream.map((halt) => ({ type: "halt", ...halt }))
+      )
+    : Stream.empty
+
 /**
  * The lines of an export, without their line ends. Beside live traffic each task is as it was at some moment
  * of the export. Keys come after tasks, so that no exported send lacks its key.
@@ -127,6 +137,7 @@ export const exportStore = (
     const logs = Stream.flatMap(batches(options), (tasks) => exportBatch(tasks, options))
     const parts: Array<Records> = [
       Stream.succeed({ type: "export", format: exportFormat }),
+      exportHalts(options),
       options.withPush ? withWebhooks(logs, options) : logs,
       exportKeys(options),
       Stream.sync(() => ({ type: "end", records }))

@@ -1,7 +1,9 @@
 /** Reading an export into a store. Each log is verified before it is stored, and what is there already is passed over. */
 import * as Effect from "effect/Effect"
+import * as Option from "effect/Option"
 import * as Stream from "effect/Stream"
 import { Archive } from "../../ports/store/archive.ts"
+import { Halts } from "../../ports/store/halts.ts"
 import type { StoreError, TaskStore } from "../../ports/store/task-store.ts"
 import type { AuditError } from "./finding.ts"
 import { checkLine, faultAt, type Line, readExport } from "./export-format.ts"
@@ -94,6 +96,13 @@ const makeImporter = ({ onFault }: ImportOptions) => {
     else yield* refuse(outcome)
   })
 
+  const takeHalt = ({ line, agent, tenant, at, by, reason }: Line<"halt">) =>
+    Effect.flatMap(Effect.serviceOption(Halts), (halts): Effect.Effect<void, AuditError | StoreError> =>
+      Option.isSome(halts)
+        ? halts.value.put({ agent, tenant, at, by, reason })
+        : refuse(faultAt(line, "this store keeps no halts"))
+    )
+
   const takeLogLine = Effect.fnUntraced(function* (record: Line<"commit" | "head">) {
     const { taskId } = record
     if (pieces.has(taskId)) yield* flush
@@ -121,6 +130,7 @@ const makeImporter = ({ onFault }: ImportOptions) => {
     for (const record of batch) {
       if (record.type === "commit" || record.type === "head") yield* takeLogLine(record)
       if (record.type === "key") keys.push(record)
+      if (record.type === "halt") yield* takeHalt(record)
       if (record.type === "webhook") yield* takeWebhook(record)
       if (open === undefined && (++records >= batchRecords || bytes >= batchBytes)) yield* flush
     }

@@ -21,6 +21,7 @@ const errorClasses: Partial<Record<ClientError["_tag"], FailureClass>> = {
   RateLimited: "transient",
   Unauthenticated: "policy-refusal",
   Forbidden: "policy-refusal",
+  Halted: "policy-refusal",
   InternalError: "internal",
   InvalidAgentResponse: "internal"
 }

@@ -1,10 +1,12 @@
 /** The tasks in use on this node, each folded once however many turns, calls and streams share it. */
 import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
+import type { LogEvent } from "../../domain/task/events.ts"
+import { hasEnded, isSettled } from "../../domain/task/fold.ts"
 import type { Head } from "../../domain/task/row.ts"
 import type { StoredTask, StoreError, TaskStore } from "../../ports/store/task-store.ts"
 import { OpenTask } from "./open-task.ts"
-import { damagedLog, type DecodedCommit } from "./commit.ts"
+import { damagedLog, DecodedCommit } from "./commit.ts"
 import type { Write } from "./proposal.ts"
 import { headAfter, pagesAfter, readOn, restore, weightOfStored } from "./read.ts"
 import { asLastSnapshot } from "./snapshot-policy.ts"
@@ -61,6 +63,21 @@ export class OpenTasks {
   commit(task: OpenTask, { head, commit, append: { snapshot } }: Write): void {
     if (snapshot) task.snapshot = asLastSnapshot(snapshot, head)
     this.#advance(task, head, commit)
+  }
+
+  /** The store has erased the task. It is ended here alone, so that its turn stops and its callers get an answer. */
+  endErased(task: OpenTask): void {
+    const { fold, hash } = task.head
+    if (isSettled(fold)) return
+    const event: LogEvent = hasEnded(fold)
+      ? { type: "CleanedUp" }
+      : { type: "StatusChanged", status: { state: "TASK_STATE_CANCELED" } }
+    const generation = fold.generation + (hasEnded(fold) ? 0 : 1)
+    const commit = new DecodedCommit(
+      { after: fold.version, version: fold.version + 1, generation, hash, body: "" },
+      [event]
+    )
+    this.#advance(task, headAfter(task.head, commit), commit)
   }
 
   /** Takes in what was loaded from the store. A task that is known already moves on a commit at a time. */

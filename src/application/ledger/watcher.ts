@@ -44,11 +44,13 @@ export const watchOtherNodes = Effect.fnUntraced(function* (
 
   const poll = Effect.suspend(() => {
     // A task that is being written finds another node's commit by its conflict, and would find its own by a poll.
-    const taskIds = tasks.all().flatMap((task) => (isWriting(task) ? [] : task.id))
-    if (taskIds.length === 0) return Effect.void
-    return Effect.map(store.versions(taskIds), (versions) =>
+    const idle = tasks.all().filter((task) => !isWriting(task))
+    if (idle.length === 0) return Effect.void
+    const stored = idle.filter(({ fold }) => fold.version > 0)
+    return Effect.map(store.versions(idle.map(({ id }) => id)), (versions) => {
       versions.forEach((version, id) => catchUp(id, version))
-    )
+      for (const task of stored) if (!versions.has(task.id) && !isWriting(task)) tasks.endErased(task)
+    })
   }).pipe(Effect.ignore)
 
   const followHints = Stream.runForEach(wakeups.hints, (hint) => {

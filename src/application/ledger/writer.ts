@@ -57,7 +57,7 @@ const retryMillis = 200
 
 /** Callers get a retryable error in an outage. Turns and workers wait it out. */
 const isFromCaller = ({ command: { type } }: Submission) =>
-  type === "Accept" || type === "Cancel" || type === "Signal"
+  type === "Accept" || type === "Retry" || type === "Cancel" || type === "Signal"
 
 const rejected = (cause: unknown) => new StoreError({ kind: "rejected", message: String(cause), cause })
 

@@ -5,7 +5,13 @@ import * as Result from "effect/Result"
 import type * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
 import type { ServiceParameters } from "../../domain/caller.ts"
-import { type A2AError, invalidField, taskNotFound, Unavailable } from "../../domain/protocol/errors.ts"
+import {
+  type A2AError,
+  Halted,
+  invalidField,
+  taskNotFound,
+  Unavailable
+} from "../../domain/protocol/errors.ts"
 import type { Accept } from "../../domain/task/commands.ts"
 import type { TurnRequest } from "../../domain/task/events.ts"
 import type { TaskFold } from "../../domain/task/fold.ts"
@@ -21,6 +27,7 @@ import type { Ledger } from "../ledger/ledger.ts"
 import type { OpenTask } from "../ledger/open-task.ts"
 import { loggedObject } from "../ledger/values.ts"
 import { unsupportedPart } from "./media-types.ts"
+import type { IsHalted } from "../operator/halt.ts"
 import type { Push } from "../push/push.ts"
 import { makeQueueLimit } from "./queue-limit.ts"
 import type { Settings } from "../settings.ts"
@@ -55,7 +62,8 @@ export const makeAccept = Effect.fnUntraced(function* (
   push: Push,
   settings: Settings,
   address: Address,
-  { takesMessages }: Shutdown
+  { takesMessages }: Shutdown,
+  isHalted: IsHalted
 ) {
   const clock = yield* Clock.Clock
   const joinQueue = yield* makeQueueLimit(settings.limits)
@@ -86,6 +94,8 @@ export const makeAccept = Effect.fnUntraced(function* (
   ) {
     const { message, configuration } = request
     const { agent, scope } = call
+    if (isHalted(scope))
+      return yield* new Halted({ message: "An operator has halted this agent. Nothing was changed." })
     if (worker.isStopping() && !(yield* takesMessages))
       return yield* new Unavailable({ message: "This server is stopping. Nothing was changed." })
     const task = yield* message.taskId === undefined

@@ -13,6 +13,7 @@ import { canonicalJson } from "../../support/json.ts"
 import { errorMessage } from "../../support/text.ts"
 import type { Ledger } from "../ledger/ledger.ts"
 import type { OpenTask } from "../ledger/open-task.ts"
+import { findRetry } from "../ledger/retry-link.ts"
 import { appliedForCaller, forCaller } from "./caller-errors.ts"
 
 export interface SendSignalOptions {
@@ -118,7 +119,15 @@ export const makeSignal = (ledger: Ledger, limits: Limits, wake?: (task: OpenTas
     if (Result.isSuccess(result)) return
     // Whatever refused a keyed signal, it may be because the same signal got there first.
     const first = key && (yield* forCaller(ledger.store.findKey(task.fold.scope, key.key)))
-    if (first === undefined) return yield* Effect.asVoid(appliedForCaller(result))
-    if (first.fingerprint !== key?.fingerprint)
+    if (first && first.fingerprint !== key?.fingerprint)
       return yield* invalidField("key", "Was used before with another value")
+    if (first) return
+    // A carried step may have given out the failed task's id, or its callback URL.
+    const { scope, view } = task.fold
+    const hasFailed =
+      result.failure._tag === "UnsupportedOperation" && view.status.state === "TASK_STATE_FAILED"
+    const retryId = hasFailed ? yield* forCaller(findRetry(ledger.store, { id: taskId, scope })) : undefined
+    yield* retryId === undefined
+      ? appliedForCaller(result)
+      : makeSignal(ledger, limits, wake)({ ...given, taskId: retryId })
   }, Effect.scoped)

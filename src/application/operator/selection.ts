@@ -1,15 +1,19 @@
 /** Finding the tasks that an operator means, a page at a time, newest first. */
+import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
+import * as Semaphore from "effect/Semaphore"
 import * as Stream from "effect/Stream"
 import { textOf } from "../../domain/protocol/content.ts"
 import { type FailureClass, failureClassOf } from "../../domain/protocol/extensions.ts"
 import { isTerminal, taskStates } from "../../domain/protocol/index.ts"
 import type { TaskFold } from "../../domain/task/fold.ts"
 import { Archive, type BrowseQuery, isBrowsed, type StoredRow } from "../../ports/store/archive.ts"
-import { type StoreError, TaskStore } from "../../ports/store/task-store.ts"
+import { type StoredTask, type StoreError, TaskStore } from "../../ports/store/task-store.ts"
 import { clip } from "../../support/text.ts"
 import { rangeOf } from "../audit/walk.ts"
+import { readSnapshot } from "../ledger/codec.ts"
+import { weightOfHead, weightOfStored } from "../ledger/read.ts"
 import { makeTaskReader } from "../ledger/task-reader.ts"
 
 /** Every filter that is given must match. */
@@ -125,3 +129,39 @@ export const selectTasks = (
 /** How many tasks match. It reads them all, unless it has come to `atMost`. */
 export const countSelected = (selection: TaskSelection, atMost = Infinity) =>
   Stream.runCount(Stream.take(Stream.flattenIterable(selectTasks(selection)), atMost))
+
+const tasksAtOnce = 128
+const bytesAtOnce = 64 * 2 ** 20
+
+/** A snapshot is small where most of the log is steps' values. */
+const weightOfLog = ({ snapshot, tail }: StoredTask) => {
+  const head = snapshot && readSnapshot(snapshot)
+  return (head ? weightOfHead(head) : 0) + weightOfStored({ snapshot: undefined, tail })
+}
+
+/** Acts on many tasks at once, so that their commits go to the store together, and on large ones in turn. */
+export const forEachTask = <A, E, R>(
+  rows: ReadonlyArray<StoredRow>,
+  act: (taskId: string) => Effect.Effect<A, E, R>
+) => {
+  const memory = Semaphore.makeUnsafe(bytesAtOnce)
+  const actOnGroup = Effect.fnUntraced(function* (ids: ReadonlyArray<string>) {
+    const stored = yield* (yield* TaskStore).load(ids)
+    const weights = new Map(Array.from(stored, ([id, task]) => [id, weightOfLog(task)]))
+    return yield* Effect.forEach(
+      ids,
+      (id) => memory.withPermits(Math.min(bytesAtOnce, Math.ceil(weights.get(id) ?? 0)))(act(id)),
+      { concurrency: "unbounded" }
+    )
+  })
+  return Effect.map(
+    Effect.forEach(
+      Arr.chunksOf(
+        rows.map(({ id }) => id),
+        tasksAtOnce
+      ),
+      actOnGroup
+    ),
+    Arr.flatten
+  )
+}

@@ -27,6 +27,15 @@ export const isEncrypted = (credentials: string) => credentials.startsWith(marke
 /** Authenticated with the credentials, so that editing a row cannot send them elsewhere. */
 const boundTo = ({ taskId, id, url }: Target) => Buffer.from(JSON.stringify([taskId, id, url]))
 
+/** `aes-256-gcm:SEALED`, and then ` TASK` where they were sealed for the task that this one retries. */
+const partsOf = (credentials: string) => credentials.slice(marker.length).split(" ")
+
+/** A webhook's credentials as its task's retry stores them. That needs no key, which an operator may not have. */
+export const carriedCredentials = ({ taskId, credentials }: PushRegistration) =>
+  credentials !== null && isEncrypted(credentials) && partsOf(credentials).length === 1
+    ? `${credentials} ${taskId}`
+    : credentials
+
 const encrypt = (key: Uint8Array, target: Target, text: string) => {
   const nonce = randomBytes(nonceBytes)
   const cipher = createCipheriv(algorithm, key, nonce).setAAD(boundTo(target))
@@ -35,9 +44,10 @@ const encrypt = (key: Uint8Array, target: Target, text: string) => {
 }
 
 const decrypt = Option.liftThrowable((key: Uint8Array, target: Target, text: string) => {
-  const sealed = Buffer.from(text.slice(marker.length), "base64url")
+  const [encoded = "", taskId = target.taskId] = partsOf(text)
+  const sealed = Buffer.from(encoded, "base64url")
   const decipher = createDecipheriv(algorithm, key, sealed.subarray(0, nonceBytes), { authTagLength })
-    .setAAD(boundTo(target))
+    .setAAD(boundTo({ ...target, taskId }))
     .setAuthTag(sealed.subarray(-authTagLength))
   return Buffer.concat([
     decipher.update(sealed.subarray(nonceBytes, -authTagLength)),

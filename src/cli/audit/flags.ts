@@ -25,11 +25,15 @@ export const taskArgument = Argument.String("task").pipe(Argument.withDescriptio
 
 export const tenant = maybe(text("tenant", 'Only the tasks of this tenant; "" is the default tenant'))
 
+export const periodFlags = {
+  since: time("since", "Only tasks created at this time or later"),
+  until: time("until", "Only tasks created before this time")
+}
+
 export const filterFlags = {
   taskId: maybe(text("task", "Only this task")),
   tenant,
-  since: time("since", "Only tasks created at this time or later"),
-  until: time("until", "Only tasks created before this time")
+  ...periodFlags
 }
 
 export const reportFlags = { ...storeFlags, json }

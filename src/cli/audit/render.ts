@@ -1,10 +1,8 @@
 /** Events, tasks and findings as lines for people. */
-import { eventDetails, waitLine, words } from "../../application/audit/describe.ts"
+import { eventDetails } from "../../application/audit/describe.ts"
 import type { Difference } from "../../application/audit/differences.ts"
 import { brief, describeFinding, type TaskAudit } from "../../application/audit/finding.ts"
 import type { LogEntry, PastTask } from "../../application/audit/history.ts"
-import type { TaskSummary } from "../../application/operator/tasks.ts"
-import { clip } from "../../support/text.ts"
 import { taskDetails } from "../shared/task-text.ts"
 
 const columns = (version: string, generation: string, at: string, type: string, details: string) =>
@@ -12,29 +10,22 @@ const columns = (version: string, generation: string, at: string, type: string, 
 
 export const logHeading = columns("version", "generation", "time", "event", "")
 
-export const entryLine = ({ version, generation, at, event }: LogEntry) =>
-  columns(String(version), String(generation), at, event.type, eventDetails(event, version))
+/** An error's stack follows its event, unless it is the one that was last shown. */
+export const entryLines = () => {
+  let shown: string | undefined
+  return ({ version, generation, at, event }: LogEntry) => {
+    const line = columns(String(version), String(generation), at, event.type, eventDetails(event, version))
+    const stack = "error" in event ? event.error.stack : undefined
+    if (stack === undefined || stack === shown) return [line]
+    shown = stack
+    return [line, ...stack.split("\n").map((frame) => `${" ".repeat(20)}| ${frame}`)]
+  }
+}
 
 export const taskLines = ({ generation, task }: PastTask) => [
   `Task ${task.id} at generation ${generation}`,
   ...taskDetails(task)
 ]
-
-const waitsShown = 3
-
-const notesOf = ({ waits = [], stranded, resumeVersion, cleanUp, gaveUp }: TaskSummary) => [
-  stranded && `stranded: no live worker runs ${resumeVersion ? `version ${resumeVersion}` : "it"}`,
-  cleanUp && words("clean-up", cleanUp, gaveUp && `on ${clip(gaveUp.join(", "))}`),
-  ...waits.slice(0, waitsShown).map(waitLine),
-  waits.length > waitsShown && `${waits.length - waitsShown} more waits`
-]
-
-export const summaryLine = (task: TaskSummary) => {
-  const { id, state, statusAt, scope } = task
-  const agent = `${scope.agent}${scope.tenant && ` in ${scope.tenant}`}`
-  const notes = notesOf(task).filter(Boolean).join("; ")
-  return `${id}  ${state.padEnd(25)}  ${new Date(statusAt).toJSON()}  ${agent}  ${notes}`.trimEnd()
-}
 
 export const differenceLine = ({ path, before, after }: Difference) => {
   if (before === undefined) return `+ ${path}: ${brief(after)}`

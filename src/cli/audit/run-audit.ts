@@ -8,7 +8,7 @@ import { countTasks, splitFilter, type TaskFilter, type WalkOptions } from "../.
 import type { Archive } from "../../ports/store/archive.ts"
 import type { TaskStore } from "../../ports/store/task-store.ts"
 import { counted, failIf, print } from "../shared/output.ts"
-import { showProgress } from "./progress.ts"
+import { showProgress } from "../shared/progress.ts"
 import { findingLines } from "./render.ts"
 import { type BatchSummary, summariesOf } from "./summaries.ts"
 import { type ReportInput, withStore } from "../shared/store.ts"
@@ -19,7 +19,7 @@ const printSummaries = Effect.fnUntraced(function* <E, R>(
   filter: TaskFilter,
   summaries: Stream.Stream<BatchSummary, E, R>
 ) {
-  const { onProgress, erase } = yield* showProgress(filter)
+  const { onProgress, erase } = yield* showProgress(countTasks(filter))
   const totals = { tasks: 0, damaged: 0, newer: 0 }
   yield* Stream.runForEach(summaries, ({ passed, tasks, damaged, newer, lines }) => {
     totals.tasks += tasks

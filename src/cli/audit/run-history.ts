@@ -1,12 +1,12 @@
-/** What `log`, `replay`, `diff` and `tasks` do. */
+/** What `log`, `replay` and `diff` do. */
 import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
 import { diffTask, firstEntry, type Moment, readLog, taskAt } from "../../application/audit/history.ts"
-import { browseTasks } from "../../application/operator/tasks.ts"
-import { stateNamed } from "../../domain/protocol/content.ts"
-import type { BrowseQuery } from "../../ports/store/archive.ts"
+import { findRetry } from "../../application/ledger/retry-link.ts"
+import { openingIn } from "../../domain/task/events.ts"
+import { TaskStore } from "../../ports/store/task-store.ts"
 import { print, printAll } from "../shared/output.ts"
-import { differenceLine, entryLine, logHeading, summaryLine, taskLines } from "./render.ts"
+import { differenceLine, entryLines, logHeading, taskLines } from "./render.ts"
 import { type ReportInput, withStore } from "../shared/store.ts"
 
 interface TaskInput extends ReportInput {
@@ -17,9 +17,13 @@ const toJson = (value: unknown) => JSON.stringify(value)
 
 export const runLog = (input: TaskInput) =>
   Effect.gen(function* () {
-    yield* firstEntry(input.task)
-    if (!input.json) yield* print([logHeading])
-    yield* printAll(Stream.map(readLog(input.task), input.json ? toJson : entryLine))
+    const { task: id } = input
+    const scope = openingIn((yield* firstEntry(id)).event)?.scope
+    if (input.json) return yield* printAll(Stream.map(readLog(id), toJson))
+    yield* print([logHeading])
+    yield* printAll(Stream.flattenIterable(Stream.map(readLog(id), entryLines())))
+    const retryId = scope && (yield* findRetry(yield* TaskStore, { id, scope }))
+    if (retryId) yield* print([`Retried as ${retryId}`])
   }).pipe(withStore(input, "read"))
 
 export const runReplay = (input: TaskInput & { readonly at: Moment | undefined }) =>
@@ -31,11 +35,5 @@ export const runReplay = (input: TaskInput & { readonly at: Moment | undefined }
 export const runDiff = (input: TaskInput & { readonly from: Moment; readonly to: Moment | undefined }) =>
   diffTask(input.task, input.from, input.to).pipe(
     Effect.flatMap((changes) => print(changes.map(input.json ? toJson : differenceLine))),
-    withStore(input, "read")
-  )
-
-export const runTasks = (input: ReportInput & BrowseQuery) =>
-  browseTasks({ ...input, state: stateNamed(input.state) }).pipe(
-    Effect.flatMap((rows) => print(rows.map(input.json ? toJson : summaryLine))),
     withStore(input, "read")
   )

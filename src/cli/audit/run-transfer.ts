@@ -3,15 +3,19 @@ import * as Effect from "effect/Effect"
 import type { AuditError, TaskAudit } from "../../application/audit/finding.ts"
 import { type ExportOptions, exportStore } from "../../application/audit/export.ts"
 import { importStore } from "../../application/audit/import.ts"
+import { countTasks } from "../../application/audit/walk.ts"
 import { readLines, writeNew } from "./files.ts"
 import { CommandFailure, counted, joined, print, printAll, warn } from "../shared/output.ts"
-import { showProgress } from "./progress.ts"
+import { showProgress } from "../shared/progress.ts"
 import { findingLines } from "./render.ts"
 import { type ReportInput, type StoreInput, withStore } from "../shared/store.ts"
 
 export const runExport = (input: StoreInput & ExportOptions & { readonly file: string }) =>
   Effect.gen(function* () {
-    const { onProgress, erase } = yield* showProgress(input, input.file !== "-" || !process.stdout.isTTY)
+    const { onProgress, erase } = yield* showProgress(
+      countTasks(input),
+      input.file !== "-" || !process.stdout.isTTY
+    )
     let damaged = 0
     const onDamage = (result: TaskAudit) => {
       damaged++

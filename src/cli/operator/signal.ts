@@ -1,5 +1,4 @@
 /** The `signal` command. */
-import { userInfo } from "node:os"
 import * as Argument from "effect/cli/Argument"
 import * as Command from "effect/cli/Command"
 import * as Effect from "effect/Effect"
@@ -9,29 +8,23 @@ import { parseJsonInput } from "../shared/text-input.ts"
 import { maybe, storeFlags, text } from "../shared/flags.ts"
 import { print } from "../shared/output.ts"
 import { withStore } from "../shared/store.ts"
+import { by } from "./flags.ts"
 
 const flags = {
   task: Argument.String("task").pipe(Argument.withDescription("The task's id")),
   name: Argument.String("name").pipe(Argument.withDescription("The name that the turn waits for")),
   value: Argument.String("json").pipe(Argument.withDescription("The signal's value"), Argument.optional),
   key: maybe(text("idempotency-key", "A repeat with the same key changes nothing")),
-  by: maybe(text("by", "Who sends it, for the log (your user name)")),
+  by,
   ...storeFlags
 }
 
 const valueOf = (json: string) => parseJsonInput("The value", json)
 
-// A container's user may have no name.
-const userName = Effect.orElseSucceed(
-  Effect.try(() => userInfo().username),
-  () => undefined
-)
-
 const runSignal = Effect.fnUntraced(function* (input: Command.Command.Config.Infer<typeof flags>) {
   const { task, name, key } = input
   const value = Option.isSome(input.value) ? yield* valueOf(input.value.value) : undefined
-  const by = input.by ?? (yield* userName)
-  yield* signalTask(task, name, value, { key, by }).pipe(withStore(input, "write"))
+  yield* signalTask(task, name, value, { key, by: input.by }).pipe(withStore(input, "write"))
   yield* print([`Task ${task} has the signal ${name}`])
 })
 

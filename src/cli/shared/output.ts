@@ -12,6 +12,9 @@ export class CommandFailure extends Data.TaggedError("CommandFailure")<{
   readonly exitCode?: number
 }> {}
 
+/** For flags that make no sense together. */
+export const misused = (message: string) => new CommandFailure({ message, exitCode: 2 })
+
 /** Control and direction characters as JSON would spell them, so a line of JSON keeps its meaning. */
 export const asText = (line: string) => line.replace(/[\p{Cc}\u2028-\u202e\u2066-\u2069]/gu, escapeUnit)
 

@@ -37,6 +37,8 @@ export class MethodNotFound extends Data.TaggedError("MethodNotFound")<Described
 export class RequestTooLarge extends Data.TaggedError("RequestTooLarge")<Described> {}
 export class Unauthenticated extends Data.TaggedError("Unauthenticated")<Described> {}
 export class Forbidden extends Data.TaggedError("Forbidden")<Described> {}
+/** An operator has stopped the agent or the tenant. Sending again is of no use until that is lifted. */
+export class Halted extends Data.TaggedError("Halted")<Described> {}
 export class RateLimited extends Data.TaggedError("RateLimited")<Retryable> {}
 /** The server cannot serve this now (its database is away, its queue is full, it is stopping), but may soon. */
 export class Unavailable extends Data.TaggedError("Unavailable")<Retryable> {}
@@ -59,6 +61,7 @@ export type A2AError =
   | RequestTooLarge
   | Unauthenticated
   | Forbidden
+  | Halted
   | RateLimited
   | Unavailable
   | InternalError

@@ -15,6 +15,10 @@ export const lookStep = (key: string, look: number) => `delegate-result${look > 
 
 const lookSteps = /^delegate-result(-\d+)?:/
 
+/** The `sendStep` of the child that a step looks at, if it is such a look. */
+export const delegationOf = (step: string) =>
+  lookSteps.test(step) ? sendStep(step.replace(lookSteps, "")) : undefined
+
 export const Child = Schema.Struct({
   url: Schema.String,
   tenant: Schema.optionalKey(Schema.String),
@@ -98,8 +102,7 @@ export const openDelegations = (log: ReadonlyArray<LogEvent>): ReadonlyArray<Ope
     if (event.type !== "StepStarted" && event.type !== "StepRecorded" && event.type !== "StepFailed") continue
     const { name } = event
     if (event.type === "StepRecorded" && lookSteps.test(name) && isTask(event.value)) {
-      if (isTerminal(event.value.task.status.state))
-        ended.add(`${turns.length} ${sendStep(name.replace(lookSteps, ""))}`)
+      if (isTerminal(event.value.task.status.state)) ended.add(`${turns.length} ${delegationOf(name)}`)
     } else if (isSendStep(name)) {
       const progress = turns.at(-1)?.get(name) ?? { running: 0, fates: new Set() }
       turns.at(-1)?.set(name, progress)

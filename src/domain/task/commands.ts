@@ -6,6 +6,7 @@ import type { Message, TaskState } from "../protocol/index.ts"
 import type {
   ArtifactUpdated,
   EventOf,
+  LogEvent,
   Signal,
   StepFailed,
   StepRecorded,
@@ -118,13 +119,29 @@ export interface Release {
   readonly policy: RecoveryPolicy
 }
 
-export interface Cancel extends Pick<Report, "metadata"> {
+export interface Cancel extends Pick<Report, "message" | "metadata"> {
   readonly type: "Cancel"
   /** For a task that no worker has claimed yet, and so told of its agent's `onCancel`. */
   readonly hasOnCancel?: boolean | undefined
+  /** An operator also reaches an exchange that has yet to show whether it is a task. */
+  readonly isOperators?: boolean | undefined
 }
 
-export type Command = Accept | Cancel | SendSignal | Claim | Emit | Release
+/** An operator cannot know whether the agent has an `onCancel`, so a worker is always left to look. */
+export const operatorsCancel: Cancel = {
+  type: "Cancel",
+  message: { parts: [{ text: "An operator canceled the task." }] },
+  hasOnCancel: true,
+  isOperators: true
+}
+
+/** Creates a task from what `planRetry` has made of one that failed. */
+export interface Retry {
+  readonly type: "Retry"
+  readonly events: ReadonlyArray<LogEvent>
+}
+
+export type Command = Accept | Retry | Cancel | SendSignal | Claim | Emit | Release
 
 /** The report that ends a task as FAILED or REJECTED, with its class where clients look for it. */
 export const failureReport = (

@@ -42,6 +42,8 @@ export const decide = (fold: TaskFold, command: Command, now: string): Decision 
   switch (command.type) {
     case "Accept":
       return accept(fold, command, now)
+    case "Retry":
+      return fold.version > 0 ? unsupported("The task exists already") : Result.succeed(command.events)
     case "Cancel":
       return cancel(fold, command, now)
     case "Signal":
@@ -96,13 +98,19 @@ const accept = (
   ])
 }
 
-const cancel = (fold: TaskFold, { metadata, hasOnCancel }: Cancel, now: string): Decision => {
+const cancel = (
+  fold: TaskFold,
+  { message, metadata, hasOnCancel, isOperators }: Cancel,
+  now: string
+): Decision => {
   const { state } = fold.view.status
-  if (!isTask(fold)) return Result.fail(taskNotFound())
+  if (!isTask(fold) && !(isOperators && isUndecided(fold))) return Result.fail(taskNotFound())
   if (state === "TASK_STATE_CANCELED") return Result.succeed([])
   if (hasEnded(fold)) return Result.fail(new TaskNotCancelable({ message: `The task has ended as ${state}` }))
   const known = hasOnCancel ? { ...fold, hasOnCancel } : fold
-  return Result.succeed(report(known, { type: "Report", state: "TASK_STATE_CANCELED", metadata }, now))
+  return Result.succeed(
+    report(known, { type: "Report", state: "TASK_STATE_CANCELED", message, metadata }, now)
+  )
 }
 
 const signal = (fold: TaskFold, { signal, by, callback, maxPending }: SendSignal, now: string): Decision => {

@@ -129,7 +129,9 @@ const stepOutcome = {
   /** How long the step ran. */
   millis: Schema.Int,
   /** The steps that it ran inside, outermost first. */
-  within: optionalStrings
+  within: optionalStrings,
+  /** The version of the last failure that the turn's code had been given when it began the step. */
+  afterFailure: Schema.optionalKey(Schema.Int)
 }
 
 export const StepRecorded = Schema.Struct({

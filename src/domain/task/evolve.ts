@@ -119,6 +119,7 @@ const takeSignal = (next: Draft, { id }: WaitEnded) => {
 
 const startRetry = (next: Draft, event: EventOf<"RetryStarted">) => {
   const { timestamp, of, firstCreatedAt, keys, resumeVersion } = event
+  next.createdAt = timestamp
   next.retry = { of, firstCreatedAt }
   next.view = withStatus(next.view, { state: next.view.status.state, timestamp }, { [retryOfKey]: of })
   next.turn &&= { ...next.turn, acceptedAt: timestamp, keys, resumeVersion }

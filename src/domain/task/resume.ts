@@ -52,8 +52,8 @@ const resetTo = (view: TaskView, artifactId: string): Update => {
     : { artifact: { artifactId, parts: [{ text: "" }] }, reset: "emptied" }
 }
 
-/** `events` follow version `from`. */
-const outputOf = (start: TaskView, from: number, events: ReadonlyArray<LogEvent>) => {
+/** A turn's writes by version, and the artifacts that are due a reset. `events` follow version `from`. */
+const writesOf = (from: number, events: ReadonlyArray<LogEvent>) => {
   const writes = new Map<number, Written>()
   const writesOfStep = new Map<string, Array<Written>>()
   // An attempt may die before it has written its resets, so they stay due until they are in the log.
@@ -72,6 +72,8 @@ const outputOf = (start: TaskView, from: number, events: ReadonlyArray<LogEvent>
       wasSuspended = true
     } else if (event.type === "StepRecorded" || event.type === "StepFailed") {
       for (const write of writesOfStep.get(event.name) ?? []) write.finished = true
+    } else if (event.type === "OutputCarried") {
+      writes.set(from + offset + 1, { event: event.write, finished: true, shown: false })
     } else if (event.type === "ArtifactUpdated" && event.reset) {
       due.delete(event.artifact.artifactId)
     } else if (event.type === "ArtifactUpdated") {
@@ -84,7 +86,15 @@ const outputOf = (start: TaskView, from: number, events: ReadonlyArray<LogEvent>
       }
     }
   }
+  return { writes, due }
+}
 
+/** The writes that no later run of the turn would take back. */
+export const finishedWrites = (from: number, events: ReadonlyArray<LogEvent>) =>
+  [...writesOf(from, events).writes.values()].flatMap(({ event, finished }) => (finished ? event : []))
+
+const outputOf = (start: TaskView, from: number, events: ReadonlyArray<LogEvent>) => {
+  const { writes, due } = writesOf(from, events)
   let kept = start
   const owed: Array<Update> = []
   for (const [version, { event, shown }] of writes) {

@@ -8,6 +8,13 @@ export interface OwedUndo extends Pick<StepStarted, "name"> {
   readonly outcome: StepRecorded | undefined
 }
 
+/** What the names of the clean-up's own steps begin with. */
+export const cleanUpPrefix = "clean-up:"
+
+/** The clean-up's step that undoes a turn's. */
+export const undoStep = (undo: StepStarted["undo"], { turn, name }: Pick<OwedUndo, "turn" | "name">) =>
+  `${cleanUpPrefix}${undo}:${turn}:${name}`
+
 interface Progress extends OwedUndo, Pick<StepStarted, "atomic"> {
   /** Tries that began and did not plainly fail. One that timed out may have gone through. */
   readonly unsettled: number

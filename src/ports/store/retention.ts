@@ -22,6 +22,12 @@ export interface Purged {
   readonly keys: number
 }
 
+/** Whose data to erase: all that matches both of those that are given. `""` is the anonymous owner, or the default tenant. */
+export interface Whose {
+  readonly owner?: string | undefined
+  readonly tenant?: string | undefined
+}
+
 /** Optional. `purge` and a retention policy need it. */
 export class Retention extends Context.Service<
   Retention,
@@ -31,5 +37,10 @@ export class Retention extends Context.Service<
      * Each element is one batch of bounded size, done only when it is pulled.
      */
     readonly purge: (sweep: Sweep) => Stream.Stream<Purged, StoreError>
+    /**
+     * Removes all their tasks, in any state and whoever waits for them, each whole, and then all their keys, in batches
+     * as `purge` does. By the stream's end none of it is left where the store can reach. `erase` needs it.
+     */
+    readonly erase?: (whose: Whose) => Stream.Stream<Purged, StoreError>
   }
 >()("a2a-ledger/Retention") {}

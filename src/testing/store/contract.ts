@@ -11,6 +11,7 @@ import { consumingChecks } from "./consuming.ts"
 import { makeFixture, type StoreCheck } from "./fixture.ts"
 import { joiningChecks } from "./joining.ts"
 import { leasingChecks } from "./leasing.ts"
+import { operatingChecks } from "./operating.ts"
 import { purgingChecks } from "./purging.ts"
 import { pushingChecks } from "./pushing.ts"
 import { readingChecks } from "./reading.ts"
@@ -53,6 +54,7 @@ export const checkStore = <E, R>(
       archivingChecks,
       consumingChecks,
       purgingChecks,
+      operatingChecks,
       joiningChecks
     ]
     return reportOf(yield* Effect.forEach(checks.flat(), verdictOn))

@@ -57,6 +57,7 @@ export const errorCodes: Record<E.A2AError["_tag"], ErrorCodes> = {
   RequestTooLarge:                codes(E.RequestTooLarge,                "REQUEST_TOO_LARGE",                  -32600, 413, "RESOURCE_EXHAUSTED"),
   Unauthenticated:                codes(E.Unauthenticated,                "UNAUTHENTICATED",                    -32000, 401, "UNAUTHENTICATED"),
   Forbidden:                      codes(E.Forbidden,                      "PERMISSION_DENIED",                  -32000, 403, "PERMISSION_DENIED"),
+  Halted:                         codes(E.Halted,                         "HALTED",                             -32000, 400, "FAILED_PRECONDITION"),
   Unavailable:                    codes(E.Unavailable,                    "UNAVAILABLE",                        -32603, 503, "UNAVAILABLE")
 }
 

@@ -26,9 +26,9 @@ export const openStore = (url, options) => toolsOn(url, runtimeOf(storeFromUrl(u
 export const emptyStore = async (kind) => openStore(await freshStore(kind))
 
 /** A store with an engine on it. `send` gives the task's id once the task is at rest. */
-export const liveStore = async (kind, { agent = demo, url, ...options } = {}) => {
+export const liveStore = async (kind, { agent = demo, url, start = startEngine, ...options } = {}) => {
   const storeUrl = url ?? (await freshStore(kind))
-  const { engine, run, runtime } = await startEngine(agent, { store: storeFromUrl(storeUrl), ...options })
+  const { engine, run, runtime } = await start(agent, { store: storeFromUrl(storeUrl), ...options })
   const send = async (input, callOptions) => (await run(engine.send(input, callOptions))).task.id
   const sendMany = (count, text = "hello") =>
     run(

@@ -1,4 +1,7 @@
 import * as Effect from "effect/Effect"
+import * as Schedule from "effect/Schedule"
+import type { SqlClient } from "effect/sql/SqlClient"
+import { StoreError } from "../../../ports/store/task-store.ts"
 import {
   addColumn,
   columnsOf,
@@ -32,6 +35,27 @@ export const insertStatements = ({ table, rows, overwrite }: Insert) => {
   return statements
 }
 
+/**
+ * `secure_delete` would not do: it misses what was freed before, such as a snapshot that was replaced. So the file is
+ * written anew, and then the write-ahead log is emptied, which waits for every reader of the old pages.
+ */
+const scrub = (sql: SqlClient) =>
+  Effect.andThen(
+    sql`VACUUM`.unprepared,
+    sql<{ busy: number }>`PRAGMA wal_checkpoint(TRUNCATE)`.pipe(
+      Effect.filterOrFail(
+        ([checkpoint]) => Number(checkpoint?.busy) === 0,
+        () =>
+          new StoreError({
+            kind: "unavailable",
+            message: "The rows are deleted, but another connection keeps their old pages in use: erase again"
+          })
+      ),
+      Effect.retry({ times: 5, schedule: Schedule.spaced(100) }),
+      Effect.asVoid
+    )
+  )
+
 export const sqlite: Dialect = {
   writers: 1,
   longestText: Infinity,
@@ -56,6 +80,7 @@ export const sqlite: Dialect = {
   lookUp: ({ name }, alias, condition) => `CROSS JOIN ${name} ${alias} ON ${condition}`,
   forUpdate: "",
   skipLocked: "",
+  scrub,
   now: "CAST(unixepoch('subsec') * 1000 AS INTEGER)",
   isTransient: (error) =>
     error.isRetryable || [FULL, IOERR].includes(Number(detailOf(error, "errcode")) & 0xff)

@@ -2,6 +2,7 @@
 import { hash } from "node:crypto"
 import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
+import { sendStep } from "../../../domain/task/children.ts"
 import type { Delegate } from "../../../ports/agent/delegation.ts"
 import type { Turn } from "../../../ports/agent/turn.ts"
 import { sendRequestOf } from "../../client/message.ts"
@@ -10,13 +11,14 @@ import type { Parent } from "./parent.ts"
 import { send } from "./send.ts"
 
 /** Clients reuse message ids, so a turn is told from its task's others by its place in the history. */
-const messageIdOf = ({ taskId, task }: Turn, key: string) =>
+const messageIdOf = (taskId: string, { task }: Turn, key: string) =>
   hash("sha256", JSON.stringify([taskId, task.history?.length, key]))
 
 export const delegate = (turn: Turn, parent: Parent): Delegate =>
   Effect.fnUntraced(function* (key, client, input) {
     const given = sendRequestOf(input)
-    const request = { ...given, message: { ...given.message, messageId: messageIdOf(turn, key) } }
+    const messageId = messageIdOf(yield* parent.keySourceOf(sendStep(key)), turn, key)
+    const request = { ...given, message: { ...given.message, messageId } }
     const { child, message } = yield* send(parent, key, { client, request })
     return child
       ? new ChildTask(parent, key, { client, request }, child).delegation

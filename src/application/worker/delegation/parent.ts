@@ -3,7 +3,8 @@ import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import * as Schedule from "effect/Schedule"
 import type * as Scope from "effect/Scope"
-import type { OpenTurn } from "../../../domain/task/fold.ts"
+import { hasPast, type OpenTurn } from "../../../domain/task/fold.ts"
+import { keySourceOf } from "../../../domain/task/retry.ts"
 import type { CardFetch } from "../../../ports/agent/delegation.ts"
 import { isLoopback } from "../../address.ts"
 import { newCallback } from "../../operations/signal.ts"
@@ -46,6 +47,13 @@ export class Parent {
 
   get isInStep(): Effect.Effect<boolean> {
     return Effect.withFiberSucceed((fiber) => fiber.getRef(EnclosingStep) !== undefined)
+  }
+
+  /** The task whose id makes a step's message its own. In a retry that may be the task that failed. */
+  keySourceOf(step: string): Effect.Effect<string> {
+    return Effect.withFiberSucceed((fiber) =>
+      keySourceOf(this.#host.task.id, this.#open, [...(fiber.getRef(EnclosingStep)?.path ?? []), step])
+    )
   }
 
   /** Whether the code that runs this could be suspended. */
@@ -129,7 +137,7 @@ export class Parent {
   }
 
   get #isReplay(): boolean {
-    return this.#open.starts > 1 || this.#execution.isReplayOnly
+    return hasPast(this.#open) || this.#execution.isReplayOnly
   }
 
   get #stay(): Effect.Effect<void, never, Scope.Scope> {

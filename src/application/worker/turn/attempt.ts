@@ -8,8 +8,9 @@ import * as Scheduler from "effect/Scheduler"
 import * as Scope from "effect/Scope"
 import { type Emission, failureReport, type Report } from "../../../domain/task/commands.ts"
 import type { LogEvent } from "../../../domain/task/events.ts"
-import type { OpenTurn, TaskFold } from "../../../domain/task/fold.ts"
+import { hasPast, type OpenTurn, type TaskFold } from "../../../domain/task/fold.ts"
 import { planResumption } from "../../../domain/task/resume.ts"
+import { keySourceOf } from "../../../domain/task/retry.ts"
 import { toArray } from "../../../support/trail.ts"
 import type { Agent } from "../../../ports/agent/agent.ts"
 import { AwaitCard } from "../../../ports/agent/delegation.ts"
@@ -74,8 +75,8 @@ export class Attempt<R> {
     this.#start = host.task.fold
     this.execution = new Execution(host, {
       canResume: agent.onCrash === "resume",
-      keyOf: (step) => this.keyOf(step),
-      loadsLog: open.starts > 1,
+      keyOf: (step, within) => this.keyOf(step, within),
+      loadsLog: hasPast(open),
       isReplayOnly: replay !== undefined,
       onUndoable: (call) => {
         this.undoable.set(call.name, call)
@@ -85,17 +86,17 @@ export class Attempt<R> {
   }
 
   /** Clients reuse message ids, so a turn is told from its task's others by its place in the history. */
-  keyOf(step: string): string {
+  keyOf(step: string, within: ReadonlyArray<string> = []): string {
     this.#position ??= toArray(this.#start.view.history).length
-    return keyFrom(this.#host.task.id, this.#position, step)
+    return keyFrom(keySourceOf(this.#host.task.id, this.#open, [...within, step]), this.#position, step)
   }
 
   run(): Effect.Effect<void, never, R> {
     const { ledger, task } = this.#host
-    const { attempts, starts, request } = this.#open
+    const { attempts, request } = this.#open
     const log = this.#replay
       ? Effect.succeed(this.#replay)
-      : starts > 1 && eventsOf(ledger, task.id, task.fold.version)
+      : hasPast(this.#open) && eventsOf(ledger, task.id, task.fold.version)
     const program = log ? Effect.flatMap(log, (events) => this.#resume(events)) : this.#runAgent()
     if (this.#replay) return Effect.ignoreCause(program)
     const report = () => this.execution.emitter.lastReport

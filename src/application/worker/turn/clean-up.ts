@@ -8,10 +8,10 @@ import * as Fiber from "effect/Fiber"
 import type * as Scope from "effect/Scope"
 import * as Semaphore from "effect/Semaphore"
 import { type OpenDelegation, openDelegations } from "../../../domain/task/children.ts"
-import type { LogEvent, StepRecorded, StepStarted } from "../../../domain/task/events.ts"
+import type { LogEvent, StepRecorded } from "../../../domain/task/events.ts"
 import { evolve } from "../../../domain/task/evolve.ts"
 import { initial, type OpenTurn } from "../../../domain/task/fold.ts"
-import { type OwedUndo, owedUndos, throughTurn } from "../../../domain/task/undo.ts"
+import { cleanUpPrefix, type OwedUndo, owedUndos, throughTurn, undoStep } from "../../../domain/task/undo.ts"
 import { toTask } from "../../../domain/task/view.ts"
 import type { Agent } from "../../../ports/agent/agent.ts"
 import type { RetryOptions, StepContext } from "../../../ports/agent/steps.ts"
@@ -23,8 +23,6 @@ import { restoreValue } from "./outcomes.ts"
 import { eventsOf } from "./reads.ts"
 import { EnclosingStep, Misuse, type RunHost } from "./run.ts"
 import type { StepCall } from "./steps.ts"
-
-const prefix = "clean-up:"
 
 /** How long a replay gets to come to its steps. Only code that has changed, or that waits outside a step, takes long. */
 const replayMillis = 60_000
@@ -41,8 +39,6 @@ export interface CleanUpParts<R> {
 }
 
 type Owed = Pick<OwedUndo, "turn" | "name">
-
-const nameOf = (undo: StepStarted["undo"], { turn, name }: Owed) => `${prefix}${undo}:${turn}:${name}`
 
 /** The turn as its last run had it. */
 const lastRunOf = (taskId: string, log: ReadonlyArray<LogEvent>) => {
@@ -97,7 +93,7 @@ export class CleanUp<R> {
 
   #undo(owed: OwedUndo, all: ReadonlyArray<Owed>, log: ReadonlyArray<LogEvent>) {
     const { steps, waits, journal } = this.execution
-    const name = nameOf("compensate", owed)
+    const name = undoStep("compensate", owed)
     if (journal.hasValue(name)) return Effect.void
     const found = waits.during(this.#replaying.withPermit(this.#find(owed, all, log)))
     return Effect.flatMap(found, (attempt) => {
@@ -119,7 +115,7 @@ export class CleanUp<R> {
     afterOnCancel: Effect.Effect<unknown>
   ) {
     const { steps, waits, journal } = this.execution
-    const name = nameOf("cancel-child", open)
+    const name = undoStep("cancel-child", open)
     if (journal.hasValue(name)) return Effect.void
     const { nested } = open.send ?? {}
     const found = nested
@@ -146,12 +142,14 @@ export class CleanUp<R> {
     const { onCancel } = agent
     if (onCancel === undefined || view.status.state !== "TASK_STATE_CANCELED") return Effect.void
     const steps = Effect.succeed(
-      log.flatMap((event) => (event.type === "StepRecorded" && !event.name.startsWith(prefix) ? event : []))
+      log.flatMap((event) =>
+        event.type === "StepRecorded" && !event.name.startsWith(cleanUpPrefix) ? event : []
+      )
     )
     const work = () =>
       Effect.asVoid(onCancel({ task: toTask(view), tenant: scope.tenant, owner: scope.owner, steps }))
     return this.execution.steps
-      .run(`${prefix}onCancel`, work, { timeout: host.limits.turnMillis })
+      .run(`${cleanUpPrefix}onCancel`, work, { timeout: host.limits.turnMillis })
       .pipe(this.#orGiveUp("onCancel", "onCancel"))
   }
 

@@ -12,7 +12,7 @@ import { Waits } from "./waits.ts"
 
 export interface ExecutionOptions {
   readonly canResume: boolean
-  readonly keyOf: (step: string) => string
+  readonly keyOf: (step: string, within?: ReadonlyArray<string>) => string
   /** The run has earlier ones to read first. Commits that come until then are kept. */
   readonly loadsLog: boolean
   /** The code is given what the log holds and no more: nothing begins, and nothing is written. */

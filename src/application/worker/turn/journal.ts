@@ -56,6 +56,8 @@ const isNested = (outcome: Outcome) => "within" in outcome && outcome.within !==
 export class Journal {
   /** The version of the latest outcome that was handed over. */
   through = 0
+  /** The same for failures after which the step is not tried again. */
+  lastFailure: number | undefined
   readonly #host: JournalHost
   /** Outcomes that nobody is asking for, by key, oldest first. */
   readonly #unasked = new Map<string, Array<Entry>>()
@@ -232,6 +234,8 @@ export class Journal {
     if (entry === undefined) return
     this.#askers.delete(key)
     this.through = Math.max(this.through, entry.version)
+    if (entry.outcome.type === "StepFailed" && entry.outcome.retryMillis === undefined)
+      this.lastFailure = Math.max(this.lastFailure ?? 0, entry.version)
     // The step around it may fail and be tried again, and then asks for this value once more.
     if (entry.outcome.type === "StepRecorded" && isNested(entry.outcome)) this.#unasked.set(key, [entry])
     resume(Effect.succeed(entry.outcome))

@@ -2,6 +2,7 @@
 import * as Effect from "effect/Effect"
 import * as Schedule from "effect/Schedule"
 import * as Stream from "effect/Stream"
+import { unwrapped } from "../../../domain/task/events.ts"
 import type { TaskFold } from "../../../domain/task/fold.ts"
 import { toTask } from "../../../domain/task/view.ts"
 import type { ListPosition, StoreError } from "../../../ports/store/task-store.ts"
@@ -16,10 +17,10 @@ const patiently = <A>(read: Effect.Effect<A, StoreError>): Effect.Effect<A> =>
     Effect.retry(read, { while: (error) => error.kind !== "rejected", schedule: Schedule.spaced(200) })
   )
 
-/** The log up to `version`. */
+/** The log up to `version`. What a retry has carried over counts as its own. */
 export const eventsOf = (ledger: Ledger, taskId: string, version: number) =>
   Effect.map(patiently(Stream.runCollect(pagesAfter(ledger.store, taskId, 0))), (commits) =>
-    commits.flatMap(({ events }) => events).slice(0, version)
+    commits.flatMap(({ events }) => events.map(unwrapped)).slice(0, version)
   )
 
 /** An agent gets copies, since what the node has read may be shared. */
@@ -56,11 +57,11 @@ export const tasksById = Effect.fnUntraced(function* (host: RunHost, taskIds: Re
 /** The latest `limit` of them, or as many of those as there is room for. */
 export const earlierTasks = Effect.fnUntraced(function* (host: RunHost, limit: number) {
   const { ledger } = host
-  const { scope, view, createdAt } = host.task.fold
-  const { folds, hasRoom, visit } = gatherer(
-    host,
-    (fold) => fold.createdAt <= createdAt && fold.view.id !== view.id
-  )
+  const { scope, view, createdAt, retry } = host.task.fold
+  // A retry has the place of the task that first failed, and is not shown that one.
+  const isEarlier = (fold: TaskFold) =>
+    retry ? fold.createdAt < retry.firstCreatedAt : fold.createdAt <= createdAt
+  const { folds, hasRoom, visit } = gatherer(host, (fold) => isEarlier(fold) && fold.view.id !== view.id)
   let after: ListPosition | undefined
   do {
     const { entries } = yield* patiently(

@@ -42,7 +42,7 @@ export interface TriesParts {
   readonly host: RunHost
   readonly emitter: Emitter
   readonly journal: Journal
-  readonly keyOf: (name: string) => string
+  readonly keyOf: (name: string, within?: ReadonlyArray<string>) => string
 }
 
 /** How long a step that cannot be undone may go on once its task has ended, so that `onCancel` can see it. */
@@ -117,7 +117,11 @@ export class Tries {
     const startedAt = host.clock.currentTimeMillisUnsafe()
     const undo = undoOf(options)
     const { isTransaction = false } = options
-    const millis = () => Math.round(host.clock.currentTimeMillisUnsafe() - startedAt)
+    const afterFailure = journal.lastFailure
+    const timing = () => ({
+      millis: Math.round(host.clock.currentTimeMillisUnsafe() - startedAt),
+      afterFailure
+    })
     const observed = (context: StepContext | TransactionContext) =>
       Effect.withFiber((fiber) =>
         fiber.getRef(Telemetry).observe({ kind: "step", name, attributes: {} }, call.work(context))
@@ -125,7 +129,7 @@ export class Tries {
     const transactional = ({ key, signal, try: number }: StepContext) =>
       transact(host, sharedDatabase(host, services, name), signal, (query) =>
         Effect.map(observed({ key, signal, try: number, query }), (value) =>
-          this.#eventOf(call, current, tries, Exit.succeed(value), millis())
+          this.#eventOf(call, current, tries, Exit.succeed(value), timing())
         )
       )
     const work = isTransaction ? transactional : observed
@@ -135,7 +139,7 @@ export class Tries {
       number: journal.failuresOf(name) + 1,
       outer,
       services,
-      key: () => keyOf(name),
+      key: () => keyOf(name, outer?.path),
       timeoutMillis: options.timeout === undefined ? undefined : millisOf(options.timeout, "timeout"),
       work: undo
         ? (context) =>
@@ -161,7 +165,7 @@ export class Tries {
         if (isCutShort || (Exit.isFailure(exit) && emitter.isOver))
           return this.#endWithoutOutcome(name, current)
         if (isTransaction && Exit.isSuccess(exit)) return this.#finish(name, current)
-        const event = Result.try(() => this.#eventOf(call, current, tries, exit, millis()))
+        const event = Result.try(() => this.#eventOf(call, current, tries, exit, timing()))
         if (Result.isSuccess(event)) return emitter.record(event.success, () => this.#finish(name, current))
         host.fail(event.failure)
         this.#finish(name, current)
@@ -176,7 +180,7 @@ export class Tries {
     current: Try,
     tries: number,
     exit: Exit.Exit<unknown, unknown>,
-    millis: number
+    timing: Pick<StepRecorded, "millis" | "afterFailure">
   ): StepRecorded | StepFailed {
     const within = outer?.path
     if (Exit.isSuccess(exit)) {
@@ -187,7 +191,7 @@ export class Tries {
             `The step "${name}" returned what cannot be stored: ${why}. Convert it, or give the step a schema.`
           )
       )
-      return { type: "StepRecorded", name, ...stored, millis, within }
+      return { type: "StepRecorded", name, ...stored, ...timing, within }
     }
     const thrown = Cause.squash(exit.cause)
     if (thrown instanceof Misuse) throw thrown
@@ -196,7 +200,7 @@ export class Tries {
     // An error of a class that is declared is raised from its record on the first run too.
     if (!options.errors?.some((kind) => thrown instanceof kind)) this.#thrown.set(current.id, exit.cause)
     const retryMillis = options.retry && !defect ? retryDelay(options.retry, tries, thrown) : undefined
-    return { type: "StepFailed", name, try: current.try, error, defect, retryMillis, millis, within }
+    return { type: "StepFailed", name, try: current.try, error, defect, retryMillis, ...timing, within }
   }
 
   #finish(name: string, current: Try): void {

@@ -1,5 +1,4 @@
 import * as Effect from "effect/Effect"
-import { countTasks, type TaskFilter } from "../../application/audit/walk.ts"
 
 const width = 30
 const eraseLine = "\r\u001b[K"
@@ -11,10 +10,12 @@ const bar = (done: number, total: number) => {
 }
 
 /** A bar on standard error, if that is a terminal. `erase` makes way for other output until the next batch. */
-export const showProgress = Effect.fnUntraced(function* (filter: TaskFilter, isWanted = true) {
+export const showProgress = Effect.fnUntraced(function* <E, R>(
+  count: Effect.Effect<number, E, R>,
+  isWanted = true
+) {
   // A store too large to count in time gets no bar.
-  const total =
-    isWanted && process.stderr.isTTY ? yield* Effect.orElseSucceed(countTasks(filter), () => 0) : 0
+  const total = isWanted && process.stderr.isTTY ? yield* Effect.orElseSucceed(count, () => 0) : 0
   if (total === 0) return { onProgress: undefined, erase: () => {} }
   const erase = () => void process.stderr.write(eraseLine)
   yield* Effect.addFinalizer(() => Effect.sync(erase))

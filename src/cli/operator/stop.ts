@@ -1,0 +1,84 @@
+/** The commands that stop tasks: `halt`, `halts` and `cancel-tasks`. */
+import * as Command from "effect/cli/Command"
+import * as Effect from "effect/Effect"
+import * as Stream from "effect/Stream"
+import { words } from "../../application/audit/describe.ts"
+import { cancelTasks } from "../../application/operator/cancel.ts"
+import { halt, liftHalt } from "../../application/operator/halt.ts"
+import { currentHalts } from "../../application/operator/overview.ts"
+import type { Halt, HaltTarget } from "../../ports/store/halts.ts"
+import { reportFlags, tenant } from "../audit/flags.ts"
+import { maybe, storeFlags, text, toggle } from "../shared/flags.ts"
+import { CommandFailure, counted, misused, print, warn } from "../shared/output.ts"
+import { showProgress } from "../shared/progress.ts"
+import { withStore } from "../shared/store.ts"
+import { agent, by, hasFilter, selectionFlags } from "./flags.ts"
+
+const nameOf = (target: HaltTarget) =>
+  (["agent", "tenant"] as const)
+    .flatMap((kind) => (target[kind] === undefined ? [] : `the ${kind} ${JSON.stringify(target[kind])}`))
+    .join(" in ") || "everything"
+
+const haltLine = (one: Halt) =>
+  words(`${new Date(one.at).toJSON()}  ${one.by} halted ${nameOf(one)}`, one.reason && `(${one.reason})`)
+
+const haltFlags = {
+  target: { agent, tenant },
+  lift: toggle("lift", "Lift the halt that has the same --agent and --tenant"),
+  options: { reason: maybe(text("reason", "Why, for other operators")), by },
+  ...storeFlags
+}
+
+const runLift = Effect.fnUntraced(function* (target: HaltTarget) {
+  const lifted = yield* liftHalt(target)
+  const others = yield* currentHalts
+  const left = others.length > 0 && `Still halted: ${others.map(nameOf).join("; ")}.`
+  if (!lifted && left)
+    return yield* new CommandFailure({ message: `There is no halt of ${nameOf(target)}. ${left}` })
+  yield* print([lifted ? words(`Lifted the halt of ${nameOf(target)}.`, left) : "Nothing is halted."])
+})
+
+const runHalt = ({ target, lift, options, ...input }: Command.Command.Config.Infer<typeof haltFlags>) =>
+  Effect.gen(function* () {
+    if (lift) return yield* runLift(target)
+    const { canceled } = yield* halt(target, options)
+    yield* print([`Halted ${nameOf(target)}, and canceled ${counted(canceled, "task")}.`])
+  }).pipe(withStore(input, "write"))
+
+const haltCommand = Command.make("halt", haltFlags, runHalt).pipe(
+  Command.withDescription("Cancel what runs and refuse sends, for everything, an agent or a tenant")
+)
+
+const haltsCommand = Command.make("halts", reportFlags, (input) =>
+  Effect.flatMap(currentHalts, (halts) =>
+    print(halts.map((one) => (input.json ? JSON.stringify(one) : haltLine(one))))
+  ).pipe(withStore(input, "read"))
+).pipe(Command.withDescription("List the halts that are in force"))
+
+const cancelFlags = {
+  selection: selectionFlags,
+  dryRun: toggle("dry-run", "Print the ids, and cancel nothing"),
+  ...storeFlags
+}
+
+const runCancel = Effect.fnUntraced(function* (input: Command.Command.Config.Infer<typeof cancelFlags>) {
+  const { selection, dryRun } = input
+  if (!hasFilter(selection)) return yield* misused("Give a filter. To stop everything, use halt")
+  let canceled = 0
+  yield* Effect.gen(function* () {
+    const count = Stream.runCount(cancelTasks(selection, { dryRun: true }))
+    const { onProgress, erase } = yield* showProgress(count, !dryRun)
+    yield* Stream.runForEachArray(cancelTasks(selection, { dryRun }), (ids) => {
+      canceled += ids.length
+      erase()
+      return Effect.map(print(ids), () => onProgress?.(ids.length))
+    })
+  }).pipe(Effect.scoped, withStore(input, dryRun ? "read" : "write"))
+  warn(`${dryRun ? "Would cancel" : "Canceled"} ${counted(canceled, "task")}.`)
+})
+
+const cancelCommand = Command.make("cancel-tasks", cancelFlags, runCancel).pipe(
+  Command.withDescription("Cancel the unfinished tasks that match the filters, and print their ids")
+)
+
+export const stopCommands = [cancelCommand, haltCommand, haltsCommand] as const
