@@ -11,6 +11,7 @@ import { checkTls, type TlsOptions } from "./transports/gateway/tls.ts"
 
 export { grpcBinding, type GrpcClientOptions, makeGrpcBinding } from "./transports/grpc/client.ts"
 
+/** Where and how `GrpcServer.layer` listens. */
 export interface GrpcServerOptions {
   /** `127.0.0.1` unless given. Any other machine's callers need an authenticator, or `allowAnonymous`. */
   readonly host?: string | undefined

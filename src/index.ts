@@ -1,5 +1,8 @@
 /** `a2a-ledger`: agents, the engine, and the protocol's values. A store's author has `a2a-ledger/store`. */
+
+/** The built-in ways to sign in, for the engine's `auth` option. */
 export * as Auth from "./adapters/auth/index.ts"
+/** The store that keeps its tasks in memory, for tests and trials. */
 export * as MemoryStore from "./adapters/memory/store.ts"
 export { webhookSender, type WebhookSenderOptions } from "./adapters/webhook/sender.ts"
 export type { Access, Authorize } from "./application/security/authorize.ts"
@@ -35,7 +38,8 @@ export type { LogEvent } from "./domain/task/events.ts"
 export type { TaskRow } from "./domain/task/row.ts"
 export * from "./domain/protocol/index.ts"
 export { foldFrames } from "./domain/task/view.ts"
-export { Engine, type EngineOptions } from "./wiring/engine.ts"
+export { Engine, type EngineOptions, type EngineService } from "./wiring/engine.ts"
+/** Agents written as Effects. `Agent.make` makes one. */
 export * as Agent from "./ports/agent/agent.ts"
 export type { Authenticator, MakeAuthenticator } from "./ports/authenticator.ts"
 export type { Delegation, RemoteAgent } from "./ports/agent/delegation.ts"

@@ -13,6 +13,7 @@ import type { FullStorage } from "./ports/store/storage.ts"
 import { StoreError } from "./ports/store/task-store.ts"
 import { layerPolling } from "./ports/store/wakeups.ts"
 
+/** Which server and database to use, and how to open its tables. */
 export interface MysqlOptions extends SqlStoreOptions, ServerOptions {}
 
 const dialectOfServer = Effect.gen(function* () {
@@ -43,7 +44,14 @@ export const layerFromClient = (
     layerPolling()
   )
 
-/** The store on a pool of its own. `?ssl-mode=REQUIRED` in the URL insists on TLS, with the host's name checked. */
+/**
+ * The store on a pool of its own. `?ssl-mode=REQUIRED` in the URL insists on TLS, with the host's name checked.
+ *
+ * @example
+ * import * as MysqlStore from "a2a-ledger/mysql"
+ *
+ * const store = MysqlStore.layer({ url: "mysql://app@db.internal/agents" })
+ */
 export const layer = (options: MysqlOptions): Layer.Layer<FullStorage, StoreError> =>
   layerFromClient(options).pipe(
     Layer.provide(Layer.effect(SqlClient, connect(options))),

@@ -30,6 +30,7 @@ export type {
 export type { PromiseEngine } from "./wiring/runtime.ts"
 export type { FetchHandler, NodeHandler, TlsOptions }
 
+/** Where the server listens, and which bindings it serves. */
 export interface ServerOptions extends RouteOptions {
   /** `127.0.0.1` unless given. Any other machine's callers need an authenticator, or `allowAnonymous`. */
   readonly host?: string | undefined
@@ -47,7 +48,18 @@ export interface ServerOptions extends RouteOptions {
   readonly tls?: TlsOptions | undefined
 }
 
-/** A listening server. */
+/**
+ * A listening server. `Server.layer` serves an engine until the layer is released.
+ *
+ * @example
+ * import { Agent, Engine, MemoryStore } from "a2a-ledger"
+ * import { Server } from "a2a-ledger/node"
+ * import { Effect, Layer } from "effect"
+ *
+ * const echo = Agent.make({ name: "Echo", description: "Repeats", run: (turn) => turn.complete(turn.text) })
+ * const engine = Layer.provide(Engine.layer(echo), MemoryStore.layer)
+ * await Effect.runPromise(Layer.launch(Layer.provide(Server.layer({ port: 4100 }), engine)))
+ */
 export class Server extends Context.Service<
   Server,
   {
@@ -125,6 +137,7 @@ export interface Handlers {
   readonly node: NodeHandler
 }
 
+/** Request handlers for an engine that is running, to mount in another server. */
 export const handlers = Effect.fnUntraced(function* (
   options: RouteOptions = {}
 ): Effect.fn.Return<Handlers, ServeError, Gateway> {
@@ -132,7 +145,17 @@ export const handlers = Effect.fnUntraced(function* (
   return { fetch: yield* fetchHandler(mount), node: yield* nodeHandler(mount) }
 })
 
-/** Starts an engine and gives its handlers, for apps that do not use Effect. */
+/**
+ * Starts an engine and gives its handlers, for apps that do not use Effect.
+ *
+ * @example
+ * import { createServer } from "node:http"
+ * import { agent, createHandlers } from "a2a-ledger/promise"
+ *
+ * const echo = agent({ name: "Echo", description: "Repeats", run: (turn) => turn.text })
+ * const { node } = await createHandlers(echo, { store: "sqlite:tasks.db" })
+ * createServer(node).listen(4100, "127.0.0.1")
+ */
 export const createHandlers = (
   agent: Agent,
   options: RuntimeOptions & RouteOptions = {}

@@ -17,6 +17,7 @@ import type { FullStorage } from "./ports/store/storage.ts"
 import type { StoreError } from "./ports/store/task-store.ts"
 import { layerPolling, Wakeups } from "./ports/store/wakeups.ts"
 
+/** How to open the tables on a client that the app has made. */
 export interface PostgresClientOptions extends SqlStoreOptions {
   /** Connections go through a transaction pooler, so nothing may rest on a session: nodes poll, and do not LISTEN. */
   readonly pooler?: boolean | undefined
@@ -24,6 +25,7 @@ export interface PostgresClientOptions extends SqlStoreOptions {
   readonly schema?: string | undefined
 }
 
+/** Which server and database to use, and how to open its tables. */
 export interface PostgresOptions extends PostgresClientOptions, ServerOptions {}
 
 /** The store on an app's own `PgClient`, beside the app's tables. One connection of its pool listens for hints. */
@@ -51,7 +53,14 @@ export const layerFromClient = (
     })
   )
 
-/** The store on a pool of its own. What the URL leaves out comes from the `PG*` variables. A pooler is recognised. */
+/**
+ * The store on a pool of its own. What the URL leaves out comes from the `PG*` variables. A pooler is recognised.
+ *
+ * @example
+ * import * as PostgresStore from "a2a-ledger/postgres"
+ *
+ * const store = PostgresStore.layer({ url: "postgres://app@db.internal/agents" })
+ */
 export const layer = (options: PostgresOptions): Layer.Layer<FullStorage, StoreError> =>
   Effect.map(readSettings(options), (settings) =>
     Layer.provide(

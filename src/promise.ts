@@ -16,9 +16,18 @@ export { InvalidSignal, TimedOut } from "./ports/agent/steps.ts"
 export { createHandlers } from "./node.ts"
 export type { PromiseEngine, RunningEngine } from "./wiring/runtime.ts"
 
+/** The options of the server, the engine and the store together. */
 export interface ServeOptions extends ServerOptions, RuntimeOptions {}
 
-/** Serves an agent of any kind. */
+/**
+ * Serves an agent of any kind, until `close` is called.
+ *
+ * @example
+ * import { agent, serve } from "a2a-ledger/promise"
+ *
+ * const echo = agent({ name: "Echo", description: "Repeats", run: (turn) => turn.text })
+ * const { url, close } = await serve(echo, { store: "sqlite:tasks.db", port: 4100 })
+ */
 export const serve = (agent: Agent, options: ServeOptions = {}): Promise<Server["Service"] & RunningEngine> =>
   startEngine(agent, options, Server.layer(options), Server)
 
@@ -26,6 +35,8 @@ export const serve = (agent: Agent, options: ServeOptions = {}): Promise<Server[
  * Gives a task a signal from a process that has its store and no engine. The store is opened for this one call.
  *
  * @example
+ * import { signalTask } from "a2a-ledger/promise"
+ *
  * await signalTask(taskId, "approve", true, { store: "postgres://db/agents", by: "ada" })
  */
 export const signalTask = (

@@ -11,6 +11,7 @@ import type { FullStorage } from "./ports/store/storage.ts"
 import type { StoreError } from "./ports/store/task-store.ts"
 import { layerPolling } from "./ports/store/wakeups.ts"
 
+/** Which file to use, and how to open it. */
 export interface SqliteOptions extends FileOptions {
   readonly filename: string
 }
@@ -38,7 +39,14 @@ const openFile = Effect.fnUntraced(function* (options: SqliteOptions) {
   return yield* makeSqlStore(dialect, options)
 })
 
-/** The store in a file of its own. A missing one is created, for its owner alone. */
+/**
+ * The store in a file of its own. A missing one is created, for its owner alone.
+ *
+ * @example
+ * import * as SqliteStore from "a2a-ledger/sqlite"
+ *
+ * const store = SqliteStore.layer({ filename: "tasks.db" })
+ */
 export const layer = (options: SqliteOptions): Layer.Layer<FullStorage, StoreError> =>
   Layer.merge(Layer.effectContext(openFile(options)), layerPolling()).pipe(
     Layer.provide(Layer.unwrap(Effect.map(prepareFile(options.filename, options), SqliteClient.layer))),

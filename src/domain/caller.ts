@@ -12,6 +12,7 @@ export interface Caller {
   readonly expiresAt?: number | undefined
 }
 
+/** The caller of an engine without an authenticator, and of an in-process call that names none. */
 export const anonymous: Caller = { subject: "", tenants: "all" }
 
 /** What tasks, keys and claims are kept apart by. */

@@ -1,3 +1,4 @@
+/** The bounds on requests, tasks and turns. docs/configuration.md has the defaults. */
 export interface Limits {
   /** Bytes in one request. */
   readonly requestBytes: number

@@ -9,6 +9,7 @@ import type { InvalidSettings } from "./invalid-settings.ts"
 /** The credential is genuine, but too old. That is no guess, so it is never throttled. */
 export class CredentialExpired extends Unauthenticated {}
 
+/** One way to tell who is calling. `Auth` has the built-in ones. */
 export interface Authenticator {
   /** By name, for the card. The service parameters that they name can never be kept in the log. */
   readonly schemes: Readonly<Record<string, SecurityScheme>>

@@ -22,8 +22,10 @@ export class TransportError extends Data.TaggedError("TransportError")<{
   readonly cause?: unknown
 }> {}
 
+/** What a call can fail with: the agent's refusal, or a failure to reach or understand it. */
 export type CallError = A2AError | TransportError
 
+/** What a transport is given with each call, beside the operation's parameters. */
 export interface TransportCall {
   /**
    * By lower-case name: credentials, `a2a-extensions`, `last-event-id`, `traceparent` and the rest.
@@ -34,6 +36,7 @@ export interface TransportCall {
   readonly query?: Readonly<Record<string, string>> | undefined
 }
 
+/** One item of a stream, as a transport hands it to the client. */
 export interface StreamItem {
   readonly response: StreamResponse
   /** What to send as `last-event-id` in order to go on after this item, if the agent gave it. */
@@ -72,6 +75,7 @@ export interface Endpoint {
   readonly securitySchemes?: AgentCard["securitySchemes"]
 }
 
+/** The client's half of a binding. Give your own in the client's `bindings`. */
 export interface ClientBinding {
   /** The `protocolBinding` of the interfaces that it can call. */
   readonly protocolBinding: string

@@ -9,12 +9,14 @@ export class PushError extends Data.TaggedError("PushError")<{
   readonly retryAfterMillis?: number | undefined
 }> {}
 
+/** One notification, ready to be posted. */
 export interface PushRequest {
   readonly url: URL
   readonly headers: Readonly<Record<string, string>>
   readonly body: string
 }
 
+/** What posts notifications to webhooks. `webhookSender` is the built-in one. */
 export interface PushSender {
   /** Fails for an http or https URL that a caller may not register. */
   readonly vet: (url: URL) => Effect.Effect<void, PushError>

@@ -4,6 +4,7 @@ import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
 import { failOnAbort } from "./interruption.ts"
 
+/** The options of a call that can be aborted. */
 export interface Abortable {
   /** Aborts the call, which then rejects with the signal's reason. It does not cancel the task. */
   readonly signal?: AbortSignal | undefined

@@ -3,6 +3,7 @@ import * as Cause from "effect/Cause"
 import * as Data from "effect/Data"
 import * as Effect from "effect/Effect"
 
+/** The result of one check. */
 export interface Verdict {
   readonly check: string
   /** A check that did not apply is `skipped`, which is not a pass. */
@@ -10,6 +11,7 @@ export interface Verdict {
   readonly reason: string
 }
 
+/** The results of all of a kit's checks. */
 export interface Report {
   /** No check failed, and at least one passed. */
   readonly passed: boolean

@@ -27,31 +27,43 @@ const anonymousClient = ({ url, protocolBinding, protocolVersion }: AgentInterfa
       make({ name: url, capabilities: {}, supportedInterfaces: [{ url, protocolBinding, protocolVersion }] })
   )
 
+/** The engine's options. docs/configuration.md describes each. */
 export interface EngineOptions<R = never> extends NodeOptions, SecurityOptions {
   /** Tenants that have an agent of their own. All others get the main agent. */
   readonly tenants?: Readonly<Record<string, Agent<R>>>
   readonly push?: PushOptions
 }
 
-export class Engine extends Context.Service<
-  Engine,
-  InProcess & {
-    /**
-     * Gives a task a signal, which its turn takes with `turn.waitFor`. It is durable once this succeeds.
-     *
-     * @example
-     * yield* engine.signal(taskId, "settled", { amount: 40 }, { key: event.id })
-     */
-    readonly signal: (
-      taskId: string,
-      name: string,
-      value?: unknown,
-      options?: SendSignalOptions
-    ) => Effect.Effect<void, A2AError>
-    /** Drains, hands over, lets the last sends end and ends the streams. Releasing the layer does this too. */
-    readonly shutdown: Effect.Effect<void>
-  }
->()("a2a-ledger/Engine") {
+/** The methods of `Engine`. */
+export interface EngineService extends InProcess {
+  /**
+   * Gives a task a signal, which its turn takes with `turn.waitFor`. It is durable once this succeeds.
+   *
+   * @example
+   * yield* engine.signal(taskId, "settled", { amount: 40 }, { key: event.id })
+   */
+  readonly signal: (
+    taskId: string,
+    name: string,
+    value?: unknown,
+    options?: SendSignalOptions
+  ) => Effect.Effect<void, A2AError>
+  /** Drains, hands over, lets the last sends end and ends the streams. Releasing the layer does this too. */
+  readonly shutdown: Effect.Effect<void>
+}
+
+/**
+ * A running engine, which an app calls with no HTTP in between.
+ *
+ * @example
+ * import { Agent, Engine, MemoryStore, textOf } from "a2a-ledger"
+ * import { Effect, Layer } from "effect"
+ *
+ * const echo = Agent.make({ name: "Echo", description: "Repeats", run: (turn) => turn.complete(turn.text) })
+ * const program = Engine.use((engine) => Effect.map(engine.send("hello"), textOf))
+ * await Effect.runPromise(Effect.provide(program, Layer.provide(Engine.layer(echo), MemoryStore.layer)))
+ */
+export class Engine extends Context.Service<Engine, EngineService>()("a2a-ledger/Engine") {
   /** Needs a store's layer and whatever services the agents use. `Gateway` is what bindings are mounted on. */
   static layer<R = never, TenantR = never>(
     agent: Agent<R>,

@@ -4,6 +4,7 @@ import type { DeliveryOptions, PushSetup } from "../application/push/settings.ts
 import type { PushSender } from "../ports/push-sender.ts"
 import { jsonRpc } from "../transports/v03/index.ts"
 
+/** How notifications are delivered, and to which addresses. */
 export interface PushOptions extends DeliveryOptions, WebhookSenderOptions {
   /** Replaces the HTTP sender, and with it `allowPrivate`, `resolve` and the whole guard on targets. */
   readonly sender?: PushSender | undefined

@@ -40,6 +40,7 @@ export interface PromiseEngine extends Promised<InProcess> {
   ) => Promise<void>
 }
 
+/** What `serve` and `createHandlers` give beside their own results. */
 export interface RunningEngine {
   readonly engine: PromiseEngine
   /** Drains the engine, and closes its store. */

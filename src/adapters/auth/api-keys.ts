@@ -23,6 +23,7 @@ const ApiKey = Schema.Struct({
   ),
   attributes: Schema.optionalKey(Schema.JsonObject)
 })
+/** An API key, and the caller that it signs in. */
 export type ApiKey = typeof ApiKey.Type
 
 const decodeKey = decoder(ApiKey)

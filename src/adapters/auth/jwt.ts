@@ -15,6 +15,7 @@ import { InvalidSettings } from "../../ports/invalid-settings.ts"
 import { errorMessage } from "../../support/text.ts"
 import { type KeySetSource, makeKeySet } from "./key-set.ts"
 
+/** Whose tokens `Auth.jwt` accepts, and how it reads a caller from one. */
 export interface JwtOptions {
   /** The issuer's public keys: a JWK set, or the https URL of one, which is read again as keys rotate. */
   readonly jwks: KeySetSource

@@ -29,6 +29,7 @@ const makeHalts = (): Halts["Service"] => {
   }
 }
 
+/** A store that lasts as long as its process. Each build of the layer is a new, empty store. */
 export const layer: Layer.Layer<FullStorage> = Layer.effectContext(
   Effect.gen(function* () {
     const clock = yield* Clock.Clock

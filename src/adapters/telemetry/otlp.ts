@@ -13,6 +13,7 @@ import * as OtlpTracer from "effect/observability/OtlpTracer"
 import * as Option from "effect/Option"
 import { variables } from "./variables.ts"
 
+/** The `OTEL_*` variables ask for an export that cannot be set up. */
 export class OtlpConfigError extends Data.TaggedError("OtlpConfigError")<{ readonly message: string }> {}
 
 const serializations = {

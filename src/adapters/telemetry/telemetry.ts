@@ -19,6 +19,7 @@ import {
 } from "./metrics.ts"
 import { inSpan, outcomeOf, traceOf } from "./spans.ts"
 
+/** The process's metrics, for an endpoint of your own. */
 export class Metrics extends Context.Service<
   Metrics,
   {

@@ -9,6 +9,7 @@ import { retryAfterMillis } from "../../support/time.ts"
 import { PushError, type PushRequest, type PushSender } from "../../ports/push-sender.ts"
 import { isPublicAddress } from "./addresses.ts"
 
+/** Which addresses webhooks may be posted to. */
 export interface WebhookSenderOptions {
   /** Allows loopback, private, link-local and similar addresses: all of them, or those that a function accepts. */
   readonly allowPrivate?: boolean | ((address: string) => boolean) | undefined

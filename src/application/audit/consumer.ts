@@ -10,6 +10,7 @@ import { type ConsumedEvent, makeDelivery } from "./delivery.ts"
 import { AuditError } from "./finding.ts"
 import { idAt } from "./walk.ts"
 
+/** What `consume` does with each event, and the name under which it keeps its place. */
 export interface ConsumerOptions<R = never> {
   /** Its progress is stored under this name. A new name starts with the first event of every task there is. */
   readonly name: string

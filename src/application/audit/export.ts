@@ -11,6 +11,7 @@ import { exportFormat, type ExportRecord } from "./export-format.ts"
 import { batches, isPlainlySound, logOf, rangeOf, type WalkOptions, wasPurged } from "./walk.ts"
 import { exportWebhooks } from "./webhooks.ts"
 
+/** Which tasks `exportStore` writes, and what goes with them. */
 export interface ExportOptions extends WalkOptions {
   /** Told of each task whose log is damaged. It is exported as it is, marked so that an import refuses it. */
   readonly onDamage?: ((result: TaskAudit) => void) | undefined

@@ -17,8 +17,10 @@ const descriptions = {
   snapshot: "the snapshot differs from the log"
 }
 
+/** What kind of thing an audit has found. */
 export type FindingKind = keyof typeof descriptions
 
+/** One place where what is stored is not what the log gives. */
 export interface Finding {
   readonly kind: FindingKind
   /** Such as `row.state`, `snapshot.fold.view.status.state` or `commit[3].hash`. A commit goes by its version. */
@@ -57,6 +59,7 @@ export const showsLoss = ({ kind }: Finding) =>
 
 export const brief = (value: unknown, length = 160) => clip(JSON.stringify(value) ?? "nothing", length)
 
+/** A finding as one line of text. */
 export const describeFinding = ({ kind, path, stored, expected }: Finding) =>
   kind === "newer"
     ? `${describeKind(kind)}: ${path}`

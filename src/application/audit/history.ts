@@ -14,6 +14,7 @@ import { commitsAfter } from "../ledger/read.ts"
 import { type Difference, differences } from "./differences.ts"
 import { AuditError, noSuchTask } from "./finding.ts"
 
+/** One event of a task's log, with its place and time. */
 export interface LogEntry {
   /** The task's version and generation after this event. */
   readonly version: number
@@ -68,6 +69,7 @@ export const firstEntry = (taskId: string): Effect.Effect<LogEntry, AuditError |
 /** A generation, or a time. */
 export type Moment = number | Date
 
+/** A task as a client would have seen it at an earlier generation. */
 export interface PastTask {
   readonly generation: number
   readonly task: Task

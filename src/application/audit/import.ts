@@ -11,6 +11,7 @@ import { type Piece, storePieces } from "./import-logs.ts"
 import { Replay } from "./replay.ts"
 import { importWebhook } from "./webhooks.ts"
 
+/** What `importStore` does about a fault. */
 export interface ImportOptions {
   /** Makes the import leave out a damaged or conflicting task or key, and go on. Without it, the first one ends it. */
   readonly onFault?: ((fault: AuditError) => void) | undefined
@@ -22,6 +23,7 @@ export interface ImportCounts {
   present: number
 }
 
+/** What an import did with the tasks, idempotency keys and webhooks that it read. */
 export type Imported = {
   readonly tasks: ImportCounts
   readonly keys: ImportCounts

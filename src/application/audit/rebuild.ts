@@ -9,6 +9,7 @@ import type { Examination } from "./examination.ts"
 import { breaksChain, showsLoss, type TaskAudit } from "./finding.ts"
 import { batches, examine, examineScanned, type WalkOptions } from "./walk.ts"
 
+/** Which tasks `rebuild` mends, and how far it may go. */
 export interface RebuildOptions extends WalkOptions {
   /**
    * Takes a log as it is even where a projection shows that it was once longer or different, which erases

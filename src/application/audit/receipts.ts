@@ -29,6 +29,7 @@ const Receipt = Schema.Struct({
   /** When it was signed, in epoch seconds. */
   iat: Schema.Int
 })
+/** What a signed receipt states of a task and its log. */
 export type Receipt = typeof Receipt.Type
 
 /** In PEM, or as a JWK. */

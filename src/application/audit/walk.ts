@@ -15,6 +15,7 @@ import { commitsAfter } from "../ledger/read.ts"
 import { Examination } from "./examination.ts"
 import { openingOf } from "./history.ts"
 
+/** Which tasks of a store to take. An empty filter takes all. */
 export interface TaskFilter {
   readonly taskId?: string | undefined
   /** `""` is the default tenant. */
@@ -54,6 +55,7 @@ export const splitFilter = Effect.fnUntraced(function* (filter: TaskFilter, tota
   }))
 })
 
+/** Which tasks to go through, and whom to tell of the progress. */
 export interface WalkOptions extends TaskFilter {
   /** Told of each batch's size as the walk passes it. */
   readonly onProgress?: ((tasks: number) => void) | undefined

@@ -13,11 +13,13 @@ import { sendRequestOf } from "./message.ts"
 import type { CallOptions, SessionOptions } from "./options.ts"
 import { type Call, declares, Session } from "./session.ts"
 
+/** The options of `client.watch`. */
 export interface WatchOptions extends CallOptions {
   /** The task as the reader has it already. Only what has changed since is delivered. */
   readonly since?: P.Task | undefined
 }
 
+/** The options of `client.subscribe`. */
 export interface SubscribeOptions extends CallOptions {
   /** The `position` of the last event that the reader had. */
   readonly after?: string | undefined
@@ -53,13 +55,19 @@ export interface Client {
   readonly subscribe: (request: P.SubscribeToTaskRequest, options?: SubscribeOptions) => Events
   /** Follows a task in any state, until it has ended or waits for an answer. */
   readonly watch: (request: P.SubscribeToTaskRequest, options?: WatchOptions) => Events
+  /** Reads a task as it stands. */
   readonly get: Operation<"GetTask">
+  /** Gives a page of the caller's tasks. */
   readonly list: (request?: P.ListTasksRequest, options?: CallOptions) => Reply<P.ListTasksResponse>
   /** Also succeeds if the task was canceled already. */
   readonly cancel: Operation<"CancelTask">
+  /** Registers a webhook for a task's updates. */
   readonly createPushConfig: Operation<"CreateTaskPushNotificationConfig">
+  /** Reads one of a task's webhooks. */
   readonly getPushConfig: Operation<"GetTaskPushNotificationConfig">
+  /** Gives a page of a task's webhooks. */
   readonly listPushConfigs: Operation<"ListTaskPushNotificationConfigs">
+  /** Removes one of a task's webhooks. */
   readonly deletePushConfig: Operation<"DeleteTaskPushNotificationConfig">
   /** Fetches the card for a caller who has signed in, which then becomes `card`. */
   readonly extendedCard: (

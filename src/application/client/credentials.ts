@@ -12,6 +12,7 @@ import {
 } from "../../ports/client-transport.ts"
 import { type HookResult, runHook } from "../../ports/hook.ts"
 
+/** What the client tells a `Credentials` function of the secret that it needs. */
 export interface CredentialRequest {
   /** The scheme's name on the card. */
   readonly name: string

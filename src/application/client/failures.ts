@@ -13,6 +13,7 @@ export class CardError extends Data.TaggedError("CardError")<{
   readonly message: string
 }> {}
 
+/** Every error of the client: a call's, or one in finding and checking the card. */
 export type ClientError = CallError | CardError | CardNotVerified
 
 const errorClasses: Partial<Record<ClientError["_tag"], FailureClass>> = {

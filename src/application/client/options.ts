@@ -3,6 +3,7 @@ import type * as Duration from "effect/Duration"
 import type { ServiceParameters } from "../../domain/caller.ts"
 import type { Propagation } from "./propagation.ts"
 
+/** How the client repeats failed calls and resumes broken streams. */
 export interface RetryOptions {
   /** How often a failed call is repeated. 3 unless given; 0 turns retries off. */
   readonly times?: number | undefined
@@ -12,6 +13,7 @@ export interface RetryOptions {
   readonly resumeFor?: Duration.Input | undefined
 }
 
+/** The options of one call. */
 export interface CallOptions {
   /** Headers, or their like on other bindings, for this call. */
   readonly serviceParameters?: ServiceParameters | undefined

@@ -5,6 +5,7 @@ import type { TraceContext } from "../../domain/caller.ts"
 import type { SendMessageRequest } from "../../domain/protocol/index.ts"
 import type { Turn } from "../../ports/agent/turn.ts"
 
+/** What a call from inside a turn passes on from the request that started the turn. */
 export interface Propagation {
   /** Extensions by URI: their activation, and the message's and request's metadata under keys that start with it. */
   readonly extensions?: ReadonlyArray<string> | undefined

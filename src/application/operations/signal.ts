@@ -16,6 +16,7 @@ import type { OpenTask } from "../ledger/open-task.ts"
 import { findRetry } from "../ledger/retry-link.ts"
 import { appliedForCaller, forCaller } from "./caller-errors.ts"
 
+/** A signal's idempotency key and sender. */
 export interface SendSignalOptions {
   /** A repeat with the same key, for the same task and name, changes nothing and succeeds. */
   readonly key?: string | undefined

@@ -8,6 +8,7 @@ import { InvalidSettings } from "../../ports/invalid-settings.ts"
 import { type Purged, Retention, type Sweep } from "../../ports/store/retention.ts"
 import { supervise } from "../../support/supervise.ts"
 
+/** How long ended tasks and idempotency keys are kept. */
 export interface RetentionPolicy {
   /** How long a task is kept once it has ended. */
   readonly tasks?: Duration.Input | undefined

@@ -7,6 +7,7 @@ import type { Wakeups } from "../../ports/store/wakeups.ts"
 import { makeLedger } from "../ledger/ledger.ts"
 import { makeSignal, type SendSignalOptions } from "../operations/signal.ts"
 
+/** The options of `signalTask`. */
 export interface SignalTaskOptions extends SendSignalOptions {
   /** A store does not know its nodes' limits. Give those that they have changed. */
   readonly limits?: Partial<Limits> | undefined

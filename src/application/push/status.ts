@@ -6,6 +6,7 @@ import type { ProtocolVersion } from "../../domain/caller.ts"
 import { hostOf, revived, type Webhook } from "../../domain/push/webhook.ts"
 import { PushStore } from "../../ports/store/push-store.ts"
 
+/** How delivery to one webhook stands. */
 export interface PushStatus {
   readonly taskId: string
   readonly id: string

@@ -13,6 +13,7 @@ import type { Ledger } from "../ledger/ledger.ts"
 import { reserveReply } from "../ledger/task-reader.ts"
 import { failForCaller } from "../operations/caller-errors.ts"
 
+/** What the `authorize` hook is asked: may this caller do this? */
 export interface Access {
   readonly caller: Caller
   readonly operation: OperationName

@@ -12,6 +12,7 @@ import { credentialParameters, makeSignIn, type SignIn } from "./sign-in.ts"
 import { type CardSigner, type CardSigning, makeCardSigner } from "../card/signing/sign.ts"
 import { unservableSignedCard } from "../card/signing/signed-elsewhere.ts"
 
+/** The engine's options for who may call, and what they may do. */
 export interface SecurityOptions {
   /** How callers sign in; with several, any one will do. Without any, every caller is the same anonymous one. */
   readonly auth?: MakeAuthenticator | ReadonlyArray<MakeAuthenticator> | undefined

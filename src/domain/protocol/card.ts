@@ -1,6 +1,7 @@
 /** The agent card (A2A 1.0 §4.4). */
 import * as Schema from "effect/Schema"
 import {
+  type MessageOf,
   optionalBoolean,
   optionalString,
   optionalStrings,
@@ -12,6 +13,7 @@ import { SecurityRequirement, SecurityScheme } from "./security.ts"
 const strings = Schema.Array(Schema.String)
 const securityRequirements = Schema.optionalKey(Schema.Array(SecurityRequirement))
 
+/** One way to reach an agent: a URL, a binding and a version of the protocol. */
 export const AgentInterface = protoMessage({
   url: Schema.String,
   protocolBinding: Schema.String,
@@ -20,12 +22,14 @@ export const AgentInterface = protoMessage({
 })
 export type AgentInterface = typeof AgentInterface.Type
 
+/** Who runs an agent. */
 export const AgentProvider = protoMessage(
   { url: Schema.String, organization: Schema.String },
   { defaults: { url: "", organization: "" } }
 )
 export type AgentProvider = typeof AgentProvider.Type
 
+/** A protocol extension that an agent speaks. */
 export const AgentExtension = protoMessage({
   uri: Schema.String,
   description: optionalString,
@@ -34,6 +38,7 @@ export const AgentExtension = protoMessage({
 })
 export type AgentExtension = typeof AgentExtension.Type
 
+/** Which optional parts of the protocol an agent supports. */
 export const AgentCapabilities = protoMessage(
   {
     streaming: optionalBoolean,
@@ -45,6 +50,7 @@ export const AgentCapabilities = protoMessage(
 )
 export type AgentCapabilities = typeof AgentCapabilities.Type
 
+/** Something that an agent can be asked to do. */
 export const AgentSkill = protoMessage(
   {
     id: Schema.String,
@@ -60,6 +66,7 @@ export const AgentSkill = protoMessage(
 )
 export type AgentSkill = typeof AgentSkill.Type
 
+/** A JSON Web Signature over a card. */
 export const AgentCardSignature = protoMessage({
   protected: Schema.String,
   signature: Schema.String,
@@ -67,33 +74,32 @@ export const AgentCardSignature = protoMessage({
 })
 export type AgentCardSignature = typeof AgentCardSignature.Type
 
-export const AgentCard = protoMessage(
-  {
-    name: Schema.String,
-    description: Schema.String,
-    supportedInterfaces: Schema.Array(AgentInterface),
-    provider: Schema.optionalKey(AgentProvider),
-    version: Schema.String,
-    documentationUrl: optionalString,
-    capabilities: AgentCapabilities,
-    securitySchemes: Schema.optionalKey(Schema.Record(Schema.String, SecurityScheme)),
-    securityRequirements,
-    defaultInputModes: strings,
-    defaultOutputModes: strings,
-    skills: Schema.Array(AgentSkill),
-    signatures: Schema.optionalKey(Schema.Array(AgentCardSignature)),
-    iconUrl: optionalString
-  },
-  {
-    presence: ["documentationUrl", "iconUrl"],
-    defaults: {
-      description: "",
-      version: "",
-      capabilities: {},
-      defaultInputModes: [],
-      defaultOutputModes: [],
-      skills: []
-    }
+const agentCardFields = {
+  name: Schema.String,
+  description: Schema.String,
+  supportedInterfaces: Schema.Array(AgentInterface),
+  provider: Schema.optionalKey(AgentProvider),
+  version: Schema.String,
+  documentationUrl: optionalString,
+  capabilities: AgentCapabilities,
+  securitySchemes: Schema.optionalKey(Schema.Record(Schema.String, SecurityScheme)),
+  securityRequirements,
+  defaultInputModes: strings,
+  defaultOutputModes: strings,
+  skills: Schema.Array(AgentSkill),
+  signatures: Schema.optionalKey(Schema.Array(AgentCardSignature)),
+  iconUrl: optionalString
+}
+/** What an agent publishes of itself: what it does, where it is and how to sign in. */
+export type AgentCard = MessageOf<typeof agentCardFields>
+export const AgentCard: Schema.Codec<AgentCard, unknown> = protoMessage(agentCardFields, {
+  presence: ["documentationUrl", "iconUrl"],
+  defaults: {
+    description: "",
+    version: "",
+    capabilities: {},
+    defaultInputModes: [],
+    defaultOutputModes: [],
+    skills: []
   }
-)
-export type AgentCard = typeof AgentCard.Type
+})

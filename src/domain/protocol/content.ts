@@ -17,8 +17,10 @@ export type Content = string | Part | ReadonlyArray<string | Part>
 
 type PartDetails = Pick<Part, "mediaType" | "filename" | "metadata">
 
+/** A part that holds text. */
 export const textPart = (text: string, details?: PartDetails): Part => ({ text, ...details })
 
+/** A part that holds JSON. */
 export const dataPart = (data: Schema.Json, details?: PartDetails): Part => ({ data, ...details })
 
 /** A file, given by its bytes or by where it can be fetched. */

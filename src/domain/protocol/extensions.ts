@@ -22,6 +22,7 @@ export const position = {
 /** In a task's metadata, the id of the failed task that it runs again. */
 export const retryOfKey = "urn:a2a-ledger:retry-of"
 
+/** What kind of failure ended a task. Only `transient` says that sending again may help. */
 export const FailureClass = Schema.Literals([
   "invalid-request",
   "transient",

@@ -18,10 +18,15 @@ export interface Signatures {
   GetExtendedAgentCard: [P.GetExtendedAgentCardRequest, P.AgentCard]
 }
 
+/** An operation as the protocol names it, such as `SendMessage`. */
 export type OperationName = keyof Signatures
+/** The operations that answer with a stream. */
 export type StreamingName = "SendStreamingMessage" | "SubscribeToTask"
+/** The operations that answer once. */
 export type UnaryName = Exclude<OperationName, StreamingName>
+/** An operation's parameters. */
 export type RequestOf<Name extends OperationName> = Signatures[Name][0]
+/** An operation's result, or one item of its stream. */
 export type ResponseOf<Name extends OperationName> = Signatures[Name][1]
 
 export const isStreaming = (name: OperationName): name is StreamingName =>

@@ -37,6 +37,11 @@ const zeroTests: Partial<Record<SchemaAST.AST["_tag"], (value: unknown) => boole
   Arrays: (value) => Array.isArray(value) && value.length === 0
 }
 
+/** What a message of these fields decodes to. An alias of this keeps its name in hovers, errors and declarations. */
+export type MessageOf<Fields extends Schema.Struct.Fields> = {
+  [Name in keyof Schema.Struct<Fields>["Type"]]: Schema.Struct<Fields>["Type"][Name]
+}
+
 /** A protobuf message: snake_case names are read too, and unknown, null and zero-valued fields are dropped. */
 export const protoMessage = <const Fields extends Record<string, Schema.Codec<unknown, unknown>>>(
   fields: Fields,

@@ -23,6 +23,7 @@ export interface PushRegistration {
   readonly cursor: PushCursor
 }
 
+/** A registered webhook as it is stored, with how far delivery to it has come. */
 export interface Webhook extends PushRegistration {
   /** When a node should take it up; while it is held, when the hold runs out. Null if it is up to date or gave up. */
   readonly dueAt: number | null

@@ -302,6 +302,7 @@ export type OwnEvent = typeof OwnEvent.Type
 /** What happened in a failed task, and holds for its retry too. It is wrapped so that no reader counts it twice. */
 const Carried = Schema.Struct({ type: Schema.Literal("Carried"), event: OwnEvent })
 
+/** Anything that can happen to a task. docs/log-format.md describes each `type`. */
 export const LogEvent = Schema.Union([...OwnEvent.members, Carried])
 export type LogEvent = typeof LogEvent.Type
 

@@ -13,6 +13,7 @@ import type {
 } from "../../domain/protocol/index.ts"
 import type { Turn } from "./turn.ts"
 
+/** What `onCancel` is handed. */
 export interface CanceledTask {
   readonly task: Task
   readonly tenant: string
@@ -52,6 +53,7 @@ export interface AgentDescription {
   readonly mayReply?: boolean
 }
 
+/** An agent: its description, and its work as Effects that need the services `R`. */
 export interface Agent<R = never> extends AgentDescription {
   /** Handles one message. Returning completes the task. The scope closes with the turn. */
   readonly run: (turn: Turn) => Effect.Effect<unknown, unknown, R | Scope.Scope>
@@ -61,6 +63,18 @@ export interface Agent<R = never> extends AgentDescription {
   readonly earlierVersions?: ReadonlyArray<Pick<Agent<R>, "resumeVersion" | "run" | "onCancel">>
 }
 
+/**
+ * Makes an agent from an Effect. It only gives `run` its types.
+ *
+ * @example
+ * import { Agent } from "a2a-ledger"
+ *
+ * const greeter = Agent.make({
+ *   name: "Greeter",
+ *   description: "Asks for a name, and greets it",
+ *   run: (turn) => (turn.previousState ? turn.artifact("answer", `Hello, ${turn.text}`) : turn.ask("Who is it?"))
+ * })
+ */
 export const make = <R = never>(agent: Agent<R>): Agent<R> => agent
 
 export const isAgent = (value: unknown): value is Agent =>

@@ -38,6 +38,7 @@ export interface Outgoing {
   readonly request: P.SendMessageRequest
 }
 
+/** A message that `turn.delegate` has sent to another agent: its task, its updates and its result. */
 export interface Delegation {
   /** The child task's, unless the agent answered with a bare message. */
   readonly taskId: string | undefined

@@ -15,6 +15,7 @@ export class InvalidSignal extends Data.TaggedError("InvalidSignal")<{ readonly 
 /** An Effect Schema, or any Standard Schema such as Zod's or Valibot's. */
 export type ValueSchema<A> = Schema.Codec<A, unknown> | StandardSchemaV1<unknown, A>
 
+/** A class of errors, for a step's `errors`. */
 export type ErrorClass = abstract new (...args: never) => Error
 
 /** What a step's work is handed. */
@@ -27,16 +28,19 @@ export interface StepContext {
   readonly try: number
 }
 
+/** What a step's `compensate` is handed beside the step's value. */
 export interface CompensationContext extends StepContext {
   /** The `key` of the step that is being undone, by which to find out what became of it. */
   readonly stepKey: string
 }
 
+/** What the work of `turn.transaction` is handed. */
 export interface TransactionContext extends StepContext {
   /** Runs a statement inside the transaction. */
   readonly query: Query
 }
 
+/** When and how often a failed step is tried again. The tries are counted in the log. */
 export interface RetryOptions<E = unknown> {
   /** How often to try again after the first failure. */
   readonly times: number
@@ -50,6 +54,7 @@ export interface RetryOptions<E = unknown> {
   readonly while?: ((error: E) => boolean) | undefined
 }
 
+/** How a step is stored, retried, timed out and undone. */
 export interface StepOptions<A, E = unknown, R = never> {
   /** How to store a value that is not plain JSON. */
   readonly schema?: ValueSchema<A> | undefined
@@ -69,20 +74,24 @@ export interface StepOptions<A, E = unknown, R = never> {
   readonly compensateRetry?: RetryOptions | undefined
 }
 
+/** How long a wait may last. */
 export interface WaitOptions {
   /** After this long, or at this time, the wait fails with `TimedOut`. It has no end unless given. */
   readonly timeout?: Duration.Input | Date | undefined
 }
 
+/** The options of `turn.waitFor`. */
 export interface SignalOptions<A> extends WaitOptions {
   /** A value that does not fit it fails the wait with `InvalidSignal`. */
   readonly schema?: ValueSchema<A> | undefined
 }
 
+/** What a step runs: an Effect, or a function that makes one from the step's context. */
 export type StepWork<A, E, R, Given = StepContext> =
   | Effect.Effect<A, E, R>
   | ((context: Given) => Effect.Effect<A, E, R>)
 
+/** The type of `turn.step` and `turn.transaction`. Only a step with a `timeout` can fail with `TimedOut`. */
 export interface Step<Given = StepContext> {
   <A, E, R, R2 = never>(
     name: string,

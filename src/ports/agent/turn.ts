@@ -23,6 +23,7 @@ import type {
 /** Content, or a whole message where its id, metadata or extensions matter. */
 export type Say = Content | MessageDraft
 
+/** What goes with an artifact beside its content. */
 export interface ArtifactOptions extends Omit<Artifact, "artifactId" | "parts"> {
   /** Tells clients that the artifact is whole. */
   readonly lastChunk?: boolean | undefined
@@ -30,6 +31,7 @@ export interface ArtifactOptions extends Omit<Artifact, "artifactId" | "parts"> 
   readonly updateMetadata?: Schema.JsonObject | undefined
 }
 
+/** What goes with a status beside its message. */
 export interface StatusOptions {
   /** Sent with the update and merged into the task's metadata. */
   readonly metadata?: Schema.JsonObject | undefined
@@ -42,6 +44,7 @@ export class TurnFailure extends Data.TaggedError("TurnFailure")<{
   readonly cause?: unknown
 }> {}
 
+/** What an agent sees and can do while it handles one message. */
 export interface Turn {
   readonly taskId: string
   readonly contextId: string

@@ -10,6 +10,7 @@ export class QueryError extends Data.TaggedError("QueryError")<{
   readonly cause?: unknown
 }> {}
 
+/** A row of a query's result, by column name. */
 export type Row = Readonly<Record<string, unknown>>
 
 /** One statement, with the database's own placeholders: `?`, or `$1` on PostgreSQL. */

@@ -11,6 +11,7 @@ export interface HaltTarget {
   readonly tenant?: string | undefined
 }
 
+/** A stored order to cancel what it covers, and to refuse sends until it is lifted. */
 export interface Halt extends HaltTarget {
   /** Epoch milliseconds. */
   readonly at: number
@@ -19,6 +20,7 @@ export interface Halt extends HaltTarget {
   readonly reason?: string | undefined
 }
 
+/** Whether a task of this agent and tenant is within the halt's agent and tenant. */
 export const covers = ({ agent, tenant }: HaltTarget, scope: Pick<TaskScope, "agent" | "tenant">) =>
   (agent ?? scope.agent) === scope.agent && (tenant ?? scope.tenant) === scope.tenant
 

@@ -14,6 +14,7 @@ import type { Engine } from "../../wiring/engine.ts"
 /** In `messages`: leaves a question unanswered, so that it times out. */
 export const noAnswer: unique symbol = Symbol("noAnswer")
 
+/** A signal that the kit gives the agent under test. */
 export interface ScriptedSignal {
   /** Also that of a callback. */
   readonly name: string

@@ -15,6 +15,7 @@ import { type Move, Script, type ScriptOptions } from "./script.ts"
 import { Observations, type Order, spyOn } from "./spy.ts"
 import { type Node, World } from "./world.ts"
 
+/** What `runAgent` and `checkAgent` say to the agent, and how long they give it. */
 export interface AgentKitOptions extends ScriptOptions {
   /** How long the agent may work on the test clock. Time suspended does not count. 5 minutes unless given. */
   readonly within?: Duration.Input | undefined

@@ -17,6 +17,7 @@ import { asAnn, asBob, type BindingCheck, Fixture, kitAgent, kitInterceptor } fr
 import { refusalChecks } from "./refusals.ts"
 import { taskChecks } from "./tasks.ts"
 
+/** The server that `checkBinding` starts, and how long it waits. */
 export interface BindingKitOptions extends Pick<ServerOptions, "bindings" | "grpcPort"> {
   /** How long one check may take, in milliseconds. 10 seconds unless given. */
   readonly timeout?: number | undefined

@@ -17,6 +17,7 @@ import { pushingChecks } from "./pushing.ts"
 import { readingChecks } from "./reading.ts"
 import { wakingChecks } from "./waking.ts"
 
+/** The options of `checkStore`. */
 export interface StoreKitOptions<E = never, R = never> {
   /** For a store that sends hints: a second node on the same data, which has to hear the first. */
   readonly otherNode?: Layer.Layer<Wakeups, E, R> | undefined

@@ -11,6 +11,7 @@ export interface CachedCard {
   readonly conditions: Readonly<Record<string, string>>
 }
 
+/** Cards that have been fetched, by URL. Clients that share a map share its cards. */
 export type CardCache = Map<string, CachedCard>
 
 export const sharedCardCache: CardCache = new Map()

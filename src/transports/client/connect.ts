@@ -17,6 +17,7 @@ import { addressOf, checkOrigin, choose, type InterfacePreferences } from "./cho
 import { discover, type DiscoveryOptions, readCard } from "./discovery.ts"
 import { type ClientInterceptor, withInterceptor } from "./interceptors.ts"
 
+/** How a client finds its agent, signs in and calls it. */
 export interface ClientOptions extends SessionOptions, DiscoveryOptions, InterfacePreferences {
   readonly credentials?: Credentials | undefined
   /** Where `headers` and `credentials` may go, besides the origin that the card was asked of. */

@@ -9,12 +9,14 @@ import type { CallError, ClientTransport, StreamItem, TransportCall } from "../.
 import { type HookResult, runHook } from "../../ports/hook.ts"
 import { operations } from "../gateway/operations.ts"
 
+/** A call as a client's interceptor sees it. */
 export interface InterceptedCall {
   readonly operation: OperationName
   readonly request: RequestOf<OperationName>
   readonly serviceParameters: ServiceParameters
 }
 
+/** What `before` may change of a call. */
 export interface Interception {
   /** Replaces the request. */
   readonly request?: RequestOf<OperationName>
@@ -24,6 +26,7 @@ export interface Interception {
   readonly answer?: ResponseOf<OperationName> | ReadonlyArray<ResponseOf<OperationName>>
 }
 
+/** Runs before and after each of a client's calls. */
 export interface ClientInterceptor {
   readonly before?: (call: InterceptedCall) => HookResult<Interception | undefined | void>
   /** Sees the result, each event of a stream, or the error. */

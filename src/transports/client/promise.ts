@@ -45,6 +45,16 @@ const promiseClient = (client: Client, close: () => Promise<void>): PromiseClien
   [Symbol.asyncDispose]: close
 })
 
+/**
+ * Reads an agent's card, and gives a client on the best binding that both sides have.
+ *
+ * @example
+ * import { connect, textOf } from "a2a-ledger/client"
+ *
+ * const client = await connect("http://127.0.0.1:4100")
+ * console.log(textOf(await client.send("hello")))
+ * await client.close()
+ */
 export const connect = (
   source: AgentSource,
   options: ClientOptions & Abortable = {}
@@ -59,5 +69,6 @@ export const connect = (
   return run(connected, options.signal)
 }
 
+/** Reads an agent's card, without connecting to the agent. */
 export const fetchCard = (source: AgentSource, options: ClientOptions & Abortable = {}): Promise<AgentCard> =>
   run(card(source, options), options.signal)

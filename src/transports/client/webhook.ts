@@ -7,6 +7,7 @@ import { jsonOf } from "../http/client/errors.ts"
 import * as V03 from "../v03/index.ts"
 import { readResult } from "./normalize/result.ts"
 
+/** Which token a receiver expects, and what it does with each event. */
 export interface WebhookOptions {
   /** The `token` of the push configuration, or its Bearer credentials. */
   readonly token: string
@@ -19,6 +20,7 @@ export interface WebhookOptions {
 /** Node's request headers, by lower-case name. */
 type HeaderRecord = Readonly<Record<string, string | ReadonlyArray<string> | undefined>>
 
+/** The receiving end of push notifications, to mount in any server. */
 export interface WebhookReceiver {
   /** Gives the status to answer with. */
   readonly receive: (headers: HeaderRecord, body: string) => Promise<number>
@@ -34,6 +36,7 @@ const digestOf = async (text: string) =>
 const taskIdOf = ({ task, message, statusUpdate, artifactUpdate }: StreamResponse) =>
   task?.id ?? (statusUpdate ?? artifactUpdate ?? message)?.taskId
 
+/** Makes a receiver that checks each notification's token, and decodes its event. */
 export const webhookReceiver = ({
   token,
   onEvent,

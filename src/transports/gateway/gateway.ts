@@ -37,12 +37,14 @@ export interface Incoming {
 /** What a server knows of how a call reached it. */
 export type Arrival = Pick<Incoming, "peer" | "interfaces" | "reachedAt">
 
+/** An operation's result, as a binding gets it. */
 export interface Answer<A> {
   readonly value: A
   /** The extensions that were activated, for the binding to echo. */
   readonly extensions: ReadonlyArray<string>
 }
 
+/** The engine as bindings see it. `Engine.layer` provides it, and `Server.layer`, `routes` and `handlers` need it. */
 export class Gateway extends Context.Service<
   Gateway,
   {

@@ -6,9 +6,15 @@ import { anonymous, type Caller, type ServiceParameters } from "../../domain/cal
 import type { Content } from "../../domain/protocol/content.ts"
 import type { A2AError } from "../../domain/protocol/errors.ts"
 import type { RequestOf, ResponseOf, StreamingName, UnaryName } from "../../domain/protocol/operations.ts"
-import type { SendMessageRequest, StreamResponse } from "../../domain/protocol/index.ts"
+import type {
+  AgentCard,
+  SendMessageRequest,
+  SendMessageResponse,
+  StreamResponse
+} from "../../domain/protocol/index.ts"
 import type { Gateway, Incoming } from "./gateway.ts"
 
+/** Who makes an in-process call, and its headers. */
 export interface InProcessOptions {
   /** On whose behalf the app calls. Anonymous unless given. */
   readonly caller?: Caller | undefined
@@ -29,36 +35,78 @@ const incomingOf = ({ caller = anonymous, serviceParameters = {} }: InProcessOpt
   )
 })
 
-export const inProcess = (gateway: Gateway["Service"]) => {
+type Reply<A> = Effect.Effect<A, A2AError>
+type Updates = Stream.Stream<PositionedResponse, A2AError>
+type Operation<Name extends UnaryName> = (
+  request: RequestOf<Name>,
+  options?: InProcessOptions
+) => Reply<ResponseOf<Name>>
+
+/** The protocol's operations. Each acts for the `caller` of its second argument, who is anonymous unless given. */
+export interface InProcess {
+  /**
+   * Sends a message, and waits until its task has ended or needs an answer.
+   *
+   * @example
+   * const { task } = yield* engine.send("Refund order 7")
+   */
+  readonly send: (
+    input: SendMessageRequest | Content,
+    options?: InProcessOptions
+  ) => Reply<SendMessageResponse>
+  /** Sends a message, and follows its task until it ends or asks a question. */
+  readonly stream: (input: SendMessageRequest | Content, options?: InProcessOptions) => Updates
+  /** Follows a task that has not ended: first the task as it stands, then its updates. */
+  readonly subscribe: (request: RequestOf<"SubscribeToTask">, options?: InProcessOptions) => Updates
+  /** Reads a task as it stands. */
+  readonly get: Operation<"GetTask">
+  /** Gives a page of the caller's tasks, the last changed first. */
+  readonly list: (
+    request?: RequestOf<"ListTasks">,
+    options?: InProcessOptions
+  ) => Reply<ResponseOf<"ListTasks">>
+  /** Cancels a task, and gives it as it then stands. */
+  readonly cancel: Operation<"CancelTask">
+  /** Registers a webhook for a task's updates. */
+  readonly createPushConfig: Operation<"CreateTaskPushNotificationConfig">
+  /** Reads one of a task's webhooks. */
+  readonly getPushConfig: Operation<"GetTaskPushNotificationConfig">
+  /** Gives a page of a task's webhooks. */
+  readonly listPushConfigs: Operation<"ListTaskPushNotificationConfigs">
+  /** Removes one of a task's webhooks. */
+  readonly deletePushConfig: Operation<"DeleteTaskPushNotificationConfig">
+  /** Gives the card that the agent shows to this caller. */
+  readonly extendedCard: (
+    request?: RequestOf<"GetExtendedAgentCard">,
+    options?: InProcessOptions
+  ) => Reply<AgentCard>
+}
+
+export const inProcess = (gateway: Gateway["Service"]): InProcess => {
   const unary =
-    <Name extends UnaryName>(operation: Name) =>
-    (request: RequestOf<Name>, options?: InProcessOptions): Effect.Effect<ResponseOf<Name>, A2AError> =>
+    <Name extends UnaryName>(operation: Name): Operation<Name> =>
+    (request, options) =>
       Effect.map(gateway.unary(operation, request, incomingOf(options)), ({ value }) => value)
 
   const streaming =
     <Name extends StreamingName>(operation: Name) =>
-    (request: RequestOf<Name>, options?: InProcessOptions): Stream.Stream<PositionedResponse, A2AError> =>
+    (request: RequestOf<Name>, options?: InProcessOptions): Updates =>
       Stream.unwrap(
         Effect.map(gateway.stream(operation, request, incomingOf(options)), ({ value }) => value)
       ).pipe(Stream.map(({ response, generation }) => ({ ...response, generation })))
 
   return {
-    send: (input: SendMessageRequest | Content, options?: InProcessOptions) =>
-      Effect.suspend(() => unary("SendMessage")(sendRequestOf(input), options)),
-    stream: (input: SendMessageRequest | Content, options?: InProcessOptions) =>
+    send: (input, options) => Effect.suspend(() => unary("SendMessage")(sendRequestOf(input), options)),
+    stream: (input, options) =>
       Stream.suspend(() => streaming("SendStreamingMessage")(sendRequestOf(input), options)),
     subscribe: streaming("SubscribeToTask"),
     get: unary("GetTask"),
-    list: (request: RequestOf<"ListTasks"> = {}, options?: InProcessOptions) =>
-      unary("ListTasks")(request, options),
+    list: (request = {}, options) => unary("ListTasks")(request, options),
     cancel: unary("CancelTask"),
     createPushConfig: unary("CreateTaskPushNotificationConfig"),
     getPushConfig: unary("GetTaskPushNotificationConfig"),
     listPushConfigs: unary("ListTaskPushNotificationConfigs"),
     deletePushConfig: unary("DeleteTaskPushNotificationConfig"),
-    extendedCard: (request: RequestOf<"GetExtendedAgentCard"> = {}, options?: InProcessOptions) =>
-      unary("GetExtendedAgentCard")(request, options)
+    extendedCard: (request = {}, options) => unary("GetExtendedAgentCard")(request, options)
   }
 }
-
-export type InProcess = ReturnType<typeof inProcess>

@@ -76,6 +76,7 @@ export interface ServerBinding {
   readonly open: (host: BindingHost) => Effect.Effect<OpenBinding, unknown, Scope.Scope>
 }
 
+/** A binding that is listening. */
 export interface OpenBinding {
   /** Its URL on the card, given the URL at which the card's reader reaches the server. */
   readonly url: (server: URL) => string

@@ -25,6 +25,7 @@ import { callOnce, callStreaming, type Exchange } from "./client-call.ts"
 import { failureOf } from "./client-errors.ts"
 import { protocols } from "./rpcs.ts"
 
+/** How the client opens its gRPC channel. */
 export interface GrpcClientOptions {
   /** Uses TLS whatever the card's address says: with a private authority, or a certificate of the client's. */
   readonly tls?: Pick<SecureContextOptions, "ca" | "key" | "cert" | "passphrase"> | undefined
@@ -122,6 +123,7 @@ const transportOn = (channel: Channel, authority: string, { version }: Endpoint)
   }
 }
 
+/** The client's gRPC binding with settings of your own, for the client's `bindings`. */
 export const makeGrpcBinding = ({ tls, channelOptions }: GrpcClientOptions = {}): ClientBinding => ({
   protocolBinding: bindingNames.grpc,
   versions: ["1.0", "0.3"],
@@ -156,4 +158,5 @@ export const makeGrpcBinding = ({ tls, channelOptions }: GrpcClientOptions = {})
   })
 })
 
+/** The client's gRPC binding with its default settings. */
 export const grpcBinding = makeGrpcBinding()

@@ -14,6 +14,7 @@ import { answerApi } from "./api.ts"
 import { loadAssets } from "./assets.ts"
 import { refusal, type Reply } from "./reply.ts"
 
+/** The options of `serveInspector`. */
 export interface InspectorOptions {
   /** A free one unless given. */
   readonly port?: number | undefined

@@ -17,6 +17,7 @@ import { defaultLimits } from "../../domain/limits.ts"
 import { listenAside } from "../gateway/listen.ts"
 import { addTools } from "./tools.ts"
 
+/** How the MCP bridge calls its agent. */
 export interface BridgeOptions {
   /** How long a call waits for its task before it returns the task's id. 45 seconds unless given. */
   readonly wait?: Duration.Input | undefined

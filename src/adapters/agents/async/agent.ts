@@ -54,6 +54,19 @@ const runTurn = (run: AsyncAgent["run"], turn: Turn) =>
     })
   )
 
+/**
+ * Makes an agent from an async function.
+ *
+ * @example
+ * import { agent } from "a2a-ledger/promise"
+ *
+ * const shouter = agent({
+ *   name: "Shouter",
+ *   description: "Says it louder",
+ *   onCrash: "resume",
+ *   run: (turn) => turn.step("shout", async () => turn.text.toUpperCase())
+ * })
+ */
 export const asyncAgent = ({ run, onCancel, ...description }: AsyncAgent): Agent => ({
   ...description,
   run: (turn) => runTurn(run, turn),

@@ -45,12 +45,14 @@ type Promised<Action> = Action extends (...args: infer Args) => Effect.Effect<in
 
 export type Chunks = AsyncIterable<string | Part> | Iterable<string | Part>
 
+/** A message that `turn.delegate` has sent to another agent: its task, its updates and its result. */
 export interface AsyncDelegation {
   readonly taskId: string | undefined
   readonly events: AsyncIterable<TaskEvent>
   result(options?: Withdrawable): Promise<SendMessageResponse>
 }
 
+/** How a step is stored, retried, timed out and undone. */
 export interface AsyncStepOptions<A> extends Omit<StepOptions<A>, "compensate"> {
   /**
    * Undoes the step if its task is canceled, fails or is rejected. The value is missing if the step began and it is
@@ -131,6 +133,7 @@ export type AsyncTurn = Omit<Turn, Emission | Ending | Bespoke> & {
 
 type Answer = Content | AsyncIterable<string | Part, unknown> | null | void
 
+/** What `agent` takes: the agent's description, and its work as async functions. */
 export interface AsyncAgent extends AgentDescription {
   /** What it returns, or yields a chunk at a time, becomes the artifact `answer`. */
   readonly run: (turn: AsyncTurn) => Answer | PromiseLike<Answer>

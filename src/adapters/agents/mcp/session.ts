@@ -12,6 +12,7 @@ import * as ChildProcess from "effect/process/ChildProcess"
 import * as Scope from "effect/Scope"
 import manifest from "a2a-ledger/package.json" with { type: "json" }
 
+/** An MCP server: a command to start, or a URL to call. */
 export type McpServerAddress =
   | {
       readonly command: string

@@ -9,6 +9,7 @@ import type { Agent, AgentDescription } from "../../../ports/agent/agent.ts"
 import { type LoopOptions, runLoop } from "./loop.ts"
 import { type RunnableTool, runnableTools } from "./tools.ts"
 
+/** The description of a model's agent, and the settings of its loop. */
 export interface ModelOptions extends AgentDescription, LoopOptions {}
 
 /** `tools` is run at the start of each turn, in the turn's scope. */
@@ -27,6 +28,14 @@ export function modelAgent(
   }
 }
 
+/**
+ * Makes an agent that answers with a language model, and runs the tools that the model calls. Each call is a step.
+ *
+ * @example
+ * import { fromModel } from "a2a-ledger/ai"
+ *
+ * const guide = fromModel({ name: "Guide", description: "Answers questions", system: "Answer briefly." })
+ */
 export function fromModel<Tools extends Record<string, Tool.Any> = {}, R = never>(
   options: ModelOptions & {
     /** A `Toolkit`, or any effect that gives one with its handlers. */

@@ -10,6 +10,7 @@ export const artifactId = (name: "answer" | "tool-trace", exchange: number) =>
 export const ToolCall = Schema.Struct({ id: Schema.String, tool: Schema.String, arguments: Schema.Json })
 export type ToolCall = typeof ToolCall.Type
 
+/** One call of a tool, with its result. */
 export const TraceEntry = Schema.Struct({ ...ToolCall.fields, failed: Schema.Boolean, result: Schema.Json })
 export type TraceEntry = typeof TraceEntry.Type
 

@@ -5,6 +5,7 @@ import * as FiberSet from "effect/FiberSet"
 import { isLoopback } from "../../../application/address.ts"
 import { listenAside, namesLoopback } from "../../gateway/listen.ts"
 
+/** Where `serveMetrics` listens. */
 export interface MetricsServerOptions {
   /** 0 takes a free one. */
   readonly port: number

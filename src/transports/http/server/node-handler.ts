@@ -18,6 +18,7 @@ import { keepAliveComment } from "./sse.ts"
 /** With what Express adds: the path that it has matched, and the body if a parser has read it. */
 export type NodeRequest = IncomingMessage & { readonly baseUrl?: string; readonly body?: unknown }
 
+/** A handler for `node:http`, and a middleware for Express. */
 export type NodeHandler = (request: NodeRequest, response: ServerResponse, next?: () => void) => void
 
 /** How long a refused client may go on sending. Closing at once would reset the connection before it reads why. */

@@ -3,6 +3,7 @@ import * as Effect from "effect/Effect"
 import { plainUrl, plainUrlRule } from "../../../application/address.ts"
 import { ServeError } from "../../gateway/listen.ts"
 
+/** Where the HTTP bindings are mounted, and who may reach them. */
 export interface RouteOptions {
   /** The path to mount under, such as `/agents/researcher`. */
   readonly prefix?: string | undefined

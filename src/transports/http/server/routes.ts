@@ -169,6 +169,7 @@ export const routes = (
     })
   )
 
+/** A handler for any framework that takes a `Request` and gives a `Response`. */
 export type FetchHandler = (request: Request) => Promise<Response>
 
 export const fetchHandler = (mount: Mount): Effect.Effect<FetchHandler> =>
