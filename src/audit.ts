@@ -24,5 +24,6 @@ export { rebuild, type RebuildOptions, type Rebuilt } from "./application/audit/
 export { issueReceipt, type PublicKey, type Receipt, verifyReceipt } from "./application/audit/receipts.ts"
 export { countTasks, type TaskFilter, type WalkOptions } from "./application/audit/walk.ts"
 export type { SigningKey } from "./application/card/signing/keys.ts"
+export type { LogEvent } from "./domain/task/events.ts"
 export * from "./ports/store/archive.ts"
 export * from "./ports/store/consumer-store.ts"

@@ -30,11 +30,31 @@ export {
   type TraceContext
 } from "./domain/caller.ts"
 export { type Content, dataPart, filePart, textOf, textPart } from "./domain/protocol/content.ts"
-export * from "./domain/protocol/errors.ts"
+export {
+  type A2AError,
+  ContentTypeNotSupported,
+  ExtendedAgentCardNotConfigured,
+  ExtensionSupportRequired,
+  type FieldViolation,
+  Forbidden,
+  InternalError,
+  InvalidAgentResponse,
+  InvalidParams,
+  InvalidRequest,
+  MethodNotFound,
+  ParseError,
+  PushNotificationNotSupported,
+  RateLimited,
+  RequestTooLarge,
+  TaskNotCancelable,
+  TaskNotFound,
+  Unauthenticated,
+  Unavailable,
+  UnsupportedOperation,
+  VersionNotSupported
+} from "./domain/protocol/errors.ts"
 export { FailureClass, failureClassOf } from "./domain/protocol/extensions.ts"
-export { Frame } from "./domain/task/frames.ts"
-export { defaultLimits, type Limits } from "./domain/limits.ts"
-export type { LogEvent } from "./domain/task/events.ts"
+export type { Limits } from "./domain/limits.ts"
 export type { TaskRow } from "./domain/task/row.ts"
 export * from "./domain/protocol/index.ts"
 export { foldFrames } from "./domain/task/view.ts"
@@ -60,10 +80,16 @@ export {
   TaskStore
 } from "./ports/store/task-store.ts"
 export * from "./ports/agent/steps.ts"
-export * from "./ports/agent/turn.ts"
+export {
+  type ArtifactOptions,
+  type Say,
+  type StatusOptions,
+  type Turn,
+  TurnFailure
+} from "./ports/agent/turn.ts"
 export { layerPolling, Wakeups } from "./ports/store/wakeups.ts"
 export type { PushOptions } from "./wiring/push.ts"
-export { type Answer, Gateway, type Incoming } from "./transports/gateway/gateway.ts"
+export { Gateway } from "./transports/gateway/gateway.ts"
 export type { RouteOptions } from "./transports/http/server/options.ts"
 export { routes } from "./transports/http/server/routes.ts"
 export type { InProcessOptions, PositionedResponse } from "./transports/gateway/in-process.ts"

@@ -37,7 +37,7 @@ export const serve = (agent: Agent, options: ServeOptions = {}): Promise<Server[
  * @example
  * import { signalTask } from "a2a-ledger/promise"
  *
- * await signalTask(taskId, "approve", true, { store: "postgres://db/agents", by: "ada" })
+ * await signalTask("t-1", "approve", true, { store: "postgres://db/agents", by: "ada" })
  */
 export const signalTask = (
   taskId: string,

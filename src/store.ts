@@ -6,11 +6,11 @@
  * each of which turns on a feature. `checkStore` from `a2a-ledger/testing` holds it against their contracts.
  *
  * @example
- * const myStore: Layer.Layer<Storage> = Layer.mergeAll(
- *   Layer.succeed(TaskStore, myTaskStore),
- *   Layer.succeed(Leases, myLeases),
- *   layerPolling()
- * )
+ * import { layerPolling, Leases, type Storage, TaskStore } from "a2a-ledger/store"
+ * import { Layer } from "effect"
+ *
+ * const myStore = (tasks: TaskStore["Service"], leases: Leases["Service"]): Layer.Layer<Storage> =>
+ *   Layer.mergeAll(Layer.succeed(TaskStore, tasks), Layer.succeed(Leases, leases), layerPolling())
  */
 export type { TaskScope } from "./domain/caller.ts"
 export { isTerminal, type TaskState } from "./domain/protocol/index.ts"

@@ -17,7 +17,12 @@ export interface SignalTaskOptions extends SendSignalOptions {
  * Gives a task a signal, as `engine.signal` does. Running nodes see it within a second.
  *
  * @example
- * yield* signalTask(taskId, "approve", true, { by: "ada" }).pipe(Effect.provide(store))
+ * import { signalTask } from "a2a-ledger"
+ * import * as SqliteStore from "a2a-ledger/sqlite"
+ * import { Effect } from "effect"
+ *
+ * const approve = (taskId: string) => signalTask(taskId, "approve", true, { by: "ada" })
+ * await Effect.runPromise(Effect.provide(approve("t-1"), SqliteStore.layer({ filename: "tasks.db" })))
  */
 export const signalTask = (
   taskId: string,

@@ -80,12 +80,7 @@ export const summarize = Effect.fnUntraced(function* (
   })
 })
 
-/**
- * Up to `limit` of a store's tasks, newest first. For the next page, give the last one's id as `before`.
- *
- * @example
- * const failed = yield* browseTasks({ owner: "ada", failedStep: "ship", limit: 50 })
- */
+/** Up to `limit` of a store's tasks, newest first. For the next page, give the last one's id as `before`. */
 export const browseTasks = ({
   limit,
   ...selection

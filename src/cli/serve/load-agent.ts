@@ -1,10 +1,17 @@
 import { existsSync } from "node:fs"
 import { pathToFileURL } from "node:url"
 import * as Effect from "effect/Effect"
+import * as Predicate from "effect/Predicate"
 import type { ServerOptions } from "../../node.ts"
 import type { EngineOptions } from "../../wiring/engine.ts"
-import { type Agent, isAgent } from "../../ports/agent/agent.ts"
+import type { Agent } from "../../ports/agent/agent.ts"
 import { CommandFailure } from "../shared/output.ts"
+
+const isAgent = (value: unknown): value is Agent =>
+  Predicate.isObject(value) &&
+  Predicate.isString(value.name) &&
+  Predicate.isString(value.description) &&
+  Predicate.isFunction(value.run)
 
 export interface ServedModule {
   readonly agent: Agent

@@ -1,6 +1,5 @@
 /** The one way in for an agent. Adapters for other kinds of agent produce this. */
 import type * as Effect from "effect/Effect"
-import * as Predicate from "effect/Predicate"
 import type * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
 import type { Caller } from "../../domain/caller.ts"
@@ -76,9 +75,3 @@ export interface Agent<R = never> extends AgentDescription {
  * })
  */
 export const make = <R = never>(agent: Agent<R>): Agent<R> => agent
-
-export const isAgent = (value: unknown): value is Agent =>
-  Predicate.isObject(value) &&
-  Predicate.isString(value.name) &&
-  Predicate.isString(value.description) &&
-  Predicate.isFunction(value.run)

@@ -27,6 +27,8 @@ export const OnEffect = Context.Reference<(name: string, work: Work | undefined)
  * Call it from a stand-in for an outside service, and the kit counts how often the agent has that effect.
  *
  * @example
+ * import { noteEffect } from "a2a-ledger/testing"
+ *
  * const charge = async (amount: number) => noteEffect("charge")
  */
 export const noteEffect = (name: string): void => {

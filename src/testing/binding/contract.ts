@@ -81,6 +81,12 @@ const attempt = Effect.fnUntraced(function* (
  * own on loopback, one after another, and runs on the real clock.
  *
  * @example
+ * import type { ClientBinding } from "a2a-ledger/client"
+ * import type { ServerBinding } from "a2a-ledger/node"
+ * import { checkBinding } from "a2a-ledger/testing"
+ * import { Effect } from "effect"
+ *
+ * declare const myClient: ClientBinding, myServer: ServerBinding
  * const report = await Effect.runPromise(checkBinding(myClient, { bindings: [myServer] }))
  */
 export const checkBinding = (

@@ -28,7 +28,12 @@ export interface StoreKitOptions<E = never, R = never> {
  * that it lacks are `skipped`. It runs on the real clock and leaves rows behind: use a scratch database.
  *
  * @example
- * const report = await Effect.runPromise(checkStore(myStore))
+ * import assert from "node:assert"
+ * import { MemoryStore } from "a2a-ledger"
+ * import { checkStore } from "a2a-ledger/testing"
+ * import { Effect } from "effect"
+ *
+ * const report = await Effect.runPromise(checkStore(MemoryStore.layer))
  * assert(report.passed, report.summary)
  */
 export const checkStore = <E, R>(

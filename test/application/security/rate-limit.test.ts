@@ -1,6 +1,7 @@
 import { expect, test } from "vitest"
 import { RateLimit } from "../../../src/application/security/quotas.ts"
-import { defaultLimits, Gateway } from "../../../src/index.ts"
+import { defaultLimits } from "../../../src/domain/limits.ts"
+import { Gateway } from "../../../src/index.ts"
 import { startEngine } from "../../support/engine.ts"
 import { mirror } from "./support.ts"
 
