@@ -37,6 +37,7 @@ export {
   ExtensionSupportRequired,
   type FieldViolation,
   Forbidden,
+  Halted,
   InternalError,
   InvalidAgentResponse,
   InvalidParams,

@@ -32,7 +32,10 @@ it("describes every export of every entry point", () => {
 
 /** An example without imports is a few lines from an agent or an app. These are the names around it. */
 const surroundings = `
-import { Effect } from "effect"
+import { layer } from "a2a-ledger/sqlite"
+import { cancelTasks, erase, halt, retryTask, retryTasks } from "a2a-ledger/operator"
+import { Console, Effect, Stream } from "effect"
+const store = layer({ filename: "tasks.db" })
 declare const taskId: string, id: string, order: any, event: any, pay: any, refund: any, sql: any`
 
 const programOf = (example) => {

@@ -10,6 +10,7 @@ import type { Wakeups } from "../../ports/store/wakeups.ts"
 import { type Ledger, makeLedger } from "../ledger/ledger.ts"
 import { forEachTask, isEnded, selectTasks, type TaskSelection } from "./selection.ts"
 
+/** The options of `cancelTasks`. */
 export interface CancelOptions {
   /** Names the tasks, and cancels none. */
   readonly dryRun?: boolean | undefined

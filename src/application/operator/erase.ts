@@ -13,6 +13,7 @@ import { cancelTasks } from "./cancel.ts"
 import { liveWorkers } from "./overview.ts"
 import { hasWork, readEach, selectTasks } from "./selection.ts"
 
+/** The options of `erase`. */
 export interface EraseOptions {
   /** How long workers get to clean up after the unfinished tasks. A minute unless given. */
   readonly wait?: Duration.Input | undefined
@@ -20,6 +21,7 @@ export interface EraseOptions {
   readonly onProgress?: ((tasks: number) => void) | undefined
 }
 
+/** What `erase` has removed. */
 export interface Erased {
   readonly tasks: number
   readonly keys: number

@@ -16,6 +16,7 @@ import type { Ledger } from "../ledger/ledger.ts"
 import type { OpenTask } from "../ledger/open-task.ts"
 import { cancelTasks } from "./cancel.ts"
 
+/** Who halts, and why. */
 export interface HaltOptions {
   /** Who asks. `operator` unless given. */
   readonly by?: string | undefined

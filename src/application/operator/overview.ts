@@ -88,6 +88,7 @@ export const countByState = Effect.fnUntraced(function* (
   return counts
 })
 
+/** How much work waits for a worker, and since when. */
 export interface QueueStatus {
   /** How many turns and clean-ups are due and have no worker. */
   readonly waiting: number
@@ -97,6 +98,7 @@ export interface QueueStatus {
   readonly oldestDueAt: number | undefined
 }
 
+/** Counts the work that waits for a worker. */
 export const queueStatus: Effect.Effect<QueueStatus, StoreError, Leases> = Effect.gen(function* () {
   const { countWaiting, nextDue } = yield* Leases
   const first = nextDue && (yield* nextDue(-1))

@@ -25,6 +25,7 @@ import { currentHalts, liveWorkers } from "./overview.ts"
 import { forEachTask, selectTasks, type TaskSelection } from "./selection.ts"
 import { retriesOf } from "./tasks.ts"
 
+/** The options of `retryTask` and `retryTasks`. */
 export interface RetryOptions {
   /** Says what would be done, and stores nothing. */
   readonly dryRun?: boolean | undefined

@@ -11,6 +11,7 @@ import { readLog } from "../audit/history.ts"
 import { findRetry } from "../ledger/retry-link.ts"
 import { type Failure, failureOf, hasWork, readEach, selectTasks, type TaskSelection } from "./selection.ts"
 
+/** A task as an operator's list shows it. */
 export interface TaskSummary extends StoredRow {
   readonly failure?: Failure | undefined
   /** The failed task that this one runs again. */
@@ -80,7 +81,14 @@ export const summarize = Effect.fnUntraced(function* (
   })
 })
 
-/** Up to `limit` of a store's tasks, newest first. For the next page, give the last one's id as `before`. */
+/**
+ * Up to `limit` of a store's tasks, newest first. For the next page, give the last one's id as `before`.
+ *
+ * @example
+ * import { browseTasks } from "a2a-ledger/operator"
+ *
+ * const failed = browseTasks({ owner: "ada", failedStep: "ship", limit: 50 })
+ */
 export const browseTasks = ({
   limit,
   ...selection
