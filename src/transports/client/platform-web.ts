@@ -1,7 +1,7 @@
 /** What `#client-platform` is in a browser, and wherever else Node's modules are missing. */
 import * as Context from "effect/Context"
 import type { ClientBinding } from "../../ports/client-transport.ts"
-import { fetchSender } from "../http/client/fetch.ts"
+import { fetchSender } from "../http/client/sender.ts"
 
 export const sender = fetchSender((url, init) => fetch(url, init))
 

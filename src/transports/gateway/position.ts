@@ -1,8 +1,9 @@
 /** The `position` extension: a frame's generation in its `metadata`, for the bindings that have no SSE `id`. */
 import type * as Schema from "effect/Schema"
 import { position } from "../../domain/protocol/extensions.ts"
-import { Frame } from "../../domain/task/frames.ts"
 import type { StreamResponse } from "../../domain/protocol/index.ts"
+import { Frame } from "../../domain/task/frames.ts"
+import type { StreamItem } from "../../ports/client-transport.ts"
 
 type Metadata = Schema.JsonObject | undefined
 
@@ -31,11 +32,13 @@ export const positionWriter = (extensions: ReadonlyArray<string>): ((frame: Fram
   extensions.includes(position.uri) ? stamp : unchanged
 
 /** Takes the position back out, so that it does not end up in the task that the stream is folded into. */
-export const readPosition = (
-  response: StreamResponse
-): { readonly response: StreamResponse; readonly generation: number | undefined } => {
+export const readPosition = (response: StreamResponse): StreamItem => {
   const { [position.metadataKey]: generation, ...rest } = metadataOf(response) ?? {}
-  return typeof generation === "number"
-    ? { response: withMetadata(response, Object.keys(rest).length > 0 ? rest : undefined), generation }
-    : { response, generation: undefined }
+  if (typeof generation !== "number") return { response }
+  const metadata = Object.keys(rest).length > 0 ? rest : undefined
+  return { response: withMetadata(response, metadata), position: String(generation) }
 }
+
+/** A stream's `a2a-extensions`: those that the caller asked for, and this one. */
+export const askingForPosition = (asked: string | undefined) =>
+  asked ? `${asked}, ${position.uri}` : position.uri

@@ -4,18 +4,17 @@
  */
 import type { Socket } from "node:net"
 import {
+  status as Code,
   Metadata,
   type ServerInterceptingCallInterface,
-  status as Code,
   type StatusObject
 } from "@grpc/grpc-js"
 import * as Effect from "effect/Effect"
-import * as Exit from "effect/Exit"
 import { constVoid } from "effect/Function"
 import { type Reservation, tooBusy } from "../../application/memory-budget.ts"
 import type { ServiceParameters } from "../../domain/caller.ts"
-import { type A2AError, InvalidRequest, ParseError } from "../../domain/protocol/errors.ts"
 import type { Limits } from "../../domain/limits.ts"
+import { type A2AError, InvalidRequest, ParseError } from "../../domain/protocol/errors.ts"
 import { errorMessage } from "../../support/text.ts"
 import { tooDeep, tooLarge, tooLate, tooManyValues } from "../gateway/bounds.ts"
 import type { Gateway } from "../gateway/gateway.ts"
@@ -189,24 +188,17 @@ export class ServerCall {
   }
 }
 
-const decode = (
-  codec: Codec,
-  bytes: Buffer,
-  limits: Limits
-): Effect.Effect<Record<string, unknown>, A2AError> => {
-  try {
-    return Exit.succeed(codec.decode(bytes, limits.jsonDepth, limits.jsonValues))
-  } catch (cause) {
-    if (cause instanceof TooManyValues) return Exit.fail(tooManyValues(limits))
-    return Exit.fail(
-      cause instanceof TooDeep
-        ? tooDeep(limits.jsonDepth)
-        : new ParseError({
-            message: `The request is not a valid protobuf message: ${errorMessage(cause)}`
-          })
-    )
-  }
-}
+const decode = (codec: Codec, bytes: Buffer, limits: Limits) =>
+  Effect.try({
+    try: () => codec.decode(bytes, limits.jsonDepth, limits.jsonValues),
+    catch: (cause): A2AError => {
+      if (cause instanceof TooManyValues) return tooManyValues(limits)
+      if (cause instanceof TooDeep) return tooDeep(limits.jsonDepth)
+      return new ParseError({
+        message: `The request is not a valid protobuf message: ${errorMessage(cause)}`
+      })
+    }
+  })
 
 /** An rpc's path, and what answers it. Success ends the call with OK. */
 export type Route = readonly [path: string, answer: (call: ServerCall) => Effect.Effect<void, A2AError>]

@@ -6,10 +6,8 @@ import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
 import * as Stream from "effect/Stream"
 import { type InvalidParams, InvalidRequest, UnsupportedOperation } from "../../domain/protocol/errors.ts"
-import { position } from "../../domain/protocol/extensions.ts"
 import { isStreaming, type OperationName, type RequestOf } from "../../domain/protocol/operations.ts"
 import {
-  type CallError,
   type ClientBinding,
   type ClientTransport,
   type Endpoint,
@@ -18,11 +16,10 @@ import {
 } from "../../ports/client-transport.ts"
 import { withoutSecrets } from "../../support/text.ts"
 import { readEvent, readResult } from "../client/normalize/result.ts"
-import { badResponse } from "../http/client/errors.ts"
 import { bindingNames } from "../gateway/operations.ts"
-import { readPosition } from "../gateway/position.ts"
-import { callOnce, callStreaming, type Exchange } from "./client-call.ts"
-import { failureOf } from "./client-errors.ts"
+import { askingForPosition, readPosition } from "../gateway/position.ts"
+import { badResponse } from "../http/client/errors.ts"
+import { responsesTo } from "./client-call.ts"
 import { protocols } from "./rpcs.ts"
 
 /** How the client opens its gRPC channel. */
@@ -57,7 +54,7 @@ const transportOn = (channel: Channel, authority: string, { version }: Endpoint)
 
   const metadataOf = (operation: OperationName, { serviceParameters }: TransportCall) => {
     const { "a2a-extensions": asked, ...rest } = serviceParameters
-    const extensions = isStreaming(operation) ? [asked, position.uri].filter(Boolean).join(", ") : asked
+    const extensions = isStreaming(operation) ? askingForPosition(asked) : asked
     const metadata = new Metadata()
     const entries = { "a2a-version": version, ...rest, ...(extensions && { [extensionsKey]: extensions }) }
     for (const [key, value] of Object.entries(entries)) {
@@ -71,54 +68,47 @@ const transportOn = (channel: Channel, authority: string, { version }: Endpoint)
     return metadata
   }
 
-  const exchangeOf = <Name extends OperationName, A>(
+  const prepare = Effect.fnUntraced(function* <Name extends OperationName, A>(
     operation: Name,
-    request: RequestOf<Name>,
+    given: RequestOf<Name>,
     call: TransportCall,
     decode: (json: unknown) => Result.Result<A, InvalidParams>
-  ) =>
-    Effect.suspend((): Effect.Effect<Exchange<A>, CallError> => {
-      if (channel.getConnectivityState(false) === connectivityState.SHUTDOWN)
-        return unreachable("The client is closed")
-      const rpc = rpcs.get(operation)
-      if (!rpc) return new UnsupportedOperation({ message: `A2A ${version} has no ${operation} over gRPC` })
-      const metadata = metadataOf(operation, call)
-      if (metadata instanceof InvalidRequest) return metadata
-      const invalid = (why: string) => badResponse(`${authority} sent an invalid ${operation} result: ${why}`)
-      return Effect.succeed({
-        path: rpc.path,
-        metadata,
-        request: rpc.request.encode(dialect.writeRequest(operation, request)),
-        read: (bytes) =>
-          Result.flatMap(
-            Result.try({
-              try: () => rpc.response.decode(bytes),
-              catch: () => invalid("not that protobuf message")
-            }),
-            (json) => Result.mapError(decode(json), ({ message }) => invalid(message))
-          ),
-        failure: (status) => failureOf(status, operation, authority)
-      })
-    })
+  ) {
+    if (channel.getConnectivityState(false) === connectivityState.SHUTDOWN)
+      return yield* unreachable("The client is closed")
+    const rpc = rpcs.get(operation)
+    if (!rpc)
+      return yield* new UnsupportedOperation({ message: `A2A ${version} has no ${operation} over gRPC` })
+    const metadata = metadataOf(operation, call)
+    if (metadata instanceof InvalidRequest) return yield* metadata
+    const request = rpc.request.encode(dialect.writeRequest(operation, given))
+    const invalid = (why: string) => badResponse(`${authority} sent an invalid ${operation} result: ${why}`)
+    const read = (bytes: Buffer) =>
+      Result.flatMap(
+        Result.try({
+          try: () => rpc.response.decode(bytes),
+          catch: () => invalid("not that protobuf message")
+        }),
+        (json) => Result.mapError(decode(json), ({ message }) => invalid(message))
+      )
+    return { exchange: { operation, authority, path: rpc.path, metadata, request }, read }
+  })
 
   return {
-    unary: (operation, request, call) =>
-      Effect.flatMap(
-        exchangeOf(operation, request, call, (json) => readResult(operation, dialect, json)),
-        (exchange) => callOnce(channel, exchange)
-      ),
+    unary: Effect.fnUntraced(function* (operation, request, call) {
+      const decode = (json: unknown) => readResult(operation, dialect, json)
+      const { exchange, read } = yield* prepare(operation, request, call, decode)
+      const responses = responsesTo(channel, exchange, Result.succeed)
+      const [response, another] = yield* Stream.runCollect(Stream.take(responses, 2))
+      if (response && !another) return yield* Effect.fromResult(read(response))
+      return yield* badResponse(`${exchange.path} gave ${another ? "two results" : "no result"}`)
+    }),
     stream: (operation, request, call) =>
-      Effect.flatMap(
-        exchangeOf(operation, request, call, (json) => readEvent(dialect, json)),
-        (exchange) => callStreaming(channel, exchange)
-      ).pipe(
-        Stream.fromPull,
-        Stream.scoped,
+      prepare(operation, request, call, (json) => readEvent(dialect, json)).pipe(
+        Effect.map(({ exchange, read }) => responsesTo(channel, exchange, read)),
+        Stream.unwrap,
         Stream.filter(Predicate.isNotUndefined),
-        Stream.map((item) => {
-          const { response, generation } = readPosition(item)
-          return { response, position: generation?.toString() }
-        })
+        Stream.map(readPosition)
       )
   }
 }

@@ -2,7 +2,7 @@
 import type { DescFile, DescMethod } from "@bufbuild/protobuf"
 import type { ProtocolVersion } from "../../domain/caller.ts"
 import type { OperationName } from "../../domain/protocol/operations.ts"
-import { operationNames } from "../gateway/operations.ts"
+import { isOperationName } from "../gateway/operations.ts"
 import * as V03 from "../v03/index.ts"
 import { a2aV03 } from "./wire/a2a-v03.ts"
 import { a2aV1 } from "./wire/a2a-v1.ts"
@@ -33,14 +33,14 @@ export interface Protocol {
   readonly rpcs: ReadonlyMap<OperationName, Rpc>
 }
 
-const byOperation = (file: DescFile, nameOf: (operation: OperationName) => string | undefined) => {
-  const rpcs = rpcsIn(file)
-  return new Map(
-    operationNames.flatMap((operation) =>
-      rpcs.filter(({ name }) => name === nameOf(operation)).map((rpc) => [operation, rpc] as const)
-    )
+/** An rpc has its operation's name, unless it is among `renamed`. */
+const byOperation = (file: DescFile, renamed: Readonly<Record<string, OperationName>> = {}) =>
+  new Map(
+    rpcsIn(file).flatMap((rpc) => {
+      const operation = renamed[rpc.name] ?? rpc.name
+      return isOperationName(operation) ? [[operation, rpc] as const] : []
+    })
   )
-}
 
 export const protocols: Record<ProtocolVersion, Protocol> = {
   "1.0": {
@@ -48,13 +48,13 @@ export const protocols: Record<ProtocolVersion, Protocol> = {
     file: a2aV1,
     dialect: V03.untranslated,
     extensionsKey: "a2a-extensions",
-    rpcs: byOperation(a2aV1, (operation) => operation)
+    rpcs: byOperation(a2aV1)
   },
   "0.3": {
     version: "0.3",
     file: a2aV03,
     dialect: V03.grpc,
     extensionsKey: V03.extensionsHeader,
-    rpcs: byOperation(a2aV03, (operation) => V03.rpcs[operation])
+    rpcs: byOperation(a2aV03, V03.renamedRpcs)
   }
 }

@@ -1,4 +1,4 @@
-/** The bridge's tools: one for each skill, and two for work that outlasts a call. */
+/** The bridge's tools: one for each skill, and two for work that outlasts a call. A client's model reads the descriptions. */
 import * as McpSchema from "effect/ai/McpSchema"
 import { McpServer } from "effect/ai/McpServer"
 import * as Context from "effect/Context"
@@ -9,12 +9,48 @@ import * as Record from "effect/Record"
 import * as Schema from "effect/Schema"
 import type { Client } from "../../application/client/client.ts"
 import { classify } from "../../application/client/failures.ts"
-import type { AgentSkill } from "../../domain/protocol/index.ts"
+import { userMessage } from "../../application/client/message.ts"
+import type { AgentSkill, Message, Part } from "../../domain/protocol/index.ts"
 import { collisionAmong, toolNameOf } from "../../support/tool-names.ts"
 import { ServeError } from "../gateway/listen.ts"
-import { messageOf, SkillArguments, TaskArguments } from "./arguments.ts"
 import { follow } from "./follow.ts"
 import { cancelTask, errorResult, getTask, resultOf } from "./results.ts"
+
+const optionalText = (description: string) => Schema.optionalKey(Schema.String.annotate({ description }))
+
+const File = Schema.Struct({
+  url: optionalText("Where the agent can fetch the file"),
+  base64: optionalText("The file's bytes, in place of a URL"),
+  filename: Schema.optionalKey(Schema.String),
+  mediaType: Schema.optionalKey(Schema.String)
+}).check(Schema.makeFilter(({ url, base64 }) => !url !== !base64 || "Expected either url or base64"))
+
+const SkillArguments = Schema.Struct({
+  message: Schema.String.annotate({ description: "What to ask of the agent, or the answer to its question" }),
+  data: Schema.optionalKey(Schema.JsonObject.annotate({ description: "Structured input" })),
+  files: Schema.optionalKey(Schema.Array(File)),
+  taskId: optionalText("Only to answer a question: the task that asked it"),
+  contextId: optionalText("To go on with a conversation: the contextId of an earlier result")
+})
+
+const TaskArguments = Schema.Struct({ taskId: Schema.NonEmptyString })
+
+/** Models often fill in what they could leave out, so an empty string counts as absent. */
+const messageOf = (
+  { message, data, files = [], taskId, contextId }: typeof SkillArguments.Type,
+  skillId: string
+): Message => {
+  const attached: Array<Part> = [
+    ...(data ? [{ data }] : []),
+    ...files.map(({ url, base64, ...details }) => (url ? { url, ...details } : { raw: base64, ...details }))
+  ]
+  return userMessage(message === "" && attached.length > 0 ? attached : [message, ...attached], {
+    taskId: taskId || undefined,
+    contextId: contextId || undefined,
+    // A2A has no field for choosing a skill.
+    metadata: { skillId }
+  })
+}
 
 // A misspelt `taskId` must not start a new task.
 const strictly = { onExcessProperty: "error" } as const

@@ -1,9 +1,12 @@
 /** The REST binding (A2A 1.0 §11), in both versions. */
+import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"
 import { identity } from "effect/Function"
 import type { ProtocolVersion } from "../../domain/caller.ts"
 import { MethodNotFound } from "../../domain/protocol/errors.ts"
 import type { OperationName } from "../../domain/protocol/operations.ts"
+import { negotiateVersion } from "../gateway/negotiate.ts"
+import { operationNames, operations, type RestRoute } from "../gateway/operations.ts"
 import { askedVersion, type Calls } from "../http/server/calls.ts"
 import {
   advise,
@@ -15,11 +18,39 @@ import {
   statusOf,
   writeStatus
 } from "../http/server/exchange.ts"
-import { negotiateVersion } from "../gateway/negotiate.ts"
-import { operations } from "../gateway/operations.ts"
 import * as V03 from "../v03/index.ts"
 import { readParams } from "./params.ts"
-import { type Resource, resourceFinder } from "./paths.ts"
+
+/** What is at a path. */
+interface Resource {
+  /** By HTTP method. */
+  readonly operations: ReadonlyMap<string, OperationName>
+  /** The request's fields that the path holds, still percent-encoded. */
+  readonly fields: Readonly<Record<string, string>>
+}
+
+const patternOf = (template: string) => new RegExp(`^${template.replace(/\{(\w+)\}/g, "(?<$1>[^/]+)")}$`)
+
+const resourceFinder = (routesOf: (operation: OperationName) => ReadonlyArray<RestRoute>, prefix = "") => {
+  const routes = operationNames.flatMap((operation) =>
+    routesOf(operation).map((route) => ({ ...route, operation }))
+  )
+  const resources = Object.entries(Arr.groupBy(routes, ({ path }) => path))
+    // `/tasks/{id}` would take `:cancel` for the end of an id.
+    .sort(([a], [b]) => Number(b.includes(":")) - Number(a.includes(":")))
+    .map(([path, served]) => ({
+      pattern: patternOf(prefix + path),
+      operations: new Map(served.map(({ method, operation }) => [method, operation]))
+    }))
+
+  return (path: string): Resource | undefined => {
+    for (const { pattern, operations } of resources) {
+      const match = pattern.exec(path)
+      if (match) return { operations, fields: match.groups ?? {} }
+    }
+    return undefined
+  }
+}
 
 const routesOf = (operation: OperationName) => operations[operation].routes
 const findPlain = resourceFinder(routesOf)

@@ -10,7 +10,7 @@ import type {
   SecurityScheme
 } from "../../domain/protocol/index.ts"
 import { type Fields, list, object, type Rewrite, values } from "./loose.ts"
-import type { Form } from "./spelling.ts"
+import type { Form } from "./names.ts"
 
 const sharedFlows = ({ authorizationCode: code, clientCredentials, implicit, password }: OAuthFlows) => ({
   authorizationCode: code && { ...code, pkceRequired: undefined },

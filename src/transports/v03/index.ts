@@ -5,12 +5,12 @@ import type { Frame } from "../../domain/task/frames.ts"
 import type { OperationName, RequestOf, ResponseOf } from "../../domain/protocol/operations.ts"
 import { explain, grpcRenamings, jsonRpcRenamings, type Renamings, restRenamings } from "./errors.ts"
 import { grpcTranslations, jsonRpcTranslations, restTranslations, type Translations } from "./operations.ts"
-import type { Form } from "./spelling.ts"
+import type { Form } from "./names.ts"
 import { writerOf } from "./write.ts"
 
 export { hybridCard, readCard, writeCard } from "./card.ts"
 export { readRestError, writeRestError } from "./errors.ts"
-export { extensionsHeader, methods, routesOf, rpcs } from "./names.ts"
+export { extensionsHeader, methods, renamedRpcs, routesOf } from "./names.ts"
 
 /**
  * How one version is spoken on one binding. Reading never fails: it gives undecoded 1.0, whose decoder finds

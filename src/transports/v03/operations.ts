@@ -1,23 +1,62 @@
 /** What each operation's request and response look like in 0.3, on each of its three bindings. */
 import * as Struct from "effect/Struct"
+import type { AgentCard, SendMessageRequest } from "../../domain/protocol/index.ts"
 import type { OperationName, RequestOf, ResponseOf } from "../../domain/protocol/operations.ts"
-import type { AgentCard } from "../../domain/protocol/index.ts"
 import { hybridCard, readCard, writeCard } from "./card.ts"
 import { asIs, type Codec, list, object } from "./loose.ts"
+import { type Form, protoStates } from "./names.ts"
 import {
   configName,
   idsIn,
   protoConfig,
   readCreation,
+  readWebhook,
   schemaConfig,
   schemaConfigId,
   taskName,
-  writeCreation
+  writeCreation,
+  writeWebhook
 } from "./push-config.ts"
 import { readerOf, readState } from "./read.ts"
-import { sendRequest } from "./send.ts"
-import { type Form, protoStates } from "./spelling.ts"
 import { writerOf } from "./write.ts"
+
+const sendRequest = (form: Form): Codec<SendMessageRequest> => {
+  const readMessage = readerOf(form).message
+  const writeMessage = writerOf(form).message
+  const webhookField = form === "schema" ? "pushNotificationConfig" : "pushNotification"
+  const webhook = object(readWebhook)
+  const configuration = object((fields) => {
+    // The proto's `blocking` is a plain bool, so there absence is false.
+    const blocking = fields.blocking ?? form === "schema"
+    return {
+      ...fields,
+      returnImmediately: typeof blocking === "boolean" ? !blocking : blocking,
+      taskPushNotificationConfig: webhook(
+        fields.pushNotificationConfig ??
+          fields.pushNotification ??
+          fields.push_notification_config ??
+          fields.push_notification
+      )
+    }
+  })
+  return {
+    read: object((fields) => ({
+      ...fields,
+      message: readMessage(fields.message ?? fields.request),
+      configuration: configuration(fields.configuration)
+    })),
+    write: ({ message, configuration: { taskPushNotificationConfig: push, ...wanted } = {}, metadata }) => ({
+      message: writeMessage(message),
+      configuration: {
+        acceptedOutputModes: wanted.acceptedOutputModes,
+        historyLength: wanted.historyLength,
+        [webhookField]: push && writeWebhook(push),
+        blocking: !wanted.returnImmediately
+      },
+      metadata
+    })
+  }
+}
 
 export type Translations = {
   readonly [Name in OperationName]: {

@@ -1,7 +1,7 @@
 /** Tasks, messages and updates from 0.3 to undecoded 1.0. Peers mix the two forms, so both spellings are read. */
 import * as Predicate from "effect/Predicate"
 import { type Fields, list, object, respell } from "./loose.ts"
-import { type Form, protoStates, roles, states, wrappedData } from "./spelling.ts"
+import { type Form, protoStates, roles, states, wrappedData } from "./names.ts"
 
 export const readState = respell(states, protoStates)
 const role = respell(roles)

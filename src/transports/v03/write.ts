@@ -8,7 +8,7 @@ import type {
   Task,
   TaskStatus
 } from "../../domain/protocol/index.ts"
-import { type Form, protoStates, roles, states, wrappedData } from "./spelling.ts"
+import { type Form, protoStates, roles, states, wrappedData } from "./names.ts"
 
 const structOf = ({ data, metadata }: Part) =>
   Predicate.isObject(data)

@@ -1,10 +1,19 @@
-/** One connection of a client, on the platform's own `WebSocket`: requests out, answers back by id. */
+/** One connection of a client, on the platform's own `WebSocket`: opening it, signing in, and pairing answers with requests. */
+import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
 import { RequestTooLarge, Unauthenticated, VersionNotSupported } from "../../domain/protocol/errors.ts"
-import { type CallError, TransportError } from "../../ports/client-transport.ts"
+import { type CallError, type Endpoint, TransportError } from "../../ports/client-transport.ts"
 import { badResponse, jsonOf } from "../http/client/errors.ts"
 import { rpcErrorIn } from "../jsonrpc/client.ts"
-import { closeCodes, control, notification, readError } from "./protocol.ts"
+import {
+  type Carrier,
+  closeCodes,
+  control,
+  credentialIn,
+  notification,
+  readError,
+  subprotocol
+} from "./protocol.ts"
 
 /** An open socket keeps a Node process alive, so one that is not used does not stay. */
 const idleMillis = 5000
@@ -126,13 +135,78 @@ export class Channel {
       return failure._tag === "Unauthenticated" ? this.close(failure) : this.#end(id, failure)
     }
     const listener = this.#calls.get(id)?.listener
-    if (data.length <= this.#maxSize) listener?.result(result, data.length)
-    else
-      listener?.end(
-        new TransportError({
-          reason: "too-large",
-          message: `The response is larger than ${this.#maxSize} bytes`
-        })
-      )
+    if (data.length <= this.#maxSize) return listener?.result(result, data.length)
+    const problem = `The response is larger than ${this.#maxSize} bytes`
+    listener?.end(new TransportError({ reason: "too-large", message: problem }))
   }
+}
+
+export interface Credentials {
+  readonly headers: Record<string, string>
+  readonly query: Readonly<Record<string, string>> | undefined
+}
+
+export const ask = (channel: Channel, request: Outgoing) =>
+  Effect.callback<unknown, CallError>((resume) => {
+    const id = channel.newId()
+    const settle = (outcome: Effect.Effect<unknown, CallError>) => {
+      channel.release(id)
+      resume(outcome)
+    }
+    channel.request(id, request, {
+      result: (result) => settle(Effect.succeed(result)),
+      end: (error) => settle(error ? Effect.fail(error) : Effect.undefined)
+    })
+    return Effect.sync(() => channel.release(id))
+  })
+
+export const dial = (
+  { url, version, maxResponseBytes }: Endpoint,
+  carriers: ReadonlyArray<Carrier>,
+  { headers, query }: Credentials
+): Effect.Effect<Channel, CallError> => {
+  const unreachable = (why: string, cause?: unknown) =>
+    new TransportError({ reason: "unreachable", message: `Cannot open a WebSocket to ${url}: ${why}`, cause })
+
+  const open = Effect.fnUntraced(function* (init: ConstructorParameters<typeof WebSocket>[1]) {
+    const socket = yield* Effect.try({
+      try: () => {
+        const target = new URL(url)
+        for (const [name, value] of Object.entries({ ...query, "A2A-Version": version }))
+          target.searchParams.set(name, value)
+        return new WebSocket(target, init)
+      },
+      catch: (cause) => unreachable("the URL or a header is not usable here", cause)
+    })
+    return yield* Effect.callback<Channel, CallError>((resume) => {
+      socket.onopen = () => resume(Effect.succeed(new Channel(socket, maxResponseBytes)))
+      socket.onerror = () => resume(unreachable("nothing listens there, or it refused the handshake"))
+      return Effect.sync(() => socket.close())
+    })
+  })
+
+  const credentials = Object.fromEntries(
+    carriers.flatMap((carrier) => {
+      const credential = credentialIn(headers, carrier)
+      return credential === undefined ? [] : [[carrier.scheme, credential]]
+    })
+  )
+  const inBand = Effect.tap(open(subprotocol), (channel) =>
+    Effect.onError(ask(channel, { method: control.authenticate, params: { credentials } }), () =>
+      Effect.sync(() => channel.close())
+    )
+  )
+
+  // A browser cannot set headers, and no platform's WebSocket tells why a handshake was refused.
+  // Signing in on the open connection serves the first and explains the second.
+  const connect =
+    Object.keys(headers).length === 0
+      ? open(subprotocol)
+      : Effect.catch(open({ protocols: subprotocol, headers }), (error) =>
+          Object.keys(credentials).length > 0 ? inBand : Effect.fail(error)
+        )
+  return Effect.timeoutOrElse(connect, {
+    duration: "10 seconds",
+    orElse: () => Effect.fail(unreachable("no answer within 10 seconds"))
+  })
 }

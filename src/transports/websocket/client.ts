@@ -7,23 +7,14 @@ import * as Queue from "effect/Queue"
 import * as Result from "effect/Result"
 import * as Stream from "effect/Stream"
 import type { InvalidParams } from "../../domain/protocol/errors.ts"
-import { position } from "../../domain/protocol/extensions.ts"
-import type {
-  CallError,
-  ClientBinding,
-  ClientTransport,
-  Endpoint,
-  StreamItem,
-  TransportCall
-} from "../../ports/client-transport.ts"
+import type { CallError, ClientBinding, StreamItem, TransportCall } from "../../ports/client-transport.ts"
 import { readEvent, readResult } from "../client/normalize/result.ts"
-import { badResponse } from "../http/client/errors.ts"
 import { bindingNames } from "../gateway/operations.ts"
-import { readPosition } from "../gateway/position.ts"
+import { askingForPosition, readPosition } from "../gateway/position.ts"
+import { badResponse } from "../http/client/errors.ts"
 import { untranslated } from "../v03/index.ts"
-import { type Channel, disconnected, type Outgoing } from "./client-channel.ts"
-import { ask, type Credentials, dial } from "./client-dial.ts"
-import { carriersOf } from "./credentials.ts"
+import { ask, type Channel, type Credentials, dial, disconnected, type Outgoing } from "./client-channel.ts"
+import { carriersOf } from "./protocol.ts"
 
 const notA2A = ({ message }: InvalidParams) => badResponse(`The agent's answer is not A2A: ${message}`)
 
@@ -46,16 +37,15 @@ const listen = Effect.fnUntraced(function* (channel: Channel, request: Outgoing,
       const decoded = readEvent(untranslated, result)
       if (Result.isFailure(decoded)) return end(notA2A(decoded.failure))
       if (decoded.success === undefined) return
-      const { response, generation } = readPosition(decoded.success)
       unread = (Queue.sizeUnsafe(items) === 0 ? 0 : unread) + size
-      Queue.offerUnsafe(items, { response, position: generation?.toString() })
+      Queue.offerUnsafe(items, readPosition(decoded.success))
       if (unread > maxUnread) end(disconnected("The stream's reader fell too far behind"))
     }
   })
   return Stream.fromQueue(items)
 })
 
-const open = Effect.fnUntraced(function* (endpoint: Endpoint) {
+const open: ClientBinding["open"] = Effect.fnUntraced(function* (endpoint) {
   const scope = yield* Effect.scope
   const fork = Effect.runForkWith(yield* Effect.context())
   const carriers = carriersOf(endpoint.securitySchemes)
@@ -95,28 +85,18 @@ const open = Effect.fnUntraced(function* (endpoint: Endpoint) {
     return { connect: channelFor({ headers, query }), serviceParams }
   }
 
-  const transport: ClientTransport = {
-    unary: (method, params, call) => {
+  return {
+    unary: Effect.fnUntraced(function* (method, params, call) {
       const { connect, serviceParams } = split(call)
-      return connect.pipe(
-        Effect.flatMap((channel) => ask(channel, { method, params, serviceParams })),
-        Effect.flatMap((result) =>
-          Effect.fromResult(Result.mapError(readResult(method, untranslated, result), notA2A))
-        )
-      )
-    },
-    stream: (method, params, call) => {
+      const result = yield* ask(yield* connect, { method, params, serviceParams })
+      return yield* Effect.fromResult(Result.mapError(readResult(method, untranslated, result), notA2A))
+    }),
+    stream: Effect.fnUntraced(function* (method, params, call) {
       const { connect, serviceParams } = split(call)
-      const asked = serviceParams["a2a-extensions"]
-      serviceParams["a2a-extensions"] = asked ? `${asked}, ${position.uri}` : position.uri
-      return Stream.unwrap(
-        Effect.flatMap(connect, (channel) =>
-          listen(channel, { method, params, serviceParams }, endpoint.maxResponseBytes)
-        )
-      )
-    }
+      serviceParams["a2a-extensions"] = askingForPosition(serviceParams["a2a-extensions"])
+      return yield* listen(yield* connect, { method, params, serviceParams }, endpoint.maxResponseBytes)
+    }, Stream.unwrap)
   }
-  return transport
 })
 
 export const webSocketBinding: ClientBinding = {

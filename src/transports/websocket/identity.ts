@@ -1,12 +1,11 @@
-/** Whose a connection is. It keeps the credentials and not the verdict, so that they can expire. */
+/** Whose a connection is. Its credentials are kept and checked again, so that they can expire. */
 import * as Effect from "effect/Effect"
-import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
 import type { Caller, ServiceParameters } from "../../domain/caller.ts"
 import { decoder } from "../../domain/protocol/decode.ts"
 import { type A2AError, Forbidden, invalidField } from "../../domain/protocol/errors.ts"
 import type { Gateway } from "../gateway/gateway.ts"
-import type { Carrier } from "./credentials.ts"
+import type { Carrier } from "./protocol.ts"
 
 const decodeParams = decoder(Schema.Struct({ credentials: Schema.Record(Schema.String, Schema.String) }))
 
@@ -53,34 +52,24 @@ export class Identity {
   /** `ws/Authenticate`. A failure leaves the current credentials as they are. */
   signIn(params: unknown): Effect.Effect<void, A2AError> {
     return Effect.gen({ self: this }, function* () {
-      const parameters = yield* Effect.fromResult(this.#withCredentials(params))
-      const { subject } = yield* this.#gateway.authenticate(parameters, this.#peer)
-      if (this.isSignedIn && subject !== this.#subject) {
-        return yield* new Forbidden({
-          message: "These credentials are another caller's: open a new connection"
-        })
-      }
-      this.#subject = subject
-      this.parameters = parameters
-    })
-  }
-
-  #withCredentials(params: unknown) {
-    return Result.flatMap(decodeParams(params), ({ credentials }) => {
+      const { credentials } = yield* Effect.fromResult(decodeParams(params))
       const parameters = { ...this.parameters }
       for (const { header } of this.#carriers) delete parameters[header]
       for (const [name, credential] of Object.entries(credentials)) {
         const carrier = this.#carriers.find(({ scheme }) => scheme === name)
-        if (!carrier) {
-          return Result.fail(
-            invalidField("credentials", `Expected the card's schemes: ${this.schemes || "none"}`)
-          )
-        }
+        if (!carrier)
+          return yield* invalidField("credentials", `Expected the card's schemes: ${this.schemes || "none"}`)
         const { header, prefix } = carrier
         const others = header === "cookie" && parameters.cookie ? `${parameters.cookie}; ` : ""
         parameters[header] = others + prefix + credential
       }
-      return Result.succeed(parameters)
+      const { subject } = yield* this.#gateway.authenticate(parameters, this.#peer)
+      if (this.isSignedIn && subject !== this.subject)
+        return yield* new Forbidden({
+          message: "These credentials are another caller's: open a new connection"
+        })
+      this.#subject = subject
+      this.parameters = parameters
     })
   }
 }

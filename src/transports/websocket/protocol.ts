@@ -1,8 +1,9 @@
-/** The names and errors of the A2A project's experimental WebSocket binding, as both ends use them. */
+/** The names, errors and credentials of the A2A project's experimental WebSocket binding, as both ends use them. */
 import * as Predicate from "effect/Predicate"
 import type { A2AError } from "../../domain/protocol/errors.ts"
+import type { AgentCard, SecurityScheme } from "../../domain/protocol/index.ts"
 import { detailsOf, errorCodes, errorFromWire, type WireError } from "../gateway/errors.ts"
-import { type RpcId, writeError as writeRpcError, writeId } from "../jsonrpc/envelope.ts"
+import { type RpcId, writeId, writeError as writeRpcError } from "../jsonrpc/envelope.ts"
 
 export const subprotocol = "a2a.v1"
 
@@ -54,3 +55,35 @@ export const readError = (wire: WireError): A2AError => {
     []
   return errorFromWire({ ...wire, http: tag && errorCodes[tag].http })
 }
+
+/** `ws/Authenticate` names a credential by the card's scheme; a handshake carries it in a header. */
+export interface Carrier {
+  /** The key in the card's `securitySchemes`. */
+  readonly scheme: string
+  readonly header: string
+  /** What comes before the credential in that header. */
+  readonly prefix: string
+}
+
+const placeOf = (scheme: SecurityScheme) => {
+  const { apiKeySecurityScheme: key, httpAuthSecurityScheme: http } = scheme
+  if (key?.location === "cookie") return [{ header: "cookie", prefix: `${key.name}=` }]
+  if (key?.location === "header") return [{ header: key.name.toLowerCase(), prefix: "" }]
+  return key || scheme.mtlsSecurityScheme
+    ? []
+    : [{ header: "authorization", prefix: `${http?.scheme ?? "Bearer"} ` }]
+}
+
+export const carriersOf = (schemes: AgentCard["securitySchemes"] = {}): ReadonlyArray<Carrier> =>
+  Object.entries(schemes).flatMap(([scheme, details]) =>
+    placeOf(details).map((place) => ({ scheme, ...place }))
+  )
+
+/** The credential that these headers hold for the scheme, if any. */
+export const credentialIn = (
+  headers: Readonly<Record<string, string | undefined>>,
+  { header, prefix }: Carrier
+) =>
+  (header === "cookie" ? headers.cookie?.split(/;\s*/) : [headers[header]])
+    ?.find((value) => value?.toLowerCase().startsWith(prefix.toLowerCase()))
+    ?.slice(prefix.length)

@@ -12,10 +12,9 @@ import { advise, jsonReply, statusOf, type TextReply } from "../http/server/exch
 import { writeError } from "../jsonrpc/envelope.ts"
 import { negotiateVersion } from "../gateway/negotiate.ts"
 import { type Connection, makeConnection } from "./connection.ts"
-import { carriersOf, credentialIn } from "./credentials.ts"
+import { carriersOf, closeCodes, credentialIn, subprotocol } from "./protocol.ts"
 import { Identity } from "./identity.ts"
 import { handshakeParameters } from "./parameters.ts"
-import { closeCodes, subprotocol } from "./protocol.ts"
 import { type Timing, upkeep } from "./upkeep.ts"
 
 /** For an HTTP server's `upgrade` event, once the path, `Host` and `Origin` have been checked. */

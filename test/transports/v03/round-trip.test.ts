@@ -60,7 +60,7 @@ describe("the position extension", () => {
       const frame = new Frame(seed, response)
       const marked = positionWriter([position.uri])(frame)
       expect(marked.final).toBe(frame.final)
-      expect(sent(readPosition(JSON.parse(marked.json)))).toStrictEqual({ response, generation: seed })
+      expect(sent(readPosition(JSON.parse(marked.json)))).toStrictEqual({ response, position: String(seed) })
       expect(frame.json).not.toContain(position.uri)
     }
   })

@@ -4,7 +4,7 @@ import { Message, taskStates } from "../../../domain/protocol/index.ts"
 import { Timestamp } from "../../../domain/protocol/protojson.ts"
 import { type Fields, object, type Rewrite } from "../../v03/loose.ts"
 import { dataPart, filePart, unwrapStruct } from "../../v03/read.ts"
-import type { Form } from "../../v03/spelling.ts"
+import type { Form } from "../../v03/names.ts"
 import { bareName, flag, ifValid, items, jsonObject, struct, text, texts } from "./rules.ts"
 
 const stateKey = (input: unknown) => bareName(input).replace(/^taskstate/, "")

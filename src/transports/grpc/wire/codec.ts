@@ -91,12 +91,8 @@ const fieldCodec = (field: DescField): FieldCodec => {
   if (field.fieldKind === "list") return repeated(name, number, codec)
   if (field.fieldKind === "map") return keyed(name, number, codec)
   const plain = singular(name, number, codec, field.presence === Presence.EXPLICIT)
-  return oneof
-    ? exclusive(
-        plain,
-        oneof.fields.map(({ jsonName }) => jsonName)
-      )
-    : plain
+  const members = oneof?.fields.map(({ jsonName }) => jsonName)
+  return members ? exclusive(plain, members) : plain
 }
 
 /** `fields` may be filled in afterwards, which is how a message comes to hold itself. */

@@ -37,6 +37,8 @@ export type Framing = <Name extends OperationName>(
   request: RequestOf<Name>
 ) => Result.Result<Exchange, A2AError>
 
+const eventStream = "text/event-stream"
+
 export const withQuery = (url: string, query: Readonly<Record<string, string>> | undefined) => {
   const search = query && new URLSearchParams(query).toString()
   return search ? `${url}${url.includes("?") ? "&" : "?"}${search}` : url
@@ -92,37 +94,23 @@ const httpTransport = (sender: HttpSender, endpoint: Endpoint, frame: Framing): 
       )
     )
 
-  const framed = <Name extends OperationName>(operation: Name, request: RequestOf<Name>) =>
-    Effect.suspend(() => Effect.fromResult(frame(operation, request)))
-
   return {
-    unary: (operation, given, call) =>
-      Effect.flatMap(framed(operation, given), (exchange) =>
-        Effect.flatMap(request(exchange, call, "application/json"), (response) =>
-          whole(operation, exchange, response)
-        )
-      ),
-    stream: (operation, given, call) =>
-      Stream.unwrap(
-        Effect.gen(function* () {
-          const exchange = yield* framed(operation, given)
-          const response = yield* Effect.acquireRelease(
-            request(exchange, call, "text/event-stream"),
-            (opened) => Effect.sync(() => opened.close()),
-            { interruptible: true }
-          )
-          if (
-            response.status !== 200 ||
-            !response.header("content-type")?.toLowerCase().startsWith("text/event-stream")
-          ) {
-            return Stream.succeed({ response: yield* whole(operation, exchange, response) })
-          }
-          const pull = pullEvents(response, maxResponseBytes, (data) =>
-            read(operation, exchange, response, data, readEvent)
-          )
-          return Stream.fromPull(Effect.succeed(pull))
-        })
+    unary: Effect.fnUntraced(function* (operation, given, call) {
+      const exchange = yield* Effect.fromResult(frame(operation, given))
+      return yield* whole(operation, exchange, yield* request(exchange, call, "application/json"))
+    }),
+    stream: Effect.fnUntraced(function* (operation, given, call) {
+      const exchange = yield* Effect.fromResult(frame(operation, given))
+      const response = yield* Effect.acquireRelease(
+        request(exchange, call, eventStream),
+        (opened) => Effect.sync(() => opened.close()),
+        { interruptible: true }
       )
+      if (response.status !== 200 || !response.header("content-type")?.toLowerCase().startsWith(eventStream))
+        return Stream.succeed({ response: yield* whole(operation, exchange, response) })
+      const readData = (data: string) => read(operation, exchange, response, data, readEvent)
+      return Stream.fromPull(Effect.succeed(pullEvents(response, maxResponseBytes, readData)))
+    }, Stream.unwrap)
   }
 }
 
@@ -135,12 +123,10 @@ export const httpBinding = (
   versions: ["1.0", "0.3"],
   open: (endpoint) => {
     const url = URL.parse(endpoint.url)
-    return url && /^https?:$/.test(url.protocol)
-      ? Effect.succeed(httpTransport(sender, endpoint, framingFor({ ...endpoint, url: url.href })))
-      : Effect.fail(
-          badResponse(
-            `The card's ${protocolBinding} interface has no HTTP URL: ${withoutSecrets(endpoint.url)}`
-          )
-        )
+    if (url && /^https?:$/.test(url.protocol))
+      return Effect.succeed(httpTransport(sender, endpoint, framingFor({ ...endpoint, url: url.href })))
+    return badResponse(
+      `The card's ${protocolBinding} interface has no HTTP URL: ${withoutSecrets(endpoint.url)}`
+    )
   }
 })

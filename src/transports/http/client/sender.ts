@@ -1,4 +1,4 @@
-/** The little that a client needs of HTTP, so that Node and browsers can each bring their leanest way to do it. */
+/** The little that a client needs of HTTP, and how `fetch` gives it. Node has a leaner way, in node.ts. */
 import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
 import { InvalidParams } from "../../../domain/protocol/errors.ts"
@@ -31,24 +31,14 @@ export const connectionFailure = (url: string, failure: unknown) => {
   const cause = failure instanceof Error ? (failure.cause ?? failure) : failure
   const code = Predicate.hasProperty(cause, "code") ? String(cause.code) : ""
   const why = (cause instanceof Error && cause.message) || code
-  if (cause instanceof Error && cause.name === "HTTPParserError") {
-    return new TransportError({
-      reason: "bad-response",
-      message: `${withoutSecrets(url)} does not speak HTTP/1.1: ${why}`,
-      cause
-    })
-  }
+  const peer = withoutSecrets(url)
+  const broken = (reason: TransportError["reason"], what: string) =>
+    new TransportError({ reason, message: `${what}: ${why}`, cause })
+  if (cause instanceof Error && cause.name === "HTTPParserError")
+    return broken("bad-response", `${peer} does not speak HTTP/1.1`)
   return neverConnected.test(code)
-    ? new TransportError({
-        reason: "unreachable",
-        message: `Cannot reach ${withoutSecrets(url)}: ${why}`,
-        cause
-      })
-    : new TransportError({
-        reason: "disconnected",
-        message: `The connection to ${withoutSecrets(url)} broke: ${why}`,
-        cause
-      })
+    ? broken("unreachable", `Cannot reach ${peer}`)
+    : broken("disconnected", `The connection to ${peer} broke`)
 }
 
 /** It does not quote the value, which may be a secret. */
@@ -92,3 +82,31 @@ export const followingRedirects =
       })
     return hop(first, 5)
   }
+
+export type Fetch = (url: string, init: RequestInit) => Promise<Response>
+
+const responseOf = (url: string, response: Response, abort: () => void): HttpResponse => {
+  const reader = response.body?.pipeThrough(new TextDecoderStream()).getReader()
+  return {
+    status: response.status,
+    header: (name) => response.headers.get(name) ?? undefined,
+    read: Effect.tryPromise({
+      try: async () => (await reader?.read())?.value,
+      catch: (cause) => connectionFailure(url, cause)
+    }),
+    close: abort
+  }
+}
+
+/** On a browser's `fetch`, or one that the user brings for a proxy or a client certificate. */
+export const fetchSender = (fetch: Fetch): HttpSender =>
+  Effect.fnUntraced(function* ({ method, url, body, ...request }) {
+    const headers = yield* Effect.try({ try: () => new Headers(request.headers), catch: unsendableHeader })
+    const controller = new AbortController()
+    const abort = () => controller.abort()
+    const response = yield* Effect.tryPromise({
+      try: () => fetch(url, { method, headers, body, redirect: "manual", signal: controller.signal }),
+      catch: (cause) => connectionFailure(url, cause)
+    }).pipe(Effect.onInterrupt(() => Effect.sync(abort)))
+    return responseOf(url, response, abort)
+  })
