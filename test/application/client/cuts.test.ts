@@ -41,7 +41,7 @@ const throughProxy = async (url, options, budgetOf) => {
   const proxy = await cuttingProxy(Number(port), budgetOf)
   const supportedInterfaces = [{ ...direct.interface, url: direct.interface.url.replace(port, proxy.port) }]
   const card = { ...(await fetchCard(url)), supportedInterfaces }
-  return { proxy, direct, client: await clientOf(card, { retry: { times: 50 } }) }
+  return { proxy, direct, client: await clientOf(card, { ...options, retry: { times: 50 } }) }
 }
 
 describe.each([
