@@ -11,7 +11,11 @@ export const readText = (path: string) =>
   Effect.tryPromise({
     try: () => readFile(path),
     catch: (cause) => new CommandFailure({ message: `Cannot read ${path}: ${errorMessage(cause)}` })
-  }).pipe(Effect.flatMap((bytes) => decodeUtf8(path, bytes)))
+  }).pipe(
+    Effect.flatMap((bytes) => decodeUtf8(path, bytes)),
+    // OpenSSL reads no PEM whose lines end in a bare CR.
+    Effect.map((text) => text.replace(/\r\n?/g, "\n"))
+  )
 
 const usualFaults = "expected double quotes, and no comments or trailing commas"
 

@@ -37,7 +37,7 @@ export const parseJsonInput = (name: string, text: string) =>
       new CommandFailure({
         message:
           cause instanceof SyntaxError
-            ? `${name} is not JSON, in which text has quotes of its own, as in '"yes"': ${cause.message}`
+            ? `${name} is not JSON${/^\p{L}/u.test(text) ? `, in which text has quotes of its own, as in '"yes"'` : ""}: ${cause.message}`
             : `${name}: ${errorMessage(cause)}`,
         exitCode: 2
       })
