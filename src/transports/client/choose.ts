@@ -35,11 +35,22 @@ const isExact = ({ protocolVersion }: AgentInterface) => /^(1\.0|0\.3)(\.|$)/.te
 export const choose = (
   card: AgentCard,
   bindings: ReadonlyArray<ClientBinding>,
-  { binding: wished, version: only, tenant }: InterfacePreferences
+  { binding: wished, version: only, tenant, endpoint }: InterfacePreferences
 ): Result.Result<Choice, CardError> => {
   const wanted = wished && (aliases.get(wished) ?? wished)
   const interfaces = interfacesOf(card)
-  for (const candidates of [interfaces.filter(isExact), interfaces]) {
+  // With an endpoint the user may know of an interface that the card does not offer.
+  const declared = interfaces.map(({ protocolVersion }) => spokenTo(protocolVersion)).find(Boolean)
+  const assumed = {
+    url: "",
+    protocolBinding: wanted || bindingNames.jsonrpc,
+    protocolVersion: only ?? declared ?? "1.0"
+  }
+  for (const candidates of [
+    interfaces.filter(isExact),
+    interfaces,
+    endpoint === undefined ? [] : [assumed]
+  ]) {
     for (const version of ["1.0", "0.3"] as const) {
       // 0.3 has no tenants: the call would go to the default one.
       if ((only && only !== version) || (tenant && version === "0.3")) continue

@@ -8,7 +8,7 @@ import { verifyCard } from "../../../src/application/card/signing/verify.ts"
 import { errorFromWire } from "../../../src/transports/gateway/errors.ts"
 import { protocols } from "../../../src/transports/grpc/rpcs.ts"
 import { pullEvents } from "../../../src/transports/http/client/events.ts"
-import { operations } from "../../../src/transports/gateway/operations.ts"
+import { readResult } from "../../../src/transports/client/normalize/result.ts"
 import * as V03 from "../../../src/transports/v03/index.ts"
 import { seeded } from "../../support/random.ts"
 import { corrupt, mutate, samplesAbout, times } from "./mutations.ts"
@@ -49,7 +49,7 @@ test.each(Object.entries({ untranslated, jsonRpc, rest, grpc }))(
     fuzz(500, (random) => {
       const [operation, answer] = random.pick(answers)
       const json = JSON.parse(mutate(random, dialect.writeResponse(operation, answer)))
-      return Result.isSuccess(operations[operation].decodeResponse(dialect.readResponse(operation, json)))
+      return Result.isSuccess(readResult(operation, dialect, json))
     })
 )
 
@@ -62,9 +62,7 @@ test.each(Object.values(protocols))("the protobuf codec of $version", ({ rpcs, d
       decode(corrupt(random, encode(dialect.writeResponse(operation, answer))))
     )
     if (Result.isFailure(decoded)) return false
-    return Result.isSuccess(
-      operations[operation].decodeResponse(dialect.readResponse(operation, decoded.success))
-    )
+    return Result.isSuccess(readResult(operation, dialect, decoded.success))
   })
 )
 

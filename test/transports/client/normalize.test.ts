@@ -1,6 +1,8 @@
 /** Answers and cards that break the specification, as real agents' do. */
+import * as jose from "jose"
 import { describe, expect, it } from "vitest"
 import { fetchCard, foldFrames, textOf } from "../../../src/client.ts"
+import { canonicalJson } from "../../../src/support/json.ts"
 import {
   cardFor,
   chunk,
@@ -161,6 +163,12 @@ describe("a card", () => {
       (url) => cardFor(url, { supportedInterfaces: [7, {}, { url, protocolVersion: 1.1 }] }),
       "JSONRPC 1.1"
     ],
+    ["that says only HTTP", (url) => ({ name: "A", url, preferredTransport: "http" }), "JSONRPC 0.3"],
+    [
+      "whose interfaces are mere names",
+      (url) => ({ name: "A", url, supportedInterfaces: ["JSONRPC"] }),
+      "JSONRPC 0.3"
+    ],
     ["whose URL is a path", () => cardFor("/rpc"), "JSONRPC 1.0"],
     [
       "that names the address it listens on",
@@ -206,6 +214,31 @@ describe("a card", () => {
     const client = await clientOf(url, { endpoint: `${real.url}/rpc`, headers: { "x-api-key": "k" } })
     expect(textOf(await client.send("go"))).toBe("Hi")
     expect(real.requests).toMatchObject([{ headers: { "x-api-key": "k" } }])
+  })
+
+  it("need not offer the binding that is called at an endpoint", async () => {
+    const { url } = await agent((url) => cardFor(url, { binding: "PIGEON" }))
+    expect(textOf(await (await clientOf(url, { endpoint: `${url}/rpc`, binding: "rest" })).send("go"))).toBe(
+      "Hi"
+    )
+  })
+
+  it("is verified as it came, and then takes no host from whoever serves it", async () => {
+    const { privateKey, publicKey } = await jose.generateKeyPair("ES256")
+    const trustedKeys = { keys: [{ kty: "RSA" }, await jose.exportJWK(publicKey)] }
+    const signed = async (card) => {
+      const signer = new jose.FlattenedSign(Buffer.from(canonicalJson(card))).setProtectedHeader({
+        alg: "ES256"
+      })
+      const { payload: _, ...signature } = await signer.sign(privateKey)
+      return { ...card, signatures: [signature] }
+    }
+    const card = await signed(cardFor("/rpc", { binding: "REST", capabilities: ["streaming"] }))
+    expect((await fetchCard(card, { trustedKeys })).capabilities).toEqual({ streaming: true })
+    const respelled = { ...card, capabilities: { streaming: true } }
+    expect((await failureOf(fetchCard(respelled, { trustedKeys })))._tag).toBe("CardNotVerified")
+    const { url } = await agent(() => card)
+    expect((await failureOf(clientOf(url, { trustedKeys }))).message).toContain("has no HTTP URL")
   })
 
   it.each(["//127.0.0.1:1/rpc", "http://0.0.0.0:1/rpc"])(

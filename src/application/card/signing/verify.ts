@@ -1,7 +1,7 @@
 /** Checks a card's signatures (A2A 1.0 §8.4.3). Runs in a browser too. */
 import * as Effect from "effect/Effect"
 import * as Base64Url from "effect/encoding/Base64Url"
-import { AsymmetricAlgorithm } from "effect/jose/Jwk"
+import { AsymmetricAlgorithm, PublicJwk } from "effect/jose/Jwk"
 import * as Jwks from "effect/jose/Jwks"
 import * as Jws from "effect/jose/Jws"
 import * as Predicate from "effect/Predicate"
@@ -34,10 +34,11 @@ const fetchKeys = (url: string) =>
 
 const keySetOf = Effect.fnUntraced(function* (keys: TrustedKeys) {
   const given = typeof keys === "string" ? yield* fetchKeys(keys) : keys
-  return yield* Schema.decodeUnknownEffect(Jwks.KeySet)(given).pipe(
-    Effect.mapError(() => refuse('The trusted keys are not a set of public JWKs: { "keys": [...] }')),
-    Effect.flatMap(Jwks.makeLocal)
-  )
+  // A key that cannot be used is ignored (RFC 7517 §5).
+  const usable = Predicate.hasProperty(given, "keys") ? [given.keys].flat().filter(Schema.is(PublicJwk)) : []
+  if (usable.length === 0)
+    return yield* refuse('The trusted keys are not a set of public JWKs: { "keys": [...] }')
+  return yield* Jwks.makeLocal({ keys: usable })
 })
 
 /**

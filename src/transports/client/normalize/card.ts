@@ -11,6 +11,9 @@ const bindings = new Map([
   ["jsonrpc", bindingNames.jsonrpc],
   ["jsonrpc2", bindingNames.jsonrpc],
   ["jsonrpc20", bindingNames.jsonrpc],
+  // A card that says no more than HTTP has the binding that is the default.
+  ["http", bindingNames.jsonrpc],
+  ["https", bindingNames.jsonrpc],
   ["httpjson", bindingNames.rest],
   ["rest", bindingNames.rest],
   ["grpc", bindingNames.grpc]
@@ -82,9 +85,7 @@ const provider = ifValid(P.AgentProvider)
 const signatures = items(ifValid(P.AgentCardSignature))
 
 const cardFields = (fields: Fields) => {
-  const interfaces = items(agentInterface(versionOf(fields.protocolVersion)))(
-    fields.supportedInterfaces
-  ).filter(Predicate.isObject)
+  const interfaces = items(agentInterface(versionOf(fields.protocolVersion)))(fields.supportedInterfaces)
   return {
     name: text(fields.name) ?? (interfaces.length > 0 ? "" : undefined),
     description: text(fields.description),
@@ -103,5 +104,11 @@ const cardFields = (fields: Fields) => {
   }
 }
 
+const hasUrl = (entry: unknown) => Predicate.hasProperty(entry, "url")
+
 /** Where a signature is checked, this comes after it, and is given only what the signature covers. */
-export const normalizeCard: Rewrite = struct((fields) => struct(cardFields)(V03.readCard(fields)))
+export const normalizeCard: Rewrite = struct((fields) => {
+  // A card that lists no interface with an address is read by its `url`.
+  const supportedInterfaces = items((entry) => entry)(fields.supportedInterfaces).filter(hasUrl)
+  return struct(cardFields)(V03.readCard({ ...fields, supportedInterfaces }))
+})
