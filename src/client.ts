@@ -4,7 +4,19 @@ import { card, make } from "./transports/client/connect.ts"
 
 export type Client = Operations
 
-/** The client as Effects and Streams. `connect` gives the same as Promises and AsyncIterables. */
+/**
+ * The client as Effects and Streams. `connect` gives the same as Promises and AsyncIterables.
+ *
+ * @example
+ * import { Client, textOf } from "a2a-ledger/client"
+ * import { Effect } from "effect"
+ *
+ * const program = Effect.gen(function* () {
+ *   const client = yield* Client.make("http://127.0.0.1:4100")
+ *   return textOf(yield* client.send("hello"))
+ * })
+ * await Effect.runPromise(Effect.scoped(program))
+ */
 export const Client = { make, card }
 
 export type { SubscribeOptions, WatchOptions } from "./application/client/client.ts"

@@ -48,7 +48,18 @@ const refuse = (why: string, Refusal = Unauthenticated) =>
 const explain = (error: unknown) =>
   error instanceof JWTExpired ? refuse("It has expired", CredentialExpired) : refuse(errorMessage(error))
 
-/** Callers send `Authorization: Bearer <JWT>`. The subject is `<iss>#<sub>`, so no other's is taken by accident. */
+/**
+ * Callers send `Authorization: Bearer <JWT>`. The subject is `<iss>#<sub>`, so no other's is taken by accident.
+ *
+ * @example
+ * import { Auth } from "a2a-ledger"
+ *
+ * const auth = Auth.jwt({
+ *   jwks: "https://login.example.com/.well-known/jwks.json",
+ *   issuer: "https://login.example.com/",
+ *   audience: "refunds"
+ * })
+ */
 export const jwt: (options: JwtOptions) => MakeAuthenticator = Effect.fnUntraced(function* (options) {
   const {
     issuer,

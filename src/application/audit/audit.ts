@@ -25,6 +25,16 @@ const auditBatch = Effect.fnUntraced(function* (tasks: ReadonlyArray<ScannedTask
 
 export const auditBatches = (options: WalkOptions) => Stream.mapEffect(batches(options), auditBatch)
 
-/** Audits each task, oldest first, in constant memory. */
+/**
+ * Audits each task, oldest first, in constant memory.
+ *
+ * @example
+ * import { audit } from "a2a-ledger/audit"
+ * import * as SqliteStore from "a2a-ledger/sqlite"
+ * import { Console, Effect, Stream } from "effect"
+ *
+ * const printAll = Stream.runForEach(audit({ tenant: "acme" }), Console.log)
+ * await Effect.runPromise(Effect.provide(printAll, SqliteStore.layer({ filename: "tasks.db" })))
+ */
 export const audit = (options: WalkOptions = {}): Stream.Stream<TaskAudit, StoreError, Archive | TaskStore> =>
   Stream.flattenIterable(auditBatches(options))

@@ -93,14 +93,15 @@ export type StepWork<A, E, R, Given = StepContext> =
 
 /** The type of `turn.step` and `turn.transaction`. Only a step with a `timeout` can fail with `TimedOut`. */
 export interface Step<Given = StepContext> {
+  // Without `NoInfer`, a step that has no `compensate` would take its `R2` from where it is used.
   <A, E, R, R2 = never>(
     name: string,
     work: StepWork<A, E, R, Given>,
     options?: ValueSchema<A> | (StepOptions<A, E, R2> & { readonly timeout?: undefined })
-  ): Effect.Effect<A, E, R | R2>
+  ): Effect.Effect<A, E, R | NoInfer<R2>>
   <A, E, R, R2 = never>(
     name: string,
     work: StepWork<A, E, R, Given>,
     options: StepOptions<A, E, R2>
-  ): Effect.Effect<A, E | TimedOut, R | R2>
+  ): Effect.Effect<A, E | TimedOut, R | NoInfer<R2>>
 }

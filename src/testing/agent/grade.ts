@@ -75,7 +75,24 @@ const faultsOf = (crashes: ReadonlyArray<Crash>, find: typeof resumptionFault) =
     return fault === undefined ? [] : `crashed after commit ${at} of ${calm.commits}, ${fault}`
   })
 
-/** Runs the agent left alone, canceled at every commit and, if it resumes, crashed at every commit. */
+/**
+ * Runs the agent left alone, canceled at every commit and, if it resumes, crashed at every commit.
+ *
+ * @example
+ * import assert from "node:assert"
+ * import { Agent } from "a2a-ledger"
+ * import { checkAgent } from "a2a-ledger/testing"
+ * import { Effect } from "effect"
+ *
+ * const slow = Agent.make({
+ *   name: "Slow",
+ *   description: "Takes a minute",
+ *   onCrash: "resume",
+ *   run: (turn) => turn.step("wait", Effect.sleep("1 minute"))
+ * })
+ * const report = await Effect.runPromise(checkAgent(slow, { messages: ["Go"] }))
+ * assert(report.passed, report.summary)
+ */
 export const checkAgent = Effect.fnUntraced(function* <R>(
   agent: Agent<R>,
   options: AgentKitOptions

@@ -44,7 +44,16 @@ const execute = Effect.fnUntraced(function* (executor: AgentExecutor, turn: Turn
   yield* rest
 })
 
-/** `card` is the executor's own card, or a description like any agent's. `overrides` adds what a card cannot say. */
+/**
+ * `card` is the executor's own card, or a description like any agent's. `overrides` adds what a card cannot say.
+ *
+ * @example
+ * import type { AgentExecutor } from "@a2a-js/sdk/server"
+ * import { fromExecutor } from "a2a-ledger/executor"
+ *
+ * declare const executor: AgentExecutor
+ * const greeter = fromExecutor(executor, { name: "Greeter", description: "Says hello" })
+ */
 export const fromExecutor = (
   executor: AgentExecutor,
   card: Sdk.AgentCard | AgentDescription,
