@@ -3,7 +3,7 @@ import { dirname, join } from "node:path"
 import { afterAll, beforeAll, expect, it } from "vitest"
 import { nodeFlags, root, scratch, spawnNode } from "../support/process.ts"
 
-const pages = globSync(["README.md", "docs/**/*.md"], { cwd: root }).map((path) => ({
+const pages = globSync(["README.md", "CONTRIBUTING.md", "docs/**/*.md"], { cwd: root }).map((path) => ({
   path,
   text: readFileSync(join(root, path), "utf8")
 }))
@@ -59,4 +59,32 @@ it("links only to files and headings that exist", () => {
       .map(([link]) => `${path}: ${link}`)
   )
   expect(broken).toEqual([])
+})
+
+it("names only source paths that exist, and only functions that are in them", () => {
+  // `application/json` is no path.
+  const layers = "domain|ports|application(?!/[\\w-]+`)|adapters|transports|wiring|cli|testing|support"
+  // A path in backticks, perhaps after "`name` in".
+  const mention = new RegExp(
+    `(?:\`([#\\w]+)\`\\s+in\\s+)?\`((?:(src|test|examples|bench)|${layers})/[\\w./-]*)\``,
+    "g"
+  )
+  const mentions = pages.flatMap(({ path, text }) =>
+    Array.from(text.matchAll(mention), ([whole, name, file, isFromRoot]) => ({
+      where: `${path}: ${whole}`,
+      name,
+      file: join(root, isFromRoot ? "" : "src", file)
+    }))
+  )
+  const isWrong = ({ name, file }) =>
+    !existsSync(file) ||
+    (name && file.endsWith(".ts") && !readFileSync(file, "utf8").match(/#?\w+/g).includes(name))
+  expect(mentions.filter(({ name }) => name).length).toBeGreaterThan(30)
+  expect(mentions.filter(isWrong).map(({ where }) => where)).toEqual([])
+})
+
+it("lists every page in the README", () => {
+  const readme = readFileSync(join(root, "README.md"), "utf8")
+  const manual = readme.slice(readme.indexOf("## Manual"))
+  expect(globSync("docs/*.md", { cwd: root }).filter((page) => !manual.includes(`(${page})`))).toEqual([])
 })
