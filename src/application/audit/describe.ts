@@ -26,7 +26,7 @@ const quoted = ({ parts }: { readonly parts: ReadonlyArray<Part> }) =>
 
 export { errorLine }
 
-const waitVerbs = {
+export const waitVerbs = {
   sleep: "sleeps in",
   retry: "waits to retry",
   signal: "waits for the signal",

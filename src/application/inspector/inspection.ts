@@ -3,17 +3,22 @@ import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
 import type { Part, Task } from "../../domain/protocol/index.ts"
-import type { Archive } from "../../ports/store/archive.ts"
+import { Archive } from "../../ports/store/archive.ts"
+import type { Leases } from "../../ports/store/leases.ts"
 import type { PushStore } from "../../ports/store/push-store.ts"
 import type { StoreError, TaskStore } from "../../ports/store/task-store.ts"
 import { auditTask } from "../audit/audit.ts"
-import { AuditError, noSuchTask } from "../audit/finding.ts"
+import { AuditError, breaksChain, noSuchTask, showsLoss } from "../audit/finding.ts"
 import { pushStatus } from "../push/status.ts"
+import { Commands, type StoreAddress } from "./commands.ts"
+import { latest, mapLatest } from "./excerpts.ts"
 import { showFindings } from "./findings.ts"
 import { logReport, shownTask } from "./log-report.ts"
+import { overview } from "./overview.ts"
 import type { Reading } from "./reading.ts"
 import { makeReadings } from "./readings.ts"
-import type { AuditReport, Extent, TaskList, TaskReport } from "./reports.ts"
+import { explain } from "./reasons.ts"
+import type { AuditReport, Extent, Overview, TaskList, TaskReport } from "./reports.ts"
 import { type ListFilter, makeTaskList } from "./task-list.ts"
 
 /** A task after an event or at a generation. With neither, or one that is yet to come, it is as it is now. */
@@ -23,9 +28,12 @@ export interface TaskMoment {
   readonly generation?: number | undefined
 }
 
-type Answer<A> = Effect.Effect<A, AuditError | StoreError, Archive | TaskStore | PushStore>
+export type InspectedStore = Archive | Leases | PushStore | TaskStore
+
+type Answer<A> = Effect.Effect<A, AuditError | StoreError, InspectedStore>
 
 export interface Inspection {
+  readonly overview: Answer<Overview>
   readonly list: (filter: ListFilter) => Answer<TaskList>
   readonly report: (moment: TaskMoment, extent: Extent) => Answer<TaskReport>
   /** The whole task, where a report has excerpts. */
@@ -39,20 +47,41 @@ export interface Inspection {
 const foldAt = (reading: Reading, { version, generation }: TaskMoment) =>
   reading.foldAt(generation === undefined ? version : reading.versionOf(generation))
 
+const childrenOf = Effect.fnUntraced(function* (reading: Reading, { children: count = 20 }: Extent) {
+  const children = latest([...reading.children.values()], count)
+  // A child's id is its agent's word, and no database takes a NUL.
+  const ids = children.items.map(({ id }) => id).filter((id) => !id.includes("\0"))
+  const stored = ids.length > 0 ? yield* (yield* Archive).tips(ids) : undefined
+  return mapLatest(children, ({ step, id, url }) => ({ step, id, url, isHere: stored?.has(id) === true }))
+})
+
 export const makeInspection = Effect.fnUntraced(function* (
-  mostLogBytes: number
+  mostLogBytes: number,
+  address: StoreAddress
 ): Effect.fn.Return<Inspection, never, Archive | TaskStore | Scope.Scope> {
   const read = yield* makeReadings(mostLogBytes)
+  const commands = new Commands(address)
 
   return {
+    overview: overview(commands),
+
     list: yield* makeTaskList,
 
     report: Effect.fnUntraced(function* (moment: TaskMoment, extent: Extent) {
       const reading = yield* read(moment.taskId)
+      const row = (yield* (yield* Archive).outline(moment.taskId))?.row
+      const [task] = yield* explain(row ? [row] : [])
+      const webhooks = yield* pushStatus(moment.taskId)
       return {
         ...logReport(reading, foldAt(reading, moment), extent),
         notice: reading.notice,
-        webhooks: yield* pushStatus(moment.taskId),
+        reasons: task?.reasons ?? [],
+        isWorkerLost: task?.isWorkerLost ?? false,
+        retriedAs: task?.retriedAs,
+        children: yield* childrenOf(reading, extent),
+        remedies: task ? commands.remedies(task) : [],
+        actions: task ? commands.forTask(task, webhooks) : [],
+        webhooks,
         now: yield* Clock.currentTimeMillis
       }
     }),
@@ -68,7 +97,13 @@ export const makeInspection = Effect.fnUntraced(function* (
     audit: Effect.fnUntraced(function* (taskId: string) {
       const result = yield* auditTask(taskId)
       if (result === undefined) return yield* noSuchTask(taskId)
-      return { at: yield* Clock.currentTimeMillis, findings: showFindings(result.findings) }
+      const { findings } = result
+      const canBeMended = findings.length > 0 && !findings.some(breaksChain) && !findings.some(showsLoss)
+      return {
+        at: yield* Clock.currentTimeMillis,
+        findings: showFindings(findings),
+        actions: canBeMended ? commands.rebuild(taskId) : []
+      }
     })
   }
 })

@@ -1,7 +1,7 @@
 /** One task at one moment, as the page shows it. */
 import * as Equal from "effect/Equal"
-import { failureClassOf } from "../../domain/protocol/extensions.ts"
-import type { LogEvent, RecordedError } from "../../domain/task/events.ts"
+import * as Struct from "effect/Struct"
+import { type LogEvent, openingIn, type RecordedError, unwrapped } from "../../domain/task/events.ts"
 import { jobOf, type TaskFold } from "../../domain/task/fold.ts"
 import { stateName } from "../../domain/protocol/content.ts"
 import { toTask, withMessage } from "../../domain/task/view.ts"
@@ -20,13 +20,19 @@ const outcomeCharacters = 2_000
 export const shownTask = ({ view, reply }: TaskFold) => toTask(reply ? withMessage(view, reply) : view)
 
 /** A stack usually begins with the error's name and message. */
-const errorText = ({ name, message, stack = "", fields, value = fields }: RecordedError) =>
-  [!stack.includes(message) && `${name}: ${message}`, stack, JSON.stringify(value, undefined, 2)]
+const errorText = ({ name, message, stack = "", fields = {}, value }: RecordedError) => {
+  const details = value ?? Struct.omit(fields, ["name"])
+  return [
+    !(stack && stack.includes(message)) && (name ? `${name}: ${message}` : message),
+    stack,
+    !Equal.equals(details, {}) && JSON.stringify(details, undefined, 2)
+  ]
     .filter(Boolean)
     .join("\n")
+}
 
-const outcomeOf = (event: LogEvent | undefined, length: number) => {
-  if (event === undefined || holdsCredential(event)) return undefined
+const outcomeOf = (event: LogEvent, length: number) => {
+  if (holdsCredential(event)) return undefined
   if ("error" in event) return excerpt([errorText(event.error)], length)
   return "value" in event ? indented(event.value, length) : undefined
 }
@@ -40,19 +46,22 @@ const describe = (reading: Reading, fold: TaskFold, extent: Extent): LogReport =
     at: timeOf(version),
     state: stateName(view.status.state)
   })
-  const opening = entries[0]?.event
+  const opening = openingIn(entries[0]?.event)
+  const characters = extent.characters ?? outcomeCharacters
+  const event = entries[fold.version - 1]?.event
   return {
     ...contentsOf(shownTask(fold), reading, extent),
     id: head.view.id,
-    title: opening?.type === "MessageAccepted" ? titleOf(opening.message) : "",
+    title: opening ? titleOf(opening.message) : "",
     contextId: head.view.contextId,
     scope: head.scope,
     createdAt: timeOf(1),
     isAtRest: jobOf(head) === undefined || jobOf(head)?.suspended === true,
     head: positionOf(head),
     shown: positionOf(fold),
-    outcome: outcomeOf(entries[fold.version - 1]?.event, extent.characters ?? outcomeCharacters),
-    failureClass: failureClassOf(fold.view.status),
+    outcome: event && outcomeOf(unwrapped(event), characters),
+    cause: reading.cause && excerpt([errorText(reading.cause)], characters),
+    retryOf: head.retry?.of,
     tally: { ...timeline.tally },
     spans: timeline.near(fold.version, extent.spans),
     events: around(entries, fold.version - 1, eventsShown).map(({ version, generation, event }) => ({

@@ -2,7 +2,8 @@
 import * as Effect from "effect/Effect"
 import * as Semaphore from "effect/Semaphore"
 import * as Stream from "effect/Stream"
-import type { LogEvent } from "../../domain/task/events.ts"
+import { type Child, hasChild, isSendStep, sendStep } from "../../domain/task/children.ts"
+import { type LogEvent, type RecordedError, unwrapped } from "../../domain/task/events.ts"
 import { evolve, foldEvents } from "../../domain/task/evolve.ts"
 import { initial, type TaskFold } from "../../domain/task/fold.ts"
 import type { Part } from "../../domain/protocol/index.ts"
@@ -34,6 +35,10 @@ export class Reading {
   readonly timeline = new Timeline()
   /** Every part of the log that has bytes or a name, in its order. */
   readonly files: Array<Part> = []
+  /** The tasks that it delegated, by id. */
+  readonly children = new Map<string, Child & { readonly step: string }>()
+  /** What the agent threw, if that failed the task. */
+  cause: RecordedError | undefined
   head: TaskFold
   /** The size of the commits that it holds. */
   bytes = 0
@@ -107,9 +112,19 @@ export class Reading {
     this.head = evolve(this.head, entry.event)
     if (this.head.version % eventsPerCheckpoint === 0) this.#checkpoints.push(this.head)
     this.timeline.take(entry.event, Date.parse(entry.at), this.head)
-    for (const [index, part] of partsOf(entry.event).entries()) {
+    this.#index(unwrapped(entry.event))
+  }
+
+  #index(event: LogEvent): void {
+    if (event.type === "TurnFailed") this.cause = event.error
+    if (event.type === "StepRecorded" && isSendStep(event.name) && hasChild(event.value))
+      this.children.set(event.value.child.id, {
+        ...event.value.child,
+        step: event.name.replace(sendStep(""), "")
+      })
+    for (const [index, part] of partsOf(event).entries()) {
       if (isFile(part)) this.#fileNumbers.set(part, this.files.push(part) - 1)
-      if (!continues(entry.event, index)) this.#apart.add(part)
+      if (!continues(event, index)) this.#apart.add(part)
     }
   }
 }

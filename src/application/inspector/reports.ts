@@ -1,18 +1,37 @@
 /** What the inspector tells its page. Each report is bounded, however large the store or the task. Times are epoch milliseconds, and states are named as people write them. */
 import type { TaskScope } from "../../domain/caller.ts"
 import type { LogEvent } from "../../domain/task/events.ts"
+import type { Halt } from "../../ports/store/halts.ts"
+import type { LiveWorker } from "../../ports/store/leases.ts"
+import type { FailureGroup, QueueStatus } from "../operator/overview.ts"
 import type { PushStatus } from "../push/status.ts"
 
 /** How much of a task a report holds. The page asks for more of what was left out. */
 export interface Extent {
   readonly messages?: number
   readonly artifacts?: number
+  readonly children?: number
   /** Of each message and artifact. */
   readonly parts?: number
   /** Of each text. */
   readonly characters?: number
-  /** Of each sort: steps, waits and the rest. */
+  /** Of each sort: steps, failures, compensations, waits and the rest. */
   readonly spans?: number
+}
+
+/** How a task failed, or what it is waiting for. */
+export interface Reason {
+  readonly isFault: boolean
+  readonly label: string
+  readonly text: string
+  /** When a wait ends by itself. */
+  readonly until?: number | undefined
+}
+
+/** What an operator can do, and the line for a shell that does it. */
+export interface Action {
+  readonly does: string
+  readonly command: string
 }
 
 export interface ListedTask {
@@ -22,7 +41,8 @@ export interface ListedTask {
   readonly scope: TaskScope
   readonly state: string
   readonly createdAt: number
-  readonly generation: number
+  readonly reason: Reason | undefined
+  readonly isRetried: boolean
 }
 
 export interface TaskList {
@@ -146,13 +166,30 @@ export interface LogReport extends Contents {
   readonly shown: Position
   /** The value or the error that the event at `shown` records. */
   readonly outcome: Excerpt | undefined
-  readonly failureClass: string | undefined
+  /** What the agent threw, if that failed the task. */
+  readonly cause: Excerpt | undefined
+  readonly retryOf: string | undefined
   readonly tally: Totals
   readonly spans: ReadonlyArray<Span>
   readonly events: ReadonlyArray<EventLine>
 }
 
+export interface ShownChild {
+  readonly step: string
+  readonly id: string
+  readonly url: string
+  /** It is in this store. */
+  readonly isHere: boolean
+}
+
 export interface TaskReport extends LogReport {
+  readonly reasons: ReadonlyArray<Reason>
+  readonly isWorkerLost: boolean
+  readonly retriedAs: string | undefined
+  readonly children: Latest<ShownChild>
+  /** The actions that would get it going again, and the others. */
+  readonly remedies: ReadonlyArray<Action>
+  readonly actions: ReadonlyArray<Action>
   readonly now: number
   readonly webhooks: ReadonlyArray<PushStatus>
   /** Why the log is not shown past `head`. */
@@ -179,4 +216,27 @@ export interface ShownFinding {
 export interface AuditReport {
   readonly at: number
   readonly findings: ReadonlyArray<ShownFinding>
+  readonly actions: ReadonlyArray<Action>
+}
+
+export interface ShownCause extends FailureGroup {
+  readonly actions: ReadonlyArray<Action>
+}
+
+export interface ShownHalt extends Halt {
+  readonly actions: ReadonlyArray<Action>
+}
+
+export interface Overview {
+  readonly now: number
+  /** Those that have tasks, each under its protocol name too. */
+  readonly states: ReadonlyArray<{ readonly state: string; readonly name: string; readonly count: number }>
+  readonly causes: ReadonlyArray<ShownCause>
+  /** How many failed and rejected tasks are in none of the causes. */
+  readonly otherFailures: number
+  readonly queue: QueueStatus
+  /** None if the store cannot tell. */
+  readonly workers: ReadonlyArray<LiveWorker> | undefined
+  readonly halts: ReadonlyArray<ShownHalt>
+  readonly actions: ReadonlyArray<Action>
 }

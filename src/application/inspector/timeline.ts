@@ -12,10 +12,10 @@ type Growing = { -readonly [K in keyof Span]: Span[K] }
 const usualSpans = 24
 
 /** Each group is counted apart, so that a crash is not crowded out by the steps around it. */
-const groupOf: Record<Span["kind"], "steps" | "waits" | "others"> = {
+const groupOf: Record<Span["kind"], string> = {
   step: "steps",
-  failure: "steps",
-  undo: "steps",
+  failure: "failures",
+  undo: "compensations",
   wait: "waits",
   signal: "waits",
   turn: "others",
@@ -107,7 +107,7 @@ export class Timeline {
         this.#turn = this.#add("turn", `Turn ${++this.tally.turns}`, titleOf(event.message))
         return this.#enter("pause", "Queued")
       case "RetryStarted":
-        this.#turn = this.#add("turn", `Turn ${++this.tally.turns}`, `Retry of ${event.of}`)
+        this.#turn = this.#add("turn", `Turn ${++this.tally.turns}`, `run again by ${clip(event.by)}`)
         return this.#enter("pause", "Queued")
       case "Claimed":
         return this.#claim(event, fold)
@@ -157,9 +157,12 @@ export class Timeline {
       case "CleanedUp":
         if (event.gaveUp) this.#mark("failure", "Clean-up gave up", clip(`on ${event.gaveUp.join(", ")}`))
         return
+      case "Carried":
+        if (event.event.type === "StepRecorded")
+          this.#mark("step", stepLabel(event.event.name), "carried over")
+        return
       case "ArtifactUpdated":
       case "CallbackIssued":
-      case "Carried":
       case "OutputCarried":
       case "Cleared":
       case "Replied":

@@ -1,4 +1,5 @@
 /** The `inspect` command, and the inspector that `serve` can start. */
+import { isAbsolute, sep } from "node:path"
 import * as Command from "effect/cli/Command"
 import * as Flag from "effect/cli/Flag"
 import * as Console from "effect/Console"
@@ -7,12 +8,26 @@ import { serveInspector } from "../../transports/inspector/server.ts"
 import { integer, maybe, storeFlags, toggle } from "../shared/flags.ts"
 import { type StoreInput, withStore } from "../shared/store.ts"
 
-export const startInspector = (port: number | undefined, logBytes?: number) =>
-  Effect.flatMap(serveInspector({ port, logBytes }), (url) => Console.log(`The inspector is at ${url}`))
+/** The commands on the page may be run in another folder. */
+const fromAnywhere = (store: string) =>
+  store
+    .trim()
+    .replace(/^sqlite:(?:\/\/)?(.*)/s, (url, path: string) =>
+      isAbsolute(path) || path.startsWith("file:") ? url : `sqlite:${process.cwd()}${sep}${path}`
+    )
+
+export const startInspector = (
+  { store, tablePrefix }: StoreInput,
+  port: number | undefined,
+  logBytes?: number
+) =>
+  Effect.flatMap(serveInspector({ port, logBytes, store: fromAnywhere(store), tablePrefix }), (url) =>
+    Console.log(`The inspector is at ${url}`)
+  )
 
 // No server shares this process's memory, so a log of any length is shown.
 const runInspect = (input: StoreInput & { readonly port: number | undefined }) =>
-  startInspector(input.port, Infinity).pipe(
+  startInspector(input, input.port, Infinity).pipe(
     Effect.andThen(Effect.never),
     Effect.scoped,
     withStore(input, "read")

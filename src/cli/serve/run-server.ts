@@ -35,7 +35,7 @@ export const runServer = Effect.fnUntraced(
     const store = yield* Layer.build(storeFromUrl(input.store, input))
     const engine = Layer.provide(Engine.layer(agent, options), Layer.succeedContext(store))
     if (input.inspector || input.inspectorPort !== undefined) {
-      yield* Effect.provide(startInspector(input.inspectorPort), store)
+      yield* Effect.provide(startInspector(input, input.inspectorPort), store)
     }
     if (options.role === "worker") {
       const services = yield* Layer.build(engine)

@@ -71,6 +71,8 @@ export interface BrowseQuery {
   readonly contextId?: string | undefined
   /** A task's id, or how it begins. */
   readonly idPrefix?: string | undefined
+  /** How a task's id ends. Ids begin with their time, so it is the end that people tell them apart by. */
+  readonly idSuffix?: string | undefined
   /** The id of the last row of the page before. */
   readonly before?: string | undefined
   readonly limit: number
@@ -78,10 +80,20 @@ export interface BrowseQuery {
 
 /** Whether a row passes a query's filters. */
 export const isBrowsed = (
-  { state, agent, tenant, owner, contextId, idPrefix = "", before }: Omit<BrowseQuery, "limit">,
+  {
+    state,
+    agent,
+    tenant,
+    owner,
+    contextId,
+    idPrefix = "",
+    idSuffix = "",
+    before
+  }: Omit<BrowseQuery, "limit">,
   row: StoredRow
 ) =>
   row.id.startsWith(idPrefix) &&
+  row.id.endsWith(idSuffix) &&
   (before === undefined || row.id < before) &&
   (state ?? row.state) === row.state &&
   (agent ?? row.scope.agent) === row.scope.agent &&

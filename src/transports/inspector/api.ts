@@ -3,6 +3,7 @@ import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import { isPicture } from "../../application/inspector/contents.ts"
 import type { Inspection } from "../../application/inspector/inspection.ts"
+import { FailureClass } from "../../domain/protocol/extensions.ts"
 import type { Part } from "../../domain/protocol/index.ts"
 import { json, refusal, type Reply } from "./reply.ts"
 
@@ -19,6 +20,10 @@ const listQuery = Schema.Struct({
   state: optionalText,
   agent: optionalText,
   tenant: optionalText,
+  owner: optionalText,
+  failureClass: Schema.optionalKey(FailureClass),
+  failedStep: optionalText,
+  error: optionalText,
   before: optionalText
 })
 const taskQuery = Schema.Struct({
@@ -29,6 +34,7 @@ const taskQuery = Schema.Struct({
 const extentQuery = Schema.Struct({
   messages: optionalCount,
   artifacts: optionalCount,
+  children: optionalCount,
   parts: optionalCount,
   characters: optionalCount,
   spans: optionalCount
@@ -49,6 +55,8 @@ const fileReply = (file: Part): Reply => ({
 const route = Effect.fnUntraced(function* (inspection: Inspection, path: string, query: unknown) {
   const given = <A>(schema: Schema.Codec<A, unknown>) => Schema.decodeUnknownEffect(schema)(query)
   switch (path) {
+    case "api/overview":
+      return json(yield* inspection.overview)
     case "api/tasks":
       return json(yield* inspection.list(yield* given(listQuery)))
     case "api/report":
@@ -66,9 +74,13 @@ const route = Effect.fnUntraced(function* (inspection: Inspection, path: string,
   }
 })
 
-const statuses = { SchemaError: 400, AuditError: 404, StoreError: 503 }
+const refusals = {
+  SchemaError: (message: string) => refusal(400, message),
+  AuditError: (message: string) => refusal(404, message),
+  StoreError: (message: string) => refusal(503, `The store cannot be read: ${message}`)
+}
 
 export const answerApi = (inspection: Inspection, path: string, query: string) =>
   Effect.catch(route(inspection, path, Object.fromEntries(new URLSearchParams(query))), (error) =>
-    Effect.succeed(refusal(statuses[error._tag], error.message))
+    Effect.succeed(refusals[error._tag](error.message))
   )

@@ -4,10 +4,8 @@ import { createServer, type IncomingMessage, type ServerResponse } from "node:ht
 import * as Effect from "effect/Effect"
 import * as FiberSet from "effect/FiberSet"
 import type * as Scope from "effect/Scope"
-import { makeInspection } from "../../application/inspector/inspection.ts"
-import type { Archive } from "../../ports/store/archive.ts"
-import type { PushStore } from "../../ports/store/push-store.ts"
-import type { TaskStore } from "../../ports/store/task-store.ts"
+import type { StoreAddress } from "../../application/inspector/commands.ts"
+import { type InspectedStore, makeInspection } from "../../application/inspector/inspection.ts"
 import { splitTarget } from "../http/server/exchange.ts"
 import { listenAside, namesLoopback, type ServeError } from "../gateway/listen.ts"
 import { answerApi } from "./api.ts"
@@ -15,14 +13,12 @@ import { loadAssets } from "./assets.ts"
 import { refusal, type Reply } from "./reply.ts"
 
 /** The options of `serveInspector`. */
-export interface InspectorOptions {
+export interface InspectorOptions extends StoreAddress {
   /** A free one unless given. */
   readonly port?: number | undefined
   /** How many bytes of logs it holds in memory, over all open tasks. A longer log is shown that far. 64 MiB unless given. */
   readonly logBytes?: number | undefined
 }
-
-export type InspectedStore = Archive | PushStore | TaskStore
 
 const policy = [
   "default-src 'none'",
@@ -56,10 +52,11 @@ const digestOf = (text: string) => hash("sha256", text, "buffer")
 /** Listens on 127.0.0.1 for as long as the scope lasts, and gives the page's URL, which holds its token. */
 export const serveInspector = Effect.fnUntraced(function* ({
   port = 0,
-  logBytes = 64 * 2 ** 20
+  logBytes = 64 * 2 ** 20,
+  ...address
 }: InspectorOptions = {}): Effect.fn.Return<string, ServeError, InspectedStore | Scope.Scope> {
   const token = randomBytes(24).toString("hex")
-  const inspection = yield* makeInspection(logBytes)
+  const inspection = yield* makeInspection(logBytes, address)
   const assets = yield* Effect.cached(Effect.uninterruptible(Effect.promise(loadAssets)))
   const fork = yield* FiberSet.makeRuntime<InspectedStore>()
 

@@ -1,8 +1,13 @@
+import { execFile } from "node:child_process"
 import { existsSync } from "node:fs"
+import { promisify } from "node:util"
+import * as Effect from "effect/Effect"
 import { expect, it } from "vitest"
-import { run, serve, sqliteStore } from "../../support/process.ts"
+import { Agent } from "../../../src/index.ts"
+import { halt } from "../../../src/operator.ts"
+import { command, run, serve, sqliteStore } from "../../support/process.ts"
 import { message, result } from "../../support/rpc.ts"
-import { apiOf } from "./support.ts"
+import { apiOf, inspected } from "./support.ts"
 
 it("shows a server's memory store with serve --inspector", async () => {
   const server = await serve(["--demo", "--store", "memory", "--inspector"])
@@ -10,6 +15,45 @@ it("shows a server's memory store with serve --inspector", async () => {
   const { task } = await result(server.url, "SendMessage", { message: message("hello") })
   expect((await apiOf(url).api("tasks")).tasks).toMatchObject([{ id: task.id, title: "hello" }])
   expect(await server.stop("SIGTERM")).toBe(0)
+})
+
+const inShell = ({ command: line }) =>
+  promisify(execFile)("bash", [
+    "-c",
+    `node=("$@"); a2a-ledger() { "\${node[@]}" "$@"; }; ${line}`,
+    "bash",
+    process.execPath,
+    ...command
+  ])
+
+it("shows commands that do what they say, whatever the names in them", async () => {
+  const odd = "-it's\n$HOME"
+  const agent = Agent.make({
+    name: odd,
+    description: "",
+    onCrash: "resume",
+    run: (turn) =>
+      turn.text === "fail" ? turn.step(odd, Effect.fail(new Error(odd))) : Effect.asVoid(turn.waitFor("-go"))
+  })
+  const { api, send, run } = await inspected({ agent, store: sqliteStore() })
+  const start = (text) => send({ message: message(text), configuration: { returnImmediately: true } })
+  const [failed, signaled, canceled] = [await send("fail"), await start("wait"), await start("wait")]
+  const report = (taskId) => api("report", { taskId })
+  await expect.poll(async () => (await report(signaled)).remedies).toHaveLength(1)
+
+  const [{ causes }, { remedies }, { actions }] = [
+    await api("overview"),
+    await report(signaled),
+    await report(canceled)
+  ]
+  await Promise.all([causes[0].actions[0], remedies[0], actions[0]].map(inShell))
+  expect((await report(failed)).retriedAs).toBeDefined()
+  expect((await report(canceled)).head.state).toBe("canceled")
+  await expect.poll(async () => (await report(signaled)).head.state).toBe("completed")
+
+  await run(halt({ agent: odd, tenant: "" }))
+  await inShell((await api("overview")).halts[0].actions[0])
+  expect((await api("overview")).halts).toEqual([])
 })
 
 it("creates no database to inspect", async () => {

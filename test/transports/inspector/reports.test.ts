@@ -24,6 +24,7 @@ describeStores(storeKinds, (kind) => {
     expect(second.tasks.at(-1)).toMatchObject({ title: "fail", state: "failed" })
     expect(await ids({ state: "TASK_STATE_FAILED", agent: "Demo" })).toEqual([failed])
     expect(await ids({ search: failed.slice(0, 30).toUpperCase() })).toEqual([failed])
+    expect(await ids({ search: failed, state: "TASK_STATE_WORKING" })).toEqual([failed])
     expect(await ids({ search: "Orders" })).toEqual([failed])
     expect(await ids({ tenant: "nobody" })).toEqual([])
   })

@@ -23,7 +23,7 @@ export const apiOf = (url) => {
 export const inspected = async ({ agent = demo, store = "memory", logBytes, ...options } = {}) => {
   const runtime = runtimeOf(
     Layer.provideMerge(
-      Layer.effect(InspectorUrl, serveInspector({ logBytes })),
+      Layer.effect(InspectorUrl, serveInspector({ logBytes, store })),
       engineLayer(agent, { store: storeFromUrl(store), ...options })
     )
   )

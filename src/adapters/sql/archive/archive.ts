@@ -31,12 +31,14 @@ export const makeArchive = (db: Database): Archive["Service"] => {
       LEFT JOIN ${db.from(tables.snapshots)} s ON s.task_id = ${taskId}`.values
 
   // Walks the primary key backwards, so the write path needs no index for it.
-  const browse = ({ state, agent, tenant, owner, contextId, idPrefix = "", before, limit }: BrowseQuery) => {
+  const browse = (query: BrowseQuery) => {
+    const { state, agent, tenant, owner, contextId, idPrefix = "", idSuffix = "", before, limit } = query
     const equal = Object.entries({ state, agent, tenant, owner, context_id: contextId }).flatMap(
       ([column, value]) => (value === undefined ? [] : [sql`${sql.literal(column)} = ${value}`])
     )
     const filters = sql.and([
       ...(idPrefix === "" ? [] : [sql`id >= ${idPrefix} AND id < ${`${idPrefix}~`}`]),
+      ...(idSuffix === "" ? [] : [sql`id LIKE ${`%${idSuffix.replace(/[!%_]/g, "!$&")}`} ESCAPE '!'`]),
       ...(before === undefined ? [] : [sql`id < ${before}`]),
       ...equal
     ])

@@ -4,7 +4,7 @@ import { h } from "./dom.ts"
 import { counted, dateTime, number } from "./format.ts"
 import { queryOf } from "./place.ts"
 import { type Answer, ask } from "./watch.ts"
-import { badge, card, note, type Tone } from "./widgets.ts"
+import { actionsView, badge, card, note, type Tone } from "./widgets.ts"
 
 const valuesView = ({ values, isFromDamagedLog }: ShownFinding) => {
   const side = (name: string, tone: Tone, difference: string) => [
@@ -77,8 +77,8 @@ export class Audit {
     const answer = this.#answer
     if (answer === undefined) return note("Replaying the log…")
     if ("problem" in answer) return note(answer.problem)
-    const { findings, at } = answer.value
-    if (findings.length > 0) return findings.map(findingView)
+    const { findings, actions, at } = answer.value
+    if (findings.length > 0) return [findings.map(findingView), actionsView(actions)]
     return h(
       "p",
       { class: "verdict good", title: dateTime(at) },

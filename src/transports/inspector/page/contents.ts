@@ -2,8 +2,8 @@
 import type { Block, Excerpt, Latest, TaskReport } from "../../../application/inspector/reports.ts"
 import { type Child, h } from "./dom.ts"
 import { counted, size } from "./format.ts"
-import { linkToExtent, queryOf } from "./place.ts"
-import { card, note, withGap } from "./widgets.ts"
+import { queryOf } from "./place.ts"
+import { card, note, withEarlier, withGap } from "./widgets.ts"
 
 /** In indented JSON, a key is the string that begins a line and has a colon behind it. */
 const withKeys = (json: string) =>
@@ -16,19 +16,6 @@ const longestTinted = 2_000
 
 export const data = (json: Excerpt) =>
   h("pre", "data", withGap(json, json.head.length < longestTinted ? withKeys : undefined))
-
-/** How many more items one click shows. */
-const itemsPerClick = 200
-
-const each = <A>(
-  { omitted, items }: Latest<A>,
-  noun: "message" | "artifact" | "part",
-  show: (item: A) => Child
-) => {
-  const more = Math.min(omitted, itemsPerClick)
-  const href = linkToExtent(`${noun}s`, items.length + more)
-  return [omitted > 0 && h("a", { class: "gap", href }, counted(omitted, `earlier ${noun}`)), items.map(show)]
-}
 
 const attachment = (name: string, about: ReadonlyArray<string>, action: Child, body: Child) =>
   h(
@@ -80,7 +67,7 @@ const blockView = (taskId: string, block: Block): Child => {
 }
 
 const blocksView = (taskId: string, blocks: Latest<Block>) =>
-  each(blocks, "part", (block) => blockView(taskId, block))
+  withEarlier(blocks, "parts", "part", (block) => blockView(taskId, block))
 
 const totalOf = ({ omitted, items }: Latest<unknown>) => String(omitted + items.length)
 
@@ -88,7 +75,7 @@ export const messagesCard = ({ id, messages }: TaskReport) =>
   card(
     "Messages",
     totalOf(messages),
-    each(messages, "message", ({ isUsers, blocks }) =>
+    withEarlier(messages, "messages", "message", ({ isUsers, blocks }) =>
       h(
         "article",
         isUsers ? "message user" : "message",
@@ -103,7 +90,7 @@ export const artifactsCard = ({ id, artifacts }: TaskReport) =>
     "Artifacts",
     totalOf(artifacts),
     artifacts.items.length === 0 && note("None at this generation."),
-    each(artifacts, "artifact", ({ name, description, parts, blocks }) =>
+    withEarlier(artifacts, "artifacts", "artifact", ({ name, description, parts, blocks }) =>
       h(
         "article",
         parts > blocks.items.length ? "artifact streamed" : "artifact",

@@ -6,6 +6,7 @@ import {
   atTask,
   filterNames,
   here,
+  linkedFilterNames,
   linkTo,
   move,
   only,
@@ -15,8 +16,8 @@ import {
   visit,
   without
 } from "./place.ts"
-import { Watch } from "./watch.ts"
-import { blank, command, isCurrent, toneOf } from "./widgets.ts"
+import { isRefusal, Watch } from "./watch.ts"
+import { blank, command, isCurrent, reasonView, toneOf } from "./widgets.ts"
 
 const form = byId("filters", HTMLFormElement)
 const search = byId("search", HTMLInputElement)
@@ -40,7 +41,10 @@ const wantedUrl = () => `api/tasks?${queryOf({ ...only(filterNames), before: cur
 
 const isFiltered = () => filterNames.some((name) => here()[name])
 
-const row = ({ id, title, scope, state, createdAt }: ListedTask, { tasks, now }: TaskList) =>
+const row = (
+  { id, title, scope, state, createdAt, reason, isRetried }: ListedTask,
+  { tasks, now }: TaskList
+) =>
   h(
     "a",
     {
@@ -55,19 +59,36 @@ const row = ({ id, title, scope, state, createdAt }: ListedTask, { tasks, now }:
       "span",
       "about",
       h("span", `state ${toneOf(state)}`, state.replace("-", " ")),
+      isRetried && "retried · ",
       scope.agent,
       scope.tenant && ` · ${scope.tenant}`
     ),
     // Ids begin with their time, so it is the end that tells them apart.
-    h("code", { title: id }, id.slice(-6))
+    h("code", { title: id }, id.slice(-6)),
+    reason && reasonView(reason, now)
   )
+
+const filterLabels = { owner: "Owner", failureClass: "Class", failedStep: "Step", error: "Error" }
+
+const linkedFiltersView = () =>
+  linkedFilterNames.map((name) => {
+    const href = linkTo({ [name]: undefined, before: undefined })
+    const value = here()[name]
+    return (
+      value &&
+      h("a", { class: "badge busy", href, title: "Remove this filter" }, `${filterLabels[name]}: ${value}`)
+    )
+  })
+
+const noMatch = (why?: string) =>
+  blank("No task matches", [
+    why,
+    h("a", { href: linkTo(without([...filterNames, "before"])) }, "Clear the filters")
+  ])
 
 const nothing = () =>
   isFiltered() || here().before
-    ? blank(
-        "No task matches",
-        h("a", { href: linkTo({ ...without(filterNames), before: undefined }) }, "Clear the filters")
-      )
+    ? noMatch()
     : blank(
         "No tasks yet",
         "Send a message to the agent's URL, and its task appears here.",
@@ -92,10 +113,21 @@ const pagingView = ({ tasks, matches, hasMoreMatches, hasOlder }: TaskList) => {
   ]
 }
 
+/** A line more or less would move the rows below. */
+const atHeightOf = (old: ListedTask, fresh = old): ListedTask => ({
+  ...fresh,
+  reason: old.reason && (fresh.reason ?? { isFault: false, label: "", text: "" })
+})
+
 /** Rows that are under the pointer, or scrolled to, keep their places. One that has left the page is dimmed. */
 const held = (tasks: ReadonlyArray<ListedTask>) =>
   shown.length > 0 && (rows.matches(":hover") || rows.scrollTop > 0)
-    ? shown.map((old) => tasks.find(({ id }) => id === old.id) ?? old)
+    ? shown.map((old) =>
+        atHeightOf(
+          old,
+          tasks.find(({ id }) => id === old.id)
+        )
+      )
     : tasks
 
 const draw = () => {
@@ -123,8 +155,13 @@ const openFirstMatch = () => {
   if (entered === undefined) open(shown[0], visit)
 }
 
-const watch = new Watch<TaskList>(({ value: list }, url) => {
-  if (list === undefined) return
+const watch = new Watch<TaskList>((answer, url) => {
+  if ("problem" in answer) {
+    if (!isRefusal(answer)) return
+    rows.ariaBusy = "false"
+    return render(rows, noMatch(answer.problem))
+  }
+  const list = answer.value
   if (url !== answered?.url) rows.scrollTo(0, 0)
   answered = { url, list }
   draw()
@@ -137,6 +174,7 @@ const follow = () => {
     const value = place[field.name] ?? ""
     if (field.value.trim() !== value) field.value = value
   }
+  render(byId("linked", HTMLElement), linkedFiltersView())
   watch.follow(wantedUrl())
   draw()
 }

@@ -1,4 +1,7 @@
+import { byId } from "./dom.ts"
 import { focusSearch, openNeighbour, startList } from "./list.ts"
+import { startOverview } from "./overview.ts"
+import { atTask, here, linkTo, onMove } from "./place.ts"
 import { goToEvent, startReplay, stepBy } from "./replay.ts"
 import { startTask } from "./task.ts"
 
@@ -25,6 +28,17 @@ addEventListener("keydown", (event) => {
   }
 })
 
+/** A narrow page has room for the list, or for what was chosen from it. */
+const choosePane = () => {
+  const { task, view = task ? "task" : "list" } = here()
+  document.body.dataset.view = view
+  byId("back", HTMLAnchorElement).href = linkTo(atTask(undefined))
+  byId("to-overview", HTMLAnchorElement).href = linkTo({ ...atTask(undefined), view: "overview" })
+}
+
+onMove(choosePane)
+choosePane()
+startOverview()
 startList()
 startReplay()
 startTask()

@@ -1,9 +1,12 @@
 /** All that the page shows follows from its address, so that any view can be linked to. */
 import type { Extent } from "../../../application/inspector/reports.ts"
 
-export const filterNames = ["search", "state", "agent", "tenant"] as const
+/** The filters that have no field, and are set by links. */
+export const linkedFilterNames = ["owner", "failureClass", "failedStep", "error"] as const
 
-export const extentNames = ["messages", "artifacts", "parts", "characters", "spans"] as const
+export const filterNames = ["search", "state", "agent", "tenant", ...linkedFilterNames] as const
+
+export const extentNames = ["messages", "artifacts", "children", "parts", "characters", "spans"] as const
 
 const names = [...filterNames, "before", "view", "task", "event", "generation", ...extentNames] as const
 
@@ -36,6 +39,10 @@ export const only = (kept: ReadonlyArray<Name>): Place =>
 export const without = (dropped: ReadonlyArray<Name>): Place =>
   Object.fromEntries(dropped.map((name) => [name, undefined]))
 
+/** To the list with these filters and no others, which on a narrow page must take the screen. */
+export const linkToList = (filters: Place) =>
+  linkTo({ ...without([...filterNames, "before"]), view: "list", ...filters })
+
 export const linkToExtent = (name: keyof Extent, count: number) => linkTo({ [name]: String(count) })
 
 /** With no event, the task is followed as it grows. */
@@ -43,9 +50,7 @@ export const atEvent = (version?: number): Place => ({ event: version?.toString(
 
 export const atTask = (task: string | undefined): Place => ({
   task,
-  view: undefined,
-  ...atEvent(),
-  ...without(extentNames)
+  ...without(["view", "event", "generation", ...extentNames])
 })
 
 const moves = new EventTarget()

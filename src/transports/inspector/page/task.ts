@@ -4,12 +4,13 @@ import { Audit } from "./audit.ts"
 import { artifactsCard, messagesCard, metadataCard } from "./contents.ts"
 import { byId, type Child, h, render } from "./dom.ts"
 import { dateTime, unmasked } from "./format.ts"
-import { atTask, extentNames, here, linkTo, only, onMove, queryOf } from "./place.ts"
+import { extentNames, here, linkToList, only, onMove, queryOf } from "./place.ts"
 import { eventsCard, pushCard } from "./records.ts"
 import { showReplay } from "./replay.ts"
+import { childrenCard, commandsCard, statusCard } from "./status.ts"
 import { timelineCard } from "./timeline.ts"
 import { isRefusal, Watch } from "./watch.ts"
-import { badge, blank, stateBadge } from "./widgets.ts"
+import { badge, blank, stateBadge, taskLink } from "./widgets.ts"
 
 const heading = byId("heading", HTMLElement)
 const body = byId("task", HTMLElement)
@@ -18,13 +19,23 @@ let report: TaskReport | undefined
 
 const fact = (name: string, value: Child) => value && h("div", "", h("dt", "", name), h("dd", "", value))
 
-const headingView = ({ id, title, contextId, scope, createdAt, head, shown, failureClass }: TaskReport) => [
+const headingView = ({
+  id,
+  title,
+  contextId,
+  scope,
+  createdAt,
+  head,
+  shown,
+  retryOf,
+  isWorkerLost
+}: TaskReport) => [
   h(
     "div",
     "headline",
     h("h1", "", title || "Untitled"),
     head.version > 0 && stateBadge(shown.state),
-    failureClass && badge(failureClass, "plain"),
+    isWorkerLost && badge("worker lost", "bad"),
     audit.badge(),
     head.version > 0 &&
       h(
@@ -43,12 +54,12 @@ const headingView = ({ id, title, contextId, scope, createdAt, head, shown, fail
     fact("Task", h("code", "", id)),
     fact(
       "Context",
-      contextId &&
-        h("a", { href: linkTo({ search: contextId, before: undefined }) }, h("code", "", contextId))
+      contextId && h("a", { href: linkToList({ search: contextId }) }, h("code", "", contextId))
     ),
     fact("Agent", scope.agent),
     fact("Tenant", scope.tenant),
-    fact("Owner", scope.owner),
+    fact("Owner", scope.owner && h("a", { href: linkToList({ owner: scope.owner }) }, scope.owner)),
+    fact("Retry of", retryOf && taskLink(retryOf)),
     fact("Created", head.version > 0 && dateTime(createdAt))
   )
 ]
@@ -58,12 +69,13 @@ const bodyView = (task: TaskReport) => [
   task.head.version === 0
     ? audit.card()
     : [
+        statusCard(task),
         timelineCard(task),
         h(
           "div",
           "columns",
           h("div", "", messagesCard(task), artifactsCard(task), metadataCard(task)),
-          h("div", "", audit.card(), pushCard(task), eventsCard(task))
+          h("div", "", audit.card(), childrenCard(task), pushCard(task), eventsCard(task), commandsCard(task))
         )
       ]
 ]
@@ -94,41 +106,12 @@ const watch = new Watch<TaskReport>((answer) => {
   draw()
 })
 
-const keys = [
-  ["J K", "next and previous task"],
-  ["← →", "one event earlier or later"],
-  ["Home End", "first and latest event"],
-  ["/", "search"]
-] as const
-
-const welcome = () =>
-  h(
-    "div",
-    "blank",
-    h("h2", "", "Choose a task"),
-    h(
-      "dl",
-      "keys",
-      keys.map(([names, does]) => [
-        h(
-          "dt",
-          "",
-          names.split(" ").map((name) => h("kbd", "", name))
-        ),
-        h("dd", "", does)
-      ])
-    )
-  )
-
 const follow = () => {
-  const { task, view, event, generation } = here()
-  // A narrow page has room for the list or for what was chosen from it.
-  document.body.classList.toggle("chosen", Boolean(task ?? view))
-  byId("back", HTMLAnchorElement).href = linkTo(atTask(undefined))
-  if (task !== openId || task === undefined) {
+  const { task, event, generation } = here()
+  if (task !== openId) {
     openId = task
     watch.stop()
-    drawBlank(task ? h("div", "blank late", "Reading the log…") : welcome())
+    drawBlank(task && h("div", "blank late", "Reading the log…"))
   }
   if (task)
     watch.follow(`api/report?${queryOf({ taskId: task, version: event, generation, ...only(extentNames) })}`)

@@ -4,15 +4,28 @@ import { data } from "./contents.ts"
 import { h } from "./dom.ts"
 import { counted, duration } from "./format.ts"
 import { atEvent, linkTo, linkToExtent } from "./place.ts"
-import { card, isCurrent } from "./widgets.ts"
+import { card, isCurrent, itemsPerClick } from "./widgets.ts"
 
 /** A day's wait for an answer would leave no room for the work, so a pause is drawn no longer than this share of it. */
 const longestPause = 0.3
 
-/** How many more spans of each sort one click shows. */
-const spansPerClick = 200
+/** A lost worker's attempt ends with its last event. The log says so only once another worker has noticed. */
+const spansOf = ({ spans, head, isWorkerLost }: TaskReport): ReadonlyArray<Span> =>
+  isWorkerLost
+    ? [
+        ...spans.map((span) => (span.kind === "claim" ? { ...span, to: span.to ?? head.at } : span)),
+        {
+          kind: "crash",
+          label: "Worker lost",
+          detail: "since its last event",
+          version: head.version,
+          from: head.at,
+          to: undefined
+        }
+      ]
+    : spans
 
-const axisOf = ({ spans, createdAt, head, now }: TaskReport) => {
+const axisOf = (spans: ReadonlyArray<Span>, { createdAt, head, now }: TaskReport) => {
   const end = Math.max(head.at, ...spans.map(({ to = now }) => to))
   let covered = createdAt
   const pauses = spans
@@ -36,8 +49,9 @@ const axisOf = ({ spans, createdAt, head, now }: TaskReport) => {
 }
 
 export const timelineCard = (report: TaskReport) => {
-  const { spans, tally, outcome, shown, head, now, createdAt } = report
-  const { end, shareAt } = axisOf(report)
+  const spans = spansOf(report)
+  const { tally, outcome, shown, head, now, createdAt } = report
+  const { end, shareAt } = axisOf(spans, report)
   const isPast = shown.version < head.version
 
   const chosen =
@@ -50,13 +64,14 @@ export const timelineCard = (report: TaskReport) => {
         id: `${kind}-${version}`,
         class: `span ${kind}${version > shown.version ? " ahead" : ""}${to === undefined ? " open" : ""}`,
         href:
-          kind === "more" ? linkToExtent("spans", spans.length + spansPerClick) : linkTo(atEvent(version)),
+          kind === "more" ? linkToExtent("spans", spans.length + itemsPerClick) : linkTo(atEvent(version)),
         title: `${label} ${detail}`.trim(),
         ...isCurrent(isChosen)
       },
-      h("span", "label", h("bdi", "", label), detail && h("small", "", detail)),
+      h("span", "label", h("bdi", "", label), kind !== "failure" && detail && h("small", "", detail)),
       h("span", "track", h("i", { style: `--from: ${shareAt(from)}; --to: ${shareAt(to ?? now)}` })),
-      h("span", "length", duration((to ?? now) - from))
+      h("span", "length", duration((to ?? now) - from)),
+      kind === "failure" && h("span", "error", detail)
     )
 
   const totals = [

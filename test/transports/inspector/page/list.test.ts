@@ -1,4 +1,5 @@
 import { expect, it } from "vitest"
+import { describeStores, freshStore, sqlKinds } from "../../../support/databases.ts"
 import { serve } from "../../../support/process.ts"
 import { message, result } from "../../../support/rpc.ts"
 import { inChromium, inspected } from "../support.ts"
@@ -25,18 +26,20 @@ inChromium((open) => {
     }
   })
 
-  it("opens the task that was searched for, though Enter came first and a filter was left over", async () => {
-    const { url, send } = await inspected()
-    const taskId = await send("hello")
-    await send("fail")
-    const page = await open(`${url}#state=TASK_STATE_FAILED`)
-    await page.shows(titles).toEqual(["fail"])
-    const entered = Promise.withResolvers()
-    await page.route("**/api/tasks?search=*", (route) => entered.promise.then(() => route.continue()))
-    await page.locator("#search").fill(taskId)
-    await page.keyboard.press("Enter")
-    entered.resolve()
-    await page.shows("h1").toEqual(["hello"])
+  describeStores(sqlKinds, (kind) => {
+    it("opens a task by the id on its row, though Enter came first and a filter was left over", async () => {
+      const { url, send } = await inspected({ store: await freshStore(kind) })
+      const taskId = await send("hello")
+      await send("fail")
+      const page = await open(`${url}#state=TASK_STATE_FAILED`)
+      await page.shows(titles).toEqual(["fail"])
+      const entered = Promise.withResolvers()
+      await page.route("**/api/tasks?search=*", (route) => entered.promise.then(() => route.continue()))
+      await page.locator("#search").fill(taskId.slice(-6))
+      await page.keyboard.press("Enter")
+      entered.resolve()
+      await page.shows("h1").toEqual(["hello"])
+    })
   })
 
   it("keeps rows in their places under the pointer", async () => {

@@ -5,7 +5,7 @@ import * as Effect from "effect/Effect"
 import { expect, it, onTestFinished } from "vitest"
 import { Agent, filePart } from "../../../../src/index.ts"
 import { sendRequest, startWebhook } from "../../../application/push/support.ts"
-import { query } from "../../../support/databases.ts"
+import { describeStores, freshStore, query, sqlKinds } from "../../../support/databases.ts"
 import { command, root, scratch, serve, spawnNode, sqliteStore } from "../../../support/process.ts"
 import { message, pieces, result } from "../../../support/rpc.ts"
 import { inChromium, inspected } from "../support.ts"
@@ -22,7 +22,7 @@ inChromium((open) => {
   it("follows the store, filters it, and says when it is empty or gone", async () => {
     const { url, send, stop } = await inspected()
     const page = await open(url)
-    await page.shows(".blank h2").toEqual(["No tasks yet", "Choose a task"])
+    await page.shows(".blank h2").toEqual(["No tasks yet"])
     await send("fail")
     const taskId = await send("ask")
     await page.shows("#tasks .title").toEqual(["ask", "fail"])
@@ -170,28 +170,33 @@ inChromium((open) => {
       .toEqual(["nothing to send", "Gets what comes after generation 3"])
   })
 
-  it("shows where a long text was edited, and never a forged log as what is expected", async () => {
-    const store = sqliteStore()
-    const { url, send } = await inspected({ store })
-    const taskId = await send(`${"x".repeat(3_000)} pay 100 now`)
-    const page = await open(`${url}#task=${taskId}`)
-    await page.shows(".headline .badge").toContain("audit passed")
-    const edit = (table, from, to) =>
-      query(store, `UPDATE a2a_${table} SET body = replace(body, 'pay ${from}', 'pay ${to}')`)
-    const again = page.locator("#audit-again")
-    await again.scrollIntoViewIfNeeded()
-    const { y } = await again.boundingBox()
+  describeStores(sqlKinds, (kind) => {
+    it("shows where a long text was edited, and never a forged log as what is expected", async () => {
+      const store = await freshStore(kind)
+      const { url, send } = await inspected({ store })
+      const taskId = await send(`${"x".repeat(3_000)} pay 100 now`)
+      const page = await open(`${url}#task=${taskId}`)
+      await page.shows(".headline .badge").toContain("audit passed")
+      const edit = (table, from, to) =>
+        query(store, `UPDATE a2a_${table} SET body = replace(body, 'pay ${from}', 'pay ${to}')`)
+      const again = page.locator("#audit-again")
+      await again.scrollIntoViewIfNeeded()
+      const { y } = await again.boundingBox()
 
-    await edit("snapshots", 100, 900)
-    await again.click()
-    await page.shows(".finding:last-child :is(dt, mark)").toEqual(["Stored", "9", "Expected", "1"])
-    expect((await again.boundingBox()).y).toBe(y)
+      await edit("snapshots", 100, 900)
+      await again.click()
+      await page.shows(".finding:last-of-type :is(dt, mark)").toEqual(["Stored", "9", "Expected", "1"])
+      expect((await again.boundingBox()).y).toBe(y)
+      await page
+        .shows("[aria-label=Audit] .command")
+        .toEqual([expect.stringContaining(`rebuild --task ${taskId}`)])
 
-    await edit("snapshots", 900, 100)
-    await edit("commits", 100, 700)
-    await again.click()
-    await page.shows(".finding:last-child :is(dt, mark)").toEqual(["Stored", "1", "Damaged log", "7"])
-    expect(await page.locator(".finding .good").count()).toBe(0)
+      await edit("snapshots", 900, 100)
+      await edit("commits", 100, 700)
+      await again.click()
+      await page.shows(".finding:last-of-type :is(dt, mark)").toEqual(["Stored", "1", "Damaged log", "7"])
+      expect(await page.locator("[aria-label=Audit] :is(.good, .command)").count()).toBe(0)
+    })
   })
 
   it("shows a failing webhook without its secrets", async () => {
