@@ -3,8 +3,8 @@ import * as Stream from "effect/Stream"
 import type { TaskScope } from "../../domain/caller.ts"
 import { isTerminal } from "../../domain/protocol/index.ts"
 import type { Purged, Retention, Sweep, Whose } from "../../ports/store/retention.ts"
-import { isConsumed } from "./archive/consumers.ts"
-import { owesNotifications } from "./push/store.ts"
+import { isConsumed } from "./consumers.ts"
+import { owesNotifications } from "./push-store.ts"
 import { type MemoryTask, type Tables } from "./tables.ts"
 
 const rowsPerBatch = 500

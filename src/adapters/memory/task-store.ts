@@ -77,14 +77,8 @@ export const makeTaskStore = (tables: Tables): TaskStore["Service"] => {
       return found
     })
 
-  const list = ({
-    scope,
-    contextId,
-    state,
-    statusAtOrAfter = -Infinity,
-    after,
-    limit
-  }: ListQuery): ListPage => {
+  const list = (query: ListQuery): ListPage => {
+    const { scope, contextId, state, statusAtOrAfter = -Infinity, after, limit } = query
     const candidates: Array<ListPosition> = []
     let total = 0
     for (const { row } of tables.byScope.get(scopeKey(scope)) ?? []) {
@@ -93,13 +87,8 @@ export const makeTaskStore = (tables: Tables): TaskStore["Service"] => {
       total++
       if (after === undefined || newestFirst(after, row) < 0) candidates.push(row)
     }
-    return {
-      entries: firstPage(candidates.reverse(), newestFirst, limit).map(({ id, statusAt }) => ({
-        id,
-        statusAt
-      })),
-      total
-    }
+    const page = firstPage(candidates.reverse(), newestFirst, limit)
+    return { entries: page.map(({ id, statusAt }) => ({ id, statusAt })), total }
   }
 
   return {

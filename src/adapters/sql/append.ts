@@ -5,8 +5,15 @@ import type { Append, AppendOutcome, TaskStore } from "../../ports/store/task-st
 import { makeCommitRows } from "./commit-rows.ts"
 import type { Database } from "./database.ts"
 import type { Insert } from "./dialect.ts"
-import { keyId, keyValues, recordOf, rowsNamed } from "./key-rows.ts"
-import { changingTaskColumns, type Int, snapshotInsert, taskTables, taskValues } from "./tables.ts"
+import { holdersOf, keyId, keyValues, rowsNamed } from "./key-rows.ts"
+import {
+  columnsExcept,
+  fixedTaskColumns,
+  type Int,
+  snapshotInsert,
+  taskTables,
+  taskValues
+} from "./tables.ts"
 
 /**
  * Writes that belong to appends and go in their transaction, after them. The tasks' rows are locked by then.
@@ -33,6 +40,7 @@ export const makeAppend = (
 ): TaskStore["Service"]["append"] => {
   const { sql, dialect } = db
   const { tasks, snapshots, keys } = taskTables(db.prefix)
+  const changingColumns = columnsExcept(tasks, fixedTaskColumns)
   const commitRows = makeCommitRows(db)
   // Every transaction locks tasks, and then inserts keys, in order, so that two cannot wait for each other.
   const lockInOrder = sql.literal(`ORDER BY id ${dialect.forUpdate}`)
@@ -49,7 +57,7 @@ export const makeAppend = (
     {
       table: tasks,
       rows: appends.filter((one) => !opensTask(one) && !one.isOutputOnly).map(({ row }) => taskValues(row)),
-      overwrite: changingTaskColumns
+      overwrite: changingColumns
     },
     {
       table: tasks,
@@ -73,8 +81,9 @@ export const makeAppend = (
     const locked = yield* sql<{ id: string; version: Int; followed: Int | null }>`
       SELECT id, version, followed FROM ${db.from(tasks)} WHERE ${db.among("id", idsOf(appends))} ${lockInOrder}`
     const versions = new Map(locked.map(({ id, version }) => [id, Number(version)]))
-    const keyRows = appends.some(({ key }) => key) ? yield* rowsNamed(db, keysOf(appends)) : []
-    const taken = new Set(keyRows.map(recordOf).map(keyId))
+    const taken = new Set(
+      appends.some(({ key }) => key) ? (yield* holdersOf(db, keysOf(appends))).keys() : []
+    )
     const outcomes = appends.map(({ row, commit, key }): AppendOutcome => {
       if ((versions.get(row.id) ?? 0) !== commit.after) return "conflict"
       if (key === undefined) return "appended"

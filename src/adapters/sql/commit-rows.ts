@@ -3,16 +3,7 @@ import * as Effect from "effect/Effect"
 import type { Commit } from "../../ports/store/task-store.ts"
 import type { Database } from "./database.ts"
 import type { Insert, Value } from "./dialect.ts"
-import { type Int, taskTables } from "./tables.ts"
-
-export interface CommitColumns {
-  readonly task_id: string
-  readonly after_version: Int
-  readonly version: Int
-  readonly generation: Int
-  readonly hash: string
-  readonly body: string | null
-}
+import { type CommitColumns, taskTables } from "./tables.ts"
 
 interface TaskCommit {
   readonly taskId: string
@@ -29,15 +20,12 @@ const split = (text: string, bytes: number) => {
   return pieces
 }
 
-const withBody = (row: CommitColumns, body: string): TaskCommit => ({
-  taskId: row.task_id,
-  commit: {
-    after: Number(row.after_version),
-    version: Number(row.version),
-    generation: Number(row.generation),
-    hash: row.hash,
-    body
-  }
+const commitOf = (row: CommitColumns, body: string): Commit => ({
+  after: Number(row.after_version),
+  version: Number(row.version),
+  generation: Number(row.generation),
+  hash: row.hash,
+  body
 })
 
 export const makeCommitRows = (db: Database) => {
@@ -67,8 +55,9 @@ export const makeCommitRows = (db: Database) => {
     )
 
   const read = Effect.fnUntraced(function* (rows: ReadonlyArray<CommitColumns>) {
-    const whole = []
-    for (const row of rows) whole.push(withBody(row, row.body ?? (yield* joinPieces(row))))
+    const whole: Array<TaskCommit> = []
+    for (const row of rows)
+      whole.push({ taskId: row.task_id, commit: commitOf(row, row.body ?? (yield* joinPieces(row))) })
     return whole
   })
 

@@ -3,10 +3,10 @@ import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 import type { Archive, Projections, StoredRow } from "../../ports/store/archive.ts"
-import { type CommitColumns, makeCommitRows } from "./commit-rows.ts"
+import { makeCommitRows } from "./commit-rows.ts"
 import type { Database } from "./database.ts"
 import { refusal } from "./failures.ts"
-import { type Int, taskTables } from "./tables.ts"
+import { type CommitColumns, type Int, taskTables } from "./tables.ts"
 
 const readBody = Schema.decodeOption(
   Schema.fromJsonString(

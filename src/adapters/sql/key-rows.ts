@@ -1,21 +1,13 @@
-/** Idempotency keys as rows. */
+/** Idempotency keys as rows: finding them for sends, and moving them for an export or import. */
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Request from "effect/Request"
 import * as RequestResolver from "effect/RequestResolver"
-import type { TaskScope } from "../../domain/caller.ts"
+import type { Archive } from "../../ports/store/archive.ts"
 import type { KeyRecord, StoreError, TaskStore } from "../../ports/store/task-store.ts"
 import type { Database } from "./database.ts"
 import type { Value } from "./dialect.ts"
-import { type Int, scopeDigest, scopeValues, taskTables } from "./tables.ts"
-
-export interface KeyColumns extends TaskScope {
-  readonly idempotency_key: string
-  readonly scope: string
-  readonly fingerprint: string
-  readonly task_id: string
-  readonly created_at: Int
-}
+import { type KeyColumns, scopeDigest, scopeValues, taskTables } from "./tables.ts"
 
 export const recordOf = ({ agent, tenant, owner, ...row }: KeyColumns): KeyRecord => ({
   key: row.idempotency_key,
@@ -46,23 +38,50 @@ export const rowsNamed = (db: Database, records: ReadonlyArray<KeyName>) => {
     SELECT ${db.columns(keys)} FROM ${db.from(keys)} WHERE ${db.among("idempotency_key", names)}`
 }
 
+/** The same rows as records, by `keyId`. */
+export const holdersOf = (db: Database, records: ReadonlyArray<KeyName>) =>
+  Effect.map(rowsNamed(db, records), (rows) => new Map(rows.map(recordOf).map((one) => [keyId(one), one])))
+
 class FindKey extends Request.Class<KeyName, KeyRecord | undefined, StoreError> {}
 
 /** Keys that are asked for together share one query. */
 export const makeFindKey = (db: Database): TaskStore["Service"]["findKey"] => {
-  const together = RequestResolver.make<FindKey>((entries) =>
-    Effect.map(
-      db.run(
-        rowsNamed(
-          db,
-          entries.map(({ request }) => request)
-        )
-      ),
-      (rows) => {
-        const found = new Map(rows.map(recordOf).map((record) => [keyId(record), record]))
-        for (const entry of entries) entry.completeUnsafe(Exit.succeed(found.get(keyId(entry.request))))
-      }
-    )
-  )
+  const together = RequestResolver.make<FindKey>((entries) => {
+    const wanted = entries.map(({ request }) => request)
+    return Effect.map(db.run(holdersOf(db, wanted)), (holders) => {
+      for (const entry of entries) entry.completeUnsafe(Exit.succeed(holders.get(keyId(entry.request))))
+    })
+  })
   return (scope, key) => Effect.request(new FindKey({ scope, key }), together)
+}
+
+export const makeKeys = (db: Database): Pick<Archive["Service"], "keys" | "restoreKeys"> => {
+  const { sql } = db
+  const table = taskTables(db.prefix).keys
+
+  const restoreKeys = Effect.fnUntraced(function* (records: ReadonlyArray<KeyRecord>) {
+    const taken = yield* holdersOf(db, records)
+    const earlier = records.map((record) => {
+      const id = keyId(record)
+      const holder = taken.get(id)
+      if (holder === undefined) taken.set(id, record)
+      return holder
+    })
+    const free = records.filter((_, index) => earlier[index] === undefined)
+    yield* db.dialect.insert(sql, [{ table, rows: free.map(keyValues) }])
+    return earlier
+  })
+
+  return {
+    keys: (after, limit) => {
+      const behind = after
+        ? sql`WHERE idempotency_key >= ${after.key} AND (idempotency_key > ${after.key} OR scope > ${scopeDigest(after.scope)})`
+        : sql.literal("")
+      const page = sql<KeyColumns>`
+        SELECT ${db.columns(table)} FROM ${db.from(table)} ${behind}
+        ORDER BY idempotency_key, scope ${db.limit(limit)}`
+      return Effect.map(db.run(page), (rows) => rows.map(recordOf))
+    },
+    restoreKeys: (records) => db.transaction(restoreKeys(records), 10)
+  }
 }

@@ -6,6 +6,7 @@ import type { Fragment } from "effect/sql/Statement"
 import type { TaskScope } from "../../domain/caller.ts"
 import { commitFormat } from "../../domain/task/events.ts"
 import type { AgentVersion, Leases, OfferFilter } from "../../ports/store/leases.ts"
+import { firstValues } from "./clauses.ts"
 import type { Database } from "./database.ts"
 import { type Int, scopeDigest, taskTables } from "./tables.ts"
 
@@ -39,13 +40,10 @@ export const makeLeases = (db: Database): Leases["Service"] => {
   ]
 
   const longestDue = (dueBy: number, conditions: ReadonlyArray<Fragment>, limit: number, locking = "") =>
-    Effect.map(
-      sql<{ id: string }>`
-        SELECT id FROM ${tasks} ${sql.literal(dialect.forceIndex?.("waiting") ?? "")}
-        WHERE waiting_since <= ${Math.floor(dueBy)} AND ${sql.and([isReadable, ...conditions])}
-        ORDER BY waiting_since, id ${db.limit(limit)} ${sql.literal(locking)}`,
-      (rows) => rows.map(({ id }) => id)
-    )
+    firstValues(sql`
+      SELECT id FROM ${tasks} ${sql.literal(dialect.forceIndex?.("waiting") ?? "")}
+      WHERE waiting_since <= ${Math.floor(dueBy)} AND ${sql.and([isReadable, ...conditions])}
+      ORDER BY waiting_since, id ${db.limit(limit)} ${sql.literal(locking)}`)
 
   const offerWaiting: Leases["Service"]["offerWaiting"] = Effect.fnUntraced(
     function* (agents, limit, filter) {

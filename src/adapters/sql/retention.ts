@@ -9,7 +9,7 @@ import { isConsumed } from "./archive/consumers.ts"
 import type { Database } from "./database.ts"
 import type { Table } from "./dialect.ts"
 import { storeErrorOf } from "./failures.ts"
-import { owesNotifications } from "./push/table.ts"
+import { owesNotifications } from "./push-store.ts"
 import { type Int, taskTables } from "./tables.ts"
 
 const rowsPerBatch = 500

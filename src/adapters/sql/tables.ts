@@ -1,9 +1,9 @@
 /** The tables of the log and its projections. docs/log-format.md describes them for people. */
 import { hash } from "node:crypto"
 import { sameScope, type TaskScope } from "../../domain/caller.ts"
+import { isTerminal } from "../../domain/protocol/index.ts"
 import { commitFormat } from "../../domain/task/events.ts"
 import type { TaskRow } from "../../domain/task/row.ts"
-import { isTerminal } from "../../domain/protocol/index.ts"
 import type { Snapshot } from "../../ports/store/task-store.ts"
 import type { Insert, Table, Value } from "./dialect.ts"
 
@@ -125,22 +125,16 @@ export const taskValues = (row: TaskRow, isFollowed = true): Array<Value> => [
   commitFormat
 ]
 
-/** The columns of a task's row that a later commit can change. */
-export const changingTaskColumns = [
-  "state",
-  "status_at",
-  "version",
-  "generation",
-  "hash",
-  "listed",
-  "worker",
-  "waiting_since",
-  "ended_at",
-  "offered_to",
-  "offered_until",
-  "resume_version",
-  "crashes",
-  "format"
+/** The columns of a task's row that no later commit changes. */
+export const fixedTaskColumns = [
+  "id",
+  "scope",
+  "agent",
+  "tenant",
+  "owner",
+  "context_id",
+  "created_at",
+  "followed"
 ]
 
 /** Replaces the snapshots of those tasks that come with one. */
@@ -157,3 +151,18 @@ export const snapshotInsert = (
 
 /** Drivers give a 64-bit integer in any of these forms. */
 export type Int = number | bigint | string
+
+type Stored<Type> = Type extends `${infer Given}?` ? Stored<Given> | null : Type extends "int" ? Int : string
+
+/** A table's row as a driver gives it. */
+export type Row<T extends Table> = { readonly [Name in keyof T["columns"]]: Stored<T["columns"][Name]> }
+
+type TaskTables = ReturnType<typeof taskTables>
+export type TaskColumns = Row<TaskTables["tasks"]>
+export type CommitColumns = Row<TaskTables["commits"]>
+export type KeyColumns = Row<TaskTables["keys"]>
+
+export const nullableInt = (value: Int | null) => (value === null ? null : Number(value))
+
+export const columnsExcept = ({ columns }: Table, others: ReadonlyArray<string>) =>
+  Object.keys(columns).filter((column) => !others.includes(column))

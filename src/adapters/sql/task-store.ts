@@ -2,11 +2,11 @@ import { randomBytes, randomUUID } from "node:crypto"
 import * as Effect from "effect/Effect"
 import type { Commit, Snapshot, TaskStore } from "../../ports/store/task-store.ts"
 import { type AppendFollower, lockTasks, makeAppend } from "./append.ts"
-import { type CommitColumns, makeCommitRows } from "./commit-rows.ts"
+import { makeCommitRows } from "./commit-rows.ts"
 import type { Database } from "./database.ts"
 import { makeFindKey } from "./key-rows.ts"
 import { makeList } from "./list.ts"
-import { type Int, taskTables } from "./tables.ts"
+import { type CommitColumns, type Int, taskTables } from "./tables.ts"
 
 /** More than fits into the free space that a full disk leaves in a table's pages. */
 const probeRows = { count: 16, bytes: 12 * 1024 }

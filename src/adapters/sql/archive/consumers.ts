@@ -1,6 +1,7 @@
 import * as Effect from "effect/Effect"
 import type { TaskScope } from "../../../domain/caller.ts"
 import type { ConsumerStore, Cursor, DueTask } from "../../../ports/store/consumer-store.ts"
+import { firstValues } from "../clauses.ts"
 import type { Database } from "../database.ts"
 import type { Table } from "../dialect.ts"
 import { type Int, taskTables } from "../tables.ts"
@@ -81,16 +82,19 @@ export const makeConsumerStore = (db: Database): ConsumerStore["Service"] => {
   const advance = Effect.fnUntraced(function* (name: string, holder: string, moved: ReadonlyArray<Cursor>) {
     const [held] = yield* lock(name)
     if (held?.holder !== holder) return false
-    const existing = yield* sql<{ id: string }>`SELECT id FROM ${tasks} WHERE ${db.among(
-      "id",
-      moved.map(({ taskId }) => taskId)
-    )}`
+    const taskIds = moved.map(({ taskId }) => taskId)
+    const existing = yield* sql<{ id: string }>`SELECT id FROM ${tasks} WHERE ${db.among("id", taskIds)}`
     const ids = new Set(existing.map(({ id }) => id))
     const rows = moved
       .filter(({ taskId }) => ids.has(taskId))
       .map(({ taskId, version, finished }) => [taskId, name, version, finished ? null : name])
     yield* dialect.insert(sql, [{ table: tables.cursors, rows, overwrite: ["version", "open_for"] }])
     return true
+  })
+
+  const remove = Effect.fnUntraced(function* (name: string) {
+    yield* sql`DELETE FROM ${consumers} WHERE name = ${name}`
+    yield* sql`DELETE FROM ${cursors} WHERE consumer = ${name}`
   })
 
   return {
@@ -104,18 +108,7 @@ export const makeConsumerStore = (db: Database): ConsumerStore["Service"] => {
         ORDER BY c.task_id ${db.limit(limit)}`)
         .pipe(Effect.map((rows) => ({ due: rows.map(dueOf), next: rows[limit - 1]?.id }))),
     advance: (name, holder, moved) => db.transaction(advance(name, holder, moved), 10),
-    names: db
-      .run(sql<{ name: string }>`SELECT name FROM ${consumers} ORDER BY name`)
-      .pipe(Effect.map((rows) => rows.map(({ name }) => name))),
-    remove: (name) =>
-      db.transaction(
-        Effect.all(
-          [
-            sql`DELETE FROM ${consumers} WHERE name = ${name}`,
-            sql`DELETE FROM ${cursors} WHERE consumer = ${name}`
-          ],
-          { discard: true }
-        )
-      )
+    names: db.run(firstValues(sql`SELECT name FROM ${consumers} ORDER BY name`)),
+    remove: (name) => db.transaction(remove(name))
   }
 }

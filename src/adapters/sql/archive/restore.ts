@@ -4,7 +4,7 @@ import { lockTasks } from "../append.ts"
 import { makeCommitRows } from "../commit-rows.ts"
 import type { Database } from "../database.ts"
 import type { Table } from "../dialect.ts"
-import { type Int, snapshotInsert, taskTables, taskValues } from "../tables.ts"
+import { columnsExcept, type Int, snapshotInsert, taskTables, taskValues } from "../tables.ts"
 
 const idsOf = (restorations: ReadonlyArray<Restoration>) => restorations.map(({ taskId }) => taskId)
 
@@ -13,30 +13,25 @@ export const makeRestore = (db: Database): Pick<Archive["Service"], "tips" | "re
   const { tasks, commits, snapshots } = taskTables(db.prefix)
   const commitRows = makeCommitRows(db)
 
-  const tips = (taskIds: ReadonlyArray<string>) =>
-    sql<{ task_id: string; version: Int; hash: string; row_id: string | null }>`
-      SELECT c.task_id, c.version, c.hash, t.id AS row_id
+  const tips = Effect.fnUntraced(function* (taskIds: ReadonlyArray<string>) {
+    const rows = yield* sql<{ id: string; version: Int; hash: string; row_id: string | null }>`
+      SELECT c.task_id AS id, c.version, c.hash, t.id AS row_id
       FROM (
         SELECT task_id, MAX(version) AS version FROM ${db.from(commits)}
         WHERE ${db.among("task_id", taskIds)} GROUP BY task_id
       ) ends
       JOIN ${db.from(commits)} c ON c.task_id = ends.task_id AND c.version = ends.version
-      LEFT JOIN ${db.from(tasks)} t ON t.id = ends.task_id`.pipe(
-      Effect.map(
-        (rows) =>
-          new Map(
-            rows.map(({ task_id, version, hash, row_id }) => [
-              task_id,
-              { version: Number(version), hash, hasRow: row_id !== null }
-            ])
-          )
-      )
+      LEFT JOIN ${db.from(tasks)} t ON t.id = ends.task_id`
+    return new Map(
+      rows.map(({ id, version, hash, row_id }) => [
+        id,
+        { version: Number(version), hash, hasRow: row_id !== null }
+      ])
     )
+  })
 
-  const remove = (table: Table, column: string, from: ReadonlyArray<Restoration>) =>
-    from.length === 0
-      ? Effect.void
-      : sql`DELETE FROM ${db.from(table)} WHERE ${db.among(column, idsOf(from))}`
+  const remove = (table: Table, column: string, ids: ReadonlyArray<string>) =>
+    ids.length === 0 ? Effect.void : sql`DELETE FROM ${db.from(table)} WHERE ${db.among(column, ids)}`
 
   const restore = Effect.fnUntraced(function* (restorations: ReadonlyArray<Restoration>) {
     // Appends and purges take the same locks, so a log that has a row stands still from here on.
@@ -44,21 +39,13 @@ export const makeRestore = (db: Database): Pick<Archive["Service"], "tips" | "re
     const ends = yield* tips(idsOf(restorations))
     const outcomes = restorations.map(({ taskId, logEnd }) => (ends.get(taskId)?.version ?? 0) === logEnd)
     const accepted = restorations.filter((_, index) => outcomes[index])
-    yield* remove(
-      tasks,
-      "id",
-      accepted.filter(({ row }) => row === undefined)
-    )
-    yield* remove(
-      snapshots,
-      "task_id",
-      accepted.filter(({ snapshot }) => snapshot === undefined)
-    )
+    yield* remove(tasks, "id", idsOf(accepted.filter(({ row }) => row === undefined)))
+    yield* remove(snapshots, "task_id", idsOf(accepted.filter(({ snapshot }) => snapshot === undefined)))
     yield* db.dialect.insert(sql, [
       {
         table: tasks,
         rows: accepted.flatMap(({ row }) => (row ? [taskValues(row)] : [])),
-        overwrite: Object.keys(tasks.columns).filter((column) => column !== "id")
+        overwrite: columnsExcept(tasks, tasks.primaryKey)
       },
       ...commitRows.inserts(
         accepted.flatMap(({ taskId, commits }) => commits.map((commit) => ({ taskId, commit })))

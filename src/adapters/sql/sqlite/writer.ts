@@ -4,8 +4,8 @@ import { Worker } from "node:worker_threads"
 import * as Effect from "effect/Effect"
 import { ConnectionError, SqlError } from "effect/sql/SqlError"
 import type { Dialect, Insert, Value } from "../dialect.ts"
-import { type DatabaseFile, type Group, openGroupWriter } from "./groups.ts"
 import { insertStatements, sqlite } from "./dialect.ts"
+import { type DatabaseFile, type Group, openGroupWriter } from "./groups.ts"
 
 type Answer = (outcome: Effect.Effect<boolean, SqlError>) => void
 
@@ -25,39 +25,43 @@ const brokenOff = (cause: unknown) =>
 const isValue = (value: unknown): value is Value =>
   value === null || typeof value === "string" || typeof value === "number"
 
+interface Thread {
+  isReady: boolean
+  /** In the order of the groups that it was sent. */
+  readonly answers: Array<Answer>
+  readonly worker: Worker
+  readonly ended: Promise<unknown>
+}
+
+const entry = new URL(`./sqlite-thread${extname(import.meta.url)}`, import.meta.url)
+
 const startThread = (file: DatabaseFile, onEnd: () => void) => {
-  const worker = new Worker(new URL(`./sqlite-thread${extname(import.meta.url)}`, import.meta.url), {
-    execArgv: []
+  const worker = new Worker(entry, { execArgv: [], workerData: file })
+  const ended = new Promise((resolve) => worker.on("error", resolve).on("exit", resolve))
+  const thread: Thread = { isReady: false, answers: [], worker, ended }
+  worker.on("message", (message: boolean | "ready") => {
+    if (message === "ready") thread.isReady = true
+    else thread.answers.shift()?.(Effect.succeed(message))
   })
-  const post = (request: DatabaseFile | Group | "close") => worker.postMessage(request)
-  const thread = {
-    isReady: false,
-    /** In the order of the requests. */
-    answers: new Array<Answer>(),
-    post,
-    ended: new Promise<unknown>((resolve) => worker.on("error", resolve).on("exit", resolve))
-  }
-  thread.answers.push(() => (thread.isReady = true))
-  worker.on("message", (isWritten: boolean) => thread.answers.shift()?.(Effect.succeed(isWritten)))
-  void thread.ended.then((cause) => {
-    const failure = Effect.fail(brokenOff(cause))
+  void ended.then((cause) => {
     // One that never became ready is not started again.
     if (thread.isReady) onEnd()
-    for (const answer of thread.answers.splice(thread.isReady ? 0 : 1)) answer(failure)
+    for (const answer of thread.answers.splice(0)) answer(Effect.fail(brokenOff(cause)))
   })
-  post(file)
   return thread
 }
 
 /** The dialect for a file of the store's own. The thread starts with the first large group, and ends with the scope. */
 export const withWriterThread = Effect.fnUntraced(function* (file: DatabaseFile) {
-  let thread: ReturnType<typeof startThread> | undefined
+  let thread: Thread | undefined
   // It never waits for the lock, which may be held by a transaction that is suspended on this very thread.
   const here = yield* Effect.acquireRelease(
     Effect.sync(() => openGroupWriter(file, 0)),
     ({ close }) => Effect.sync(close)
   )
-  yield* Effect.addFinalizer(() => Effect.promise(async () => (thread?.post("close"), thread?.ended)))
+  yield* Effect.addFinalizer(() =>
+    Effect.promise(async () => (thread?.worker.postMessage("close"), thread?.ended))
+  )
 
   const insertIf: Dialect["insertIf"] = (sql, { condition, inserts, onSend }) =>
     Effect.callback((resume) => {
@@ -73,7 +77,7 @@ export const withWriterThread = Effect.fnUntraced(function* (file: DatabaseFile)
       if (!thread?.isReady || (isForHere && thread.answers.length === 0))
         return resume(Effect.try({ try: () => here.write(group), catch: brokenOff }))
       thread.answers.push(resume)
-      thread.post(group)
+      thread.worker.postMessage(group)
     })
   return { ...sqlite, writers: 2, insertIf } satisfies Dialect
 })

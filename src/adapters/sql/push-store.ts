@@ -1,21 +1,92 @@
+/** Webhooks as rows, which change under their task's lock. */
 import * as Effect from "effect/Effect"
 import type { Fragment } from "effect/sql/Statement"
-import { afterAppend } from "../../../domain/push/webhook.ts"
-import {
-  hasComeDue,
-  makeDueHint,
-  type PushStore,
-  type WebhookChange
-} from "../../../ports/store/push-store.ts"
-import { type AppendFollower, follow } from "../append.ts"
-import type { Database } from "../database.ts"
-import { type Int, taskTables } from "../tables.ts"
-import { type WebhookColumns, webhookOf, webhooksTable, webhookValues } from "./table.ts"
+import type { ProtocolVersion } from "../../domain/caller.ts"
+import { afterAppend, hostOf, type Webhook } from "../../domain/push/webhook.ts"
+import { hasComeDue, makeDueHint, type PushStore, type WebhookChange } from "../../ports/store/push-store.ts"
+import { type AppendFollower, follow } from "./append.ts"
+import type { Database } from "./database.ts"
+import type { Table, Value } from "./dialect.ts"
+import { columnsExcept, type Int, nullableInt, type Row, type TaskColumns, taskTables } from "./tables.ts"
+
+export const webhooksTable = (prefix: string) =>
+  ({
+    name: `${prefix}webhooks`,
+    columns: {
+      task_id: "id",
+      id: "id",
+      url: "text",
+      host: "id",
+      credentials: "text?",
+      protocol_version: "code",
+      generation: "int",
+      version: "int",
+      traceparent: "text?",
+      tracestate: "text?",
+      due_at: "int?",
+      holder: "code?",
+      failures: "int",
+      failing_since: "int?",
+      last_error: "text?",
+      gave_up_at: "int?"
+    },
+    primaryKey: ["task_id", "id"],
+    indexes: {
+      due: { columns: ["due_at", "host"], onlyWith: "due_at" },
+      given_up: { columns: ["gave_up_at"], onlyWith: "gave_up_at" }
+    }
+  }) satisfies Table
+
+/** Holds for a task `t` that still owes a notification to a webhook that has not given up. */
+export const owesNotifications = ({ sql, from, prefix }: Database) =>
+  sql`EXISTS (SELECT 1 FROM ${from(webhooksTable(prefix))} w WHERE w.task_id = t.id AND w.due_at IS NOT NULL)`
+
+export type WebhookColumns = Row<ReturnType<typeof webhooksTable>> & {
+  readonly protocol_version: ProtocolVersion
+}
+
+const webhookValues = ({ cursor, ...webhook }: Webhook): Array<Value> => [
+  webhook.taskId,
+  webhook.id,
+  webhook.url,
+  hostOf(webhook.url),
+  webhook.credentials,
+  webhook.protocolVersion,
+  cursor.generation,
+  cursor.version,
+  cursor.trace?.traceparent ?? null,
+  cursor.trace?.tracestate ?? null,
+  webhook.dueAt,
+  webhook.holder,
+  webhook.failures,
+  webhook.failingSince,
+  webhook.lastError,
+  webhook.gaveUpAt
+]
+
+const webhookOf = ({ traceparent, tracestate, ...row }: WebhookColumns): Webhook => ({
+  taskId: row.task_id,
+  id: row.id,
+  url: row.url,
+  credentials: row.credentials,
+  protocolVersion: row.protocol_version,
+  cursor: {
+    generation: Number(row.generation),
+    version: Number(row.version),
+    trace: traceparent === null ? undefined : { traceparent, tracestate: tracestate ?? undefined }
+  },
+  dueAt: nullableInt(row.due_at),
+  holder: row.holder,
+  failures: Number(row.failures),
+  failingSince: nullableInt(row.failing_since),
+  lastError: row.last_error,
+  gaveUpAt: nullableInt(row.gave_up_at)
+})
 
 export const makePushStore = (db: Database): { store: PushStore["Service"]; follower: AppendFollower } => {
   const { sql, dialect } = db
   const table = webhooksTable(db.prefix)
-  const overwrite = Object.keys(table.columns).filter((column) => !table.primaryKey.includes(column))
+  const overwrite = columnsExcept(table, table.primaryKey)
   const columns = db.columns(table)
   const hooks = db.from(table)
   const tasks = db.from(taskTables(db.prefix).tasks)
@@ -32,13 +103,9 @@ export const makePushStore = (db: Database): { store: PushStore["Service"]; foll
 
   // A task's row stands for its webhooks too, and is locked in the same order as for an append.
   const change = Effect.fnUntraced(function* (taskIds: ReadonlyArray<string>, next: WebhookChange) {
-    const locked = yield* sql<{
-      id: string
-      context_id: string
-      generation: Int
-      followed: Int | null
-      now: Int
-    }>`
+    const locked = yield* sql<
+      Pick<TaskColumns, "id" | "context_id" | "generation" | "followed"> & { now: Int }
+    >`
       SELECT id, context_id, generation, followed, ${now} AS now FROM ${tasks} WHERE ${db.among("id", taskIds)}
       ORDER BY id ${sql.literal(dialect.forUpdate)}`
     const stored = Map.groupBy(yield* select(db.among("task_id", taskIds)), ({ taskId }) => taskId)
@@ -59,9 +126,7 @@ export const makePushStore = (db: Database): { store: PushStore["Service"]; foll
       !isFollowed && webhooks.length > 0 ? task.id : []
     )
     if (unmarked.length > 0) yield* follow(db, unmarked)
-    if (changed.some(hasComeDue)) {
-      yield* db.afterCommit(dueHint.signal)
-    }
+    if (changed.some(hasComeDue)) yield* db.afterCommit(dueHint.signal)
     return changed
   })
 

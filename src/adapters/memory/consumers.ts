@@ -1,9 +1,9 @@
 import type * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
-import type { TaskRow } from "../../../domain/task/row.ts"
-import type { ConsumerStore, DueTask } from "../../../ports/store/consumer-store.ts"
-import type { MemoryTask, Tables } from "../tables.ts"
-import { inOrder } from "../paging.ts"
+import type { TaskRow } from "../../domain/task/row.ts"
+import type { ConsumerStore, DueTask } from "../../ports/store/consumer-store.ts"
+import { inOrder } from "./paging.ts"
+import type { MemoryTask, Tables } from "./tables.ts"
 
 /** For a purge: every consumer has handled all of the task. */
 export const isConsumed = (tables: Tables, task: MemoryTask) =>

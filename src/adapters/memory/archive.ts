@@ -7,10 +7,10 @@ import {
   type LogTip,
   type Restoration,
   type ScannedTask
-} from "../../../ports/store/archive.ts"
-import type { Commit } from "../../../ports/store/task-store.ts"
-import { firstPage, inOrder } from "../paging.ts"
-import { keyId, type Tables } from "../tables.ts"
+} from "../../ports/store/archive.ts"
+import type { Commit } from "../../ports/store/task-store.ts"
+import { firstPage, inOrder } from "./paging.ts"
+import { keyId, type Tables } from "./tables.ts"
 
 const tasksPerScan = 1024
 
@@ -20,6 +20,10 @@ export const makeArchive = (tables: Tables): Archive["Service"] => {
   const tasksAfter = inOrder(tables.tasks)
   const keysAfter = inOrder(tables.keys)
   const logOf = (taskId: string) => tables.tasks.get(taskId)?.commits ?? rowless.get(taskId) ?? []
+  const projectionsOf = (taskId: string) => {
+    const task = tables.tasks.get(taskId)
+    return { row: task?.row, snapshot: task?.snapshot }
+  }
   const rows = () => Array.from(tables.tasks.values(), ({ row }) => row)
   const idsWithin = (range: IdRange) => [...tables.tasks.keys()].filter((id) => isWithin(range, id))
 
@@ -43,22 +47,10 @@ export const makeArchive = (tables: Tables): Archive["Service"] => {
   const scan = (range: IdRange): Array<ScannedTask> => {
     const withRows = tasksAfter(range.after, tasksPerScan)
     const last = withRows[tasksPerScan - 1]?.row.id
-    return [
-      ...withRows.map(({ row, snapshot, commits }) => ({
-        taskId: row.id,
-        row,
-        snapshot,
-        commits: [...commits]
-      })),
-      ...Array.from(rowless, ([taskId, log]) => ({
-        taskId,
-        row: undefined,
-        snapshot: undefined,
-        commits: [...log]
-      }))
-    ]
-      .filter(({ taskId }) => isWithin(range, taskId) && taskId <= (last ?? taskId))
-      .sort((a, b) => (a.taskId < b.taskId ? -1 : 1))
+    return [...withRows.map(({ row }) => row.id), ...rowless.keys()]
+      .filter((taskId) => isWithin(range, taskId) && taskId <= (last ?? taskId))
+      .sort()
+      .map((taskId) => ({ taskId, ...projectionsOf(taskId), commits: [...logOf(taskId)] }))
   }
 
   return {
@@ -68,8 +60,7 @@ export const makeArchive = (tables: Tables): Archive["Service"] => {
     outline: (taskId) =>
       Effect.sync(() => {
         const last = logOf(taskId).at(-1)
-        const task = tables.tasks.get(taskId)
-        return last && { row: task?.row, snapshot: task?.snapshot, logEnd: last.version }
+        return last && { ...projectionsOf(taskId), logEnd: last.version }
       }),
     tips: (taskIds) =>
       Effect.sync(() => {
@@ -83,15 +74,10 @@ export const makeArchive = (tables: Tables): Archive["Service"] => {
       }),
     restore: (restorations) => Effect.sync(() => restorations.map(restore)),
     browse: (query) =>
-      Effect.sync(() =>
-        firstPage(
-          rows()
-            .filter((row) => isBrowsed(query, row))
-            .reverse(),
-          (a, b) => (a.id < b.id ? 1 : -1),
-          query.limit
-        )
-      ),
+      Effect.sync(() => {
+        const browsed = rows().filter((row) => isBrowsed(query, row))
+        return firstPage(browsed.reverse(), (a, b) => (a.id < b.id ? 1 : -1), query.limit)
+      }),
     countByState: (range) =>
       Effect.sync(() => {
         const counts: Record<string, number> = {}

@@ -1,14 +1,9 @@
 import type * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Order from "effect/Order"
-import { afterAppend, hostOf, type Webhook } from "../../../domain/push/webhook.ts"
-import {
-  hasComeDue,
-  makeDueHint,
-  type PushStore,
-  type WebhookChange
-} from "../../../ports/store/push-store.ts"
-import type { MemoryTask, Tables } from "../tables.ts"
+import { afterAppend, hostOf, type Webhook } from "../../domain/push/webhook.ts"
+import { hasComeDue, makeDueHint, type PushStore, type WebhookChange } from "../../ports/store/push-store.ts"
+import type { MemoryTask, Tables } from "./tables.ts"
 
 /** Kept by the task's own object, so that a task that is removed takes its webhooks along. */
 const stored = new WeakMap<MemoryTask, ReadonlyArray<Webhook>>()
