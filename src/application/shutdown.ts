@@ -10,8 +10,8 @@ import type { Worker } from "./worker/worker.ts"
 
 /** How long the last commits get when a node stops. Past it, its lease runs out as after a crash. */
 const handOverMillis = 3_000
-/** How long a request that was on its way when the port closed has to arrive. */
-const arrivalMillis = 250
+/** Open connections may bring sends after the port has closed. After this long without one, no more are expected. */
+const silenceMillis = 250
 /** How long the last sends get, even if the turns have used up the drain. */
 const lastSendsMillis = 3_000
 
@@ -51,10 +51,16 @@ export const makeShutdown = Effect.fnUntraced(function* (
     })
   )
 
+  const lastSends: Effect.Effect<void> = Effect.flatMap(sends.idle, () => {
+    const { entered } = sends
+    return Effect.flatMap(Effect.sleep(silenceMillis), () =>
+      sends.entered === entered ? Effect.void : lastSends
+    )
+  })
+
   const finish = yield* Effect.cached(
     Effect.gen(function* () {
       const left = (yield* drain) - (yield* Clock.currentTimeMillis)
-      const lastSends = Effect.andThen(Effect.sleep(withinDrain(arrivalMillis)), sends.idle)
       yield* waitAtMost(Math.max(left, withinDrain(lastSendsMillis)), ifRelieved(lastSends))
       ledger.close()
       const [, stopped] = yield* Effect.all(

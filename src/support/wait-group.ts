@@ -4,11 +4,14 @@ import * as Latch from "effect/Latch"
 /** Counts work in progress, so that a node can wait for all of it to end. */
 export class WaitGroup {
   count = 0
+  /** Also counts the work that has ended. */
+  entered = 0
   readonly #idle = Latch.makeUnsafe(true)
   readonly idle: Effect.Effect<void> = this.#idle.await
 
   readonly enter = () => {
     this.count++
+    this.entered++
     this.#idle.closeUnsafe()
   }
 

@@ -113,10 +113,10 @@ test.each([
 })
 
 test("tells of a blocked event loop, and of the timer that it made late", async () => {
-  const node = await watched(demo)
-  const id = await begin(node, "wait go 400")
-  await node.run(node.engine.send("hello"))
-  Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 2_500)
+  const block = Effect.sync(() => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 2_100))
+  const run = (turn) => Effect.all([turn.sleep("nap", 50), turn.step("block", block)], { concurrency: 2 })
+  const node = await watched(Agent.make({ ...demo, run }))
+  const id = await begin(node)
   await node.reads("event_loop_blocks_total", 1)
   await node.reads("late_timers_total", 1)
   expect(node.logged("The event loop was blocked")).toHaveLength(1)

@@ -1,9 +1,11 @@
 import { once } from "node:events"
-import { Agent as HttpAgent, get } from "node:http"
+import { Agent as HttpAgent, get, request } from "node:http"
+import { json, text } from "node:stream/consumers"
 import { Effect } from "effect"
 import { expect, test } from "vitest"
 import demo from "../../src/cli/serve/demo.ts"
-import { Agent } from "../../src/index.ts"
+import { connect } from "../../src/client.ts"
+import { Agent, textOf } from "../../src/index.ts"
 import { eventually, reaches, readiness, start } from "../cluster/support.ts"
 import { listen, startEngine } from "../support/engine.ts"
 import { answerOf, events, message, post, result, rpc } from "../support/rpc.ts"
@@ -14,9 +16,12 @@ const long = "10 minutes"
 
 const send = ({ url }, ...said) => rpc(url, "SendMessage", { message: message(...said) })
 
+const isClosed = ({ url }) =>
+  eventually(() => expect(fetch(url)).rejects.toMatchObject({ cause: { code: "ECONNREFUSED" } }))
+
 /** A node that has begun to stop, and goes on draining until `release` ends its one turn. */
-const draining = async (options) => {
-  const node = await listen(demo, { drain: long, linger: 0, ...options })
+const draining = async (options, serverOptions) => {
+  const node = await listen(demo, { drain: long, linger: 0, ...options }, serverOptions)
   const { id } = await start(node, "sleep 600000")
   await reaches(node, id, "WORKING")
   const stopped = node.runtime.dispose()
@@ -25,10 +30,10 @@ const draining = async (options) => {
   return { ...node, release, stopped }
 }
 
-const withPeer = async (options) => {
+const withPeer = async (serverOptions) => {
   const store = await sharedStore()
   const peer = await listen(demo, { store })
-  return { peer, leaving: await draining({ store, ...options }) }
+  return { peer, leaving: await draining({ store }, serverOptions) }
 }
 
 test("a node that drains takes sends, answers and signals, and closes each connection after its reply", async () => {
@@ -61,15 +66,48 @@ test("once its turns are over it closes its port, and stays for the sends that a
     eventually(async () => (await peer.run(peer.engine.list({ contextId }))).tasks[0].id)
   const ids = [await taskIn("blocking"), await taskIn("stream")]
   await leaving.release()
-  await eventually(() =>
-    expect(fetch(leaving.url)).rejects.toMatchObject({ cause: { code: "ECONNREFUSED" } })
-  )
+  await isClosed(leaving)
 
   await peer.run(peer.engine.signal(ids[0], "go", "went"))
   expect(answerOf((await blocking).result.task)).toBe("went")
   await peer.run(peer.engine.signal(ids[1], "go", "went"))
   expect((await streamed).at(-1).data.result.statusUpdate.status.state).toBe("TASK_STATE_COMPLETED")
   await leaving.stopped
+})
+
+test.each(["grpc", "websocket"])("a send over %s outlives the port too", async (binding) => {
+  const { peer, leaving } = await withPeer({ grpcPort: 0 })
+  const client = await connect(leaving.url, { binding, retry: { times: 0 } })
+  const sent = client.send("wait go")
+  const [{ id }] = await eventually(async () => {
+    const { tasks } = await peer.run(peer.engine.list())
+    expect(tasks).toHaveLength(2)
+    return tasks.filter(({ history }) => textOf(history[0]) === "wait go")
+  })
+  await leaving.release()
+  await isClosed(leaving)
+  await peer.run(peer.engine.signal(id, "go", "went"))
+  expect(answerOf((await sent).task)).toBe("went")
+  await leaving.stopped
+})
+
+test("a connection that was idle when the port closed can still bring a send", async () => {
+  const store = await sharedStore()
+  const peer = await listen(demo, { store })
+  const leaving = await listen(demo, { store, drain: long, linger: 0 })
+  const agent = new HttpAgent({ keepAlive: true })
+  await text((await once(get(`${leaving.url}healthz`, { agent }), "response"))[0])
+  const held = await post(leaving.url, "SendStreamingMessage", { message: message("wait go") })
+  const stopped = leaving.runtime.dispose()
+  await isClosed(leaving)
+
+  const headers = { "content-type": "application/json", "a2a-version": "1.0" }
+  const late = request(`${leaving.url}message:send`, { method: "POST", headers, agent })
+  const [response] = await once(late.end(JSON.stringify({ message: message("late") })), "response")
+  expect([late.reusedSocket, answerOf((await json(response)).task)]).toEqual([true, "late"])
+  const { value } = await events(held).next()
+  await peer.run(peer.engine.cancel({ id: value.data.result.task.id }))
+  await stopped
 })
 
 test("a send that outlasts the drain is answered with its task as it stands", async () => {

@@ -1,6 +1,6 @@
 /** Taking a port, for each server that the engine runs itself. */
 import type { Server as HttpServer } from "node:http"
-import type { Server, Socket } from "node:net"
+import { Server, type Socket } from "node:net"
 import * as Data from "effect/Data"
 import * as Effect from "effect/Effect"
 import { isLoopback } from "../../application/address.ts"
@@ -45,10 +45,10 @@ export const listenOn = (server: Server, host: string, port: number) =>
 
 /** A turn of the event loop that is over this soon leaves a connection next to no time to arrive in. */
 const briefMillis = 0.25
-const lullMillis = 500
+const lullMillis = 2_000
 
 /**
- * Closes the port, and leaves busy connections open. The kernel resets those that it has queued and Node has yet to
+ * Closes the port, and leaves every connection open. The kernel resets those that it has queued and Node has yet to
  * accept, which a proxy cannot tell from a crash, so this waits a moment for a turn of the event loop that finds none.
  */
 export const stopListening = (server: Server) =>
@@ -62,7 +62,9 @@ export const stopListening = (server: Server) =>
         quietSince = now
         return void setImmediate(look)
       }
-      server.close().off("connection", onConnection)
+      // An HTTP server's own `close` also cuts idle connections, on which a request may be on its way.
+      Server.prototype.close.call(server)
+      server.off("connection", onConnection)
       resume(Effect.void)
     }
     server.on("connection", onConnection)
