@@ -55,6 +55,7 @@ export {
   VersionNotSupported
 } from "./domain/protocol/errors.ts"
 export { FailureClass, failureClassOf } from "./domain/protocol/extensions.ts"
+export { Frame } from "./domain/task/frames.ts"
 export type { Limits } from "./domain/limits.ts"
 export type { TaskRow } from "./domain/task/row.ts"
 export * from "./domain/protocol/index.ts"
