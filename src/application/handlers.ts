@@ -1,23 +1,37 @@
 /** The eleven operations, each with all that runs around its use case. */
 import * as Effect from "effect/Effect"
+import {
+  ExtendedAgentCardNotConfigured,
+  Unauthenticated,
+  UnsupportedOperation
+} from "../domain/protocol/errors.ts"
 import { Telemetry } from "../ports/telemetry.ts"
-import { authorizing, strangersMayNotList } from "./security/authorize.ts"
-import { extendedCard } from "./card/extended-card.ts"
-import { intercept, type Interceptor, type Invocation } from "./operations/interceptors.ts"
-import { joiningChunks } from "./operations/join-chunks.ts"
-import type { Node } from "./node.ts"
-import { makeStreamCount, quotaKey, type StreamCount } from "./security/quotas.ts"
-import type { Security } from "./security/security.ts"
+import { cardOf } from "./card/card.ts"
 import type { CardSigner } from "./card/signing/sign.ts"
+import type { Node } from "./node.ts"
+import { type Handler, intercept, type Interceptor } from "./operations/interceptors.ts"
+import { joiningChunks } from "./operations/join-chunks.ts"
+import { authorizing, strangersMayNotList } from "./security/authorize.ts"
+import { limitingStreams } from "./security/quotas.ts"
+import type { Security } from "./security/security.ts"
 
-const countingIn = (streams: StreamCount): Interceptor => {
-  const hold = ({ binding, caller, peer }: Invocation) =>
-    streams.hold(binding === "in-process" ? undefined : quotaKey(caller.subject, peer))
-  return {
-    SendStreamingMessage: (request, call, next) => Effect.flatMap(hold(call), () => next(request, call)),
-    SubscribeToTask: (request, call, next) => Effect.flatMap(hold(call), () => next(request, call))
-  }
-}
+/** Only ever for a caller who has signed in (A2A 1.0 §13.3). */
+const extendedCard = ({ signIn }: Security): Handler<"GetExtendedAgentCard"> =>
+  Effect.fnUntraced(function* (_, { agent, caller, scope, interfaces }) {
+    if (agent.extendedCard === undefined) {
+      return yield* new UnsupportedOperation({ message: "This agent has no extended card" })
+    }
+    if (caller.subject === "") {
+      const message = "The extended card is for callers who have signed in"
+      return yield* signIn.required
+        ? new Unauthenticated({ message })
+        : new ExtendedAgentCardNotConfigured({ message: `${message}, and this server has no way to sign in` })
+    }
+    return (
+      agent.extendedCard(cardOf(agent, interfaces?.(scope.tenant) ?? [], signIn.schemes), caller) ??
+      (yield* new ExtendedAgentCardNotConfigured({ message: "There is no extended card for this caller" }))
+    )
+  })
 
 const namingTheTask: Interceptor = {
   every: (request, call, next) =>
@@ -38,12 +52,12 @@ const signingWith = ({ sign }: CardSigner): Interceptor => ({
 export const makeHandlers = Effect.fnUntraced(function* (node: Node, security: Security) {
   const { signer, authorize, interceptors } = security
   const { limits, joinChunks } = node.settings
-  const streams = makeStreamCount(limits)
+  const streams = limitingStreams(limits)
   const { gauge } = yield* Telemetry
   if (gauge) yield* gauge("subscribers", Effect.sync(streams.total))
   return intercept({ ...node.unary, ...node.streaming, GetExtendedAgentCard: extendedCard(security) }, [
     gauge ? namingTheTask : {},
-    countingIn(streams),
+    streams.interceptor,
     joinChunks ? joiningChunks[joinChunks] : {},
     signer ? signingWith(signer) : {},
     // Outside the app's interceptors, so that an early answer is never an unauthorised one.

@@ -1,6 +1,7 @@
 /** The `a2a-ledger` command. */
 import * as NodeRuntime from "@effect/platform-node/NodeRuntime"
 import * as NodeServices from "@effect/platform-node/NodeServices"
+import manifest from "a2a-ledger/package.json" with { type: "json" }
 import * as Cause from "effect/Cause"
 import * as CliError from "effect/cli/CliError"
 import * as CliOutput from "effect/cli/CliOutput"
@@ -9,10 +10,11 @@ import * as Console from "effect/Console"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as References from "effect/References"
-import manifest from "a2a-ledger/package.json" with { type: "json" }
-import * as audit from "./audit/commands.ts"
+import { checkCommands } from "./audit/check.ts"
+import { historyCommands } from "./audit/history.ts"
+import { receiptCommands } from "./audit/receipts.ts"
+import { transferCommands } from "./audit/transfer.ts"
 import * as client from "./client/commands.ts"
-import { CommandFailure } from "./shared/output.ts"
 import { inspectCommand } from "./inspect/command.ts"
 import { mcpCommand } from "./mcp/command.ts"
 import { consumersCommand } from "./operator/consumers.ts"
@@ -24,6 +26,7 @@ import { signalCommand } from "./operator/signal.ts"
 import { stopCommands } from "./operator/stop.ts"
 import { tasksCommand } from "./operator/tasks.ts"
 import { serveCommand } from "./serve/command.ts"
+import { CommandFailure } from "./shared/output.ts"
 
 const root = Command.make("a2a-ledger").pipe(
   Command.withDescription("Serve, call and audit durable A2A agents"),
@@ -32,7 +35,10 @@ const root = Command.make("a2a-ledger").pipe(
     ...client.commands,
     mcpCommand,
     tasksCommand,
-    ...audit.commands,
+    ...historyCommands,
+    ...checkCommands,
+    ...transferCommands,
+    ...receiptCommands,
     consumersCommand,
     inspectCommand,
     signalCommand,

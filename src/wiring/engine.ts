@@ -2,7 +2,7 @@
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
-import { invalidAgents } from "../application/card/description.ts"
+import { invalidAgents } from "../application/card/checks.ts"
 import { makeNode } from "../application/node.ts"
 import type { SendSignalOptions } from "../application/operations/signal.ts"
 import { makeSecurity, type SecurityOptions } from "../application/security/security.ts"

@@ -1,6 +1,6 @@
 /** Push notifications' parts, brought together. */
 import { webhookSender, type WebhookSenderOptions } from "../adapters/webhook/sender.ts"
-import type { DeliveryOptions, PushSetup } from "../application/push/settings.ts"
+import type { DeliveryOptions, PushSetup } from "../application/push/delivery.ts"
 import type { PushSender } from "../ports/push-sender.ts"
 import { jsonRpc } from "../transports/v03/index.ts"
 

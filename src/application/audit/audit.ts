@@ -4,7 +4,7 @@ import * as Stream from "effect/Stream"
 import type { Archive, ScannedTask } from "../../ports/store/archive.ts"
 import type { StoreError, TaskStore } from "../../ports/store/task-store.ts"
 import type { TaskAudit } from "./finding.ts"
-import { batches, examine, isPlainlySound, type WalkOptions } from "./walk.ts"
+import { batches, examine, looksSound, type WalkOptions } from "./walk.ts"
 
 /** `undefined` if there is no such task. */
 export const auditTask = (
@@ -15,9 +15,8 @@ export const auditTask = (
 const auditBatch = Effect.fnUntraced(function* (tasks: ReadonlyArray<ScannedTask>) {
   const results: Array<TaskAudit> = []
   for (const task of tasks) {
-    const result = isPlainlySound(task)
-      ? { taskId: task.taskId, findings: [] }
-      : yield* auditTask(task.taskId)
+    const { taskId } = task
+    const result = looksSound(task) ? { taskId, findings: [] } : yield* auditTask(taskId)
     if (result) results.push(result)
   }
   return results

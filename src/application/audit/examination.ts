@@ -1,6 +1,7 @@
 /** Compares one task's row and snapshot with its log. */
 import * as Iterable from "effect/Iterable"
 import * as Result from "effect/Result"
+import * as Struct from "effect/Struct"
 import { sameScope } from "../../domain/caller.ts"
 import { rowOf, type TaskRow } from "../../domain/task/row.ts"
 import type { Projections, StoredRow } from "../../ports/store/archive.ts"
@@ -14,33 +15,17 @@ import { Replay } from "./replay.ts"
 /** The most differences reported for a projection, since one insertion into a list makes all later items differ. */
 const mostDifferences = 20
 
-const compare = (kind: "row" | "snapshot", stored: unknown, expected: unknown): Array<Finding> =>
-  Array.from(
-    Iterable.take(differences(stored, expected, kind), mostDifferences),
-    ({ path, before, after }) => ({
-      kind,
-      path,
-      stored: before,
-      expected: after
-    })
-  )
+const compare = (kind: "row" | "snapshot", stored: unknown, expected: unknown): Array<Finding> => {
+  const first = Iterable.take(differences(stored, expected, kind), mostDifferences)
+  return Array.from(first, ({ path, before, after }) => ({ kind, path, stored: before, expected: after }))
+}
 
-// Spelled out because it runs for every task; `compare` is many times slower.
-const isSameRow = (a: StoredRow, b: TaskRow) =>
-  a.hash === b.hash &&
-  a.version === b.version &&
-  a.generation === b.generation &&
-  a.state === b.state &&
-  a.statusAt === b.statusAt &&
-  a.createdAt === b.createdAt &&
-  a.contextId === b.contextId &&
-  a.listed === b.listed &&
-  a.worker === b.worker &&
-  a.waitingSince === b.waitingSince &&
-  a.resumeVersion === b.resumeVersion &&
-  a.crashes === b.crashes &&
-  a.strays === undefined &&
-  sameScope(a.scope, b.scope)
+// It runs for every task, and `compare` is many times slower.
+const isSameRow = (stored: StoredRow, expected: TaskRow) =>
+  stored.strays === undefined &&
+  Struct.keys(expected).every((key) =>
+    key === "scope" ? sameScope(stored.scope, expected.scope) : stored[key] === expected[key]
+  )
 
 // If the row itself is wrong, the columns derived from it would only repeat that finding.
 const compareRows = ({ strays = [], ...stored }: StoredRow, expected: TaskRow): Array<Finding> => {

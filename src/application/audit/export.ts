@@ -8,7 +8,7 @@ import { currentHalts } from "../operator/overview.ts"
 import { AuditError, breaksChain, isDamage, showsLoss, type TaskAudit } from "./finding.ts"
 import { Examination } from "./examination.ts"
 import { exportFormat, type ExportRecord } from "./export-format.ts"
-import { batches, isPlainlySound, logOf, rangeOf, type WalkOptions, wasPurged } from "./walk.ts"
+import { batches, looksSound, logOf, rangeOf, type WalkOptions, wasPurged } from "./walk.ts"
 import { exportWebhooks } from "./webhooks.ts"
 
 /** Which tasks `exportStore` writes, and what goes with them. */
@@ -74,7 +74,7 @@ const exportBatch = (tasks: ReadonlyArray<ScannedTask>, options: ExportOptions):
   let run: Array<ExportRecord> = []
   for (const task of tasks) {
     const { taskId, commits } = task
-    if (commits && isPlainlySound(task)) {
+    if (commits && looksSound(task)) {
       for (const commit of commits) run.push(commitRecord(taskId, commit))
       run.push(headRecord(taskId, commits.at(-1)))
     } else {

@@ -13,8 +13,8 @@ import type { Head } from "../../domain/task/row.ts"
 import { webCrypto } from "../../support/web-crypto.ts"
 import { importKey, type SigningKey } from "../card/signing/keys.ts"
 import { differences } from "./differences.ts"
-import { AuditError, brief, describeFinding, noSuchTask } from "./finding.ts"
 import { checkLine, readExport } from "./export-format.ts"
+import { AuditError, brief, describeFinding, noSuchTask } from "./finding.ts"
 import { Replay } from "./replay.ts"
 import { examine } from "./walk.ts"
 
@@ -60,37 +60,29 @@ export const issueReceipt = Effect.fnUntraced(function* (taskId: string, key: Si
   return Redacted.value(token)
 }, Effect.provide(webCrypto))
 
-const decodeHeader = Schema.decodeUnknownEffect(
-  Schema.fromJsonString(Schema.Struct({ alg: Jwk.AsymmetricAlgorithm, typ: Schema.Literal(receiptType) }))
-)
-const decodeReceipt = Schema.decodeUnknownEffect(Schema.fromJsonString(Receipt))
+const Header = Schema.Struct({ alg: Jwk.AsymmetricAlgorithm, typ: Schema.Literal(receiptType) })
+
+const decodePart = <A>(schema: Schema.Codec<A>, bytes: Uint8Array) =>
+  Schema.decodeEffect(Schema.fromJsonString(schema))(Buffer.from(bytes).toString()).pipe(
+    Effect.mapError(() => refuse("That is not a receipt"))
+  )
+
+const asPem = { format: "pem", type: "spki" } as const
 
 const toPem = (key: PublicKey) =>
   Effect.try({
-    try: () =>
-      createPublicKey(typeof key === "string" ? key : { key, format: "jwk" }).export({
-        format: "pem",
-        type: "spki"
-      }),
+    try: () => createPublicKey(typeof key === "string" ? key : { key, format: "jwk" }).export(asPem),
     catch: () => refuse("The key is not a public key in PEM or as a JWK")
   })
 
 const openReceipt = Effect.fnUntraced(function* (token: string, keys: ReadonlyArray<PublicKey>) {
-  const notAReceipt = () => refuse("That is not a receipt")
   const [header = ""] = token.split(".")
-  const { alg } = yield* Effect.mapError(
-    decodeHeader(Buffer.from(header, "base64url").toString()),
-    notAReceipt
-  )
+  const { alg } = yield* decodePart(Header, Buffer.from(header, "base64url"))
   for (const pem of yield* Effect.forEach(keys, toPem)) {
     const verified = yield* Effect.option(
       Effect.flatMap(Jwk.importSpki(pem, alg), (key) => Jws.verify(token, key))
     )
-    if (Option.isSome(verified))
-      return yield* Effect.mapError(
-        decodeReceipt(Buffer.from(verified.value.payload).toString()),
-        notAReceipt
-      )
+    if (Option.isSome(verified)) return yield* decodePart(Receipt, verified.value.payload)
   }
   return yield* refuse("The receipt was not signed by this key, or was changed after it was signed")
 }, Effect.provide(webCrypto))

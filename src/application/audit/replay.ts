@@ -17,34 +17,17 @@ import {
 } from "../ledger/snapshot-policy.ts"
 import type { Finding, FindingKind } from "./finding.ts"
 
-const faultOf = (
-  kind: FindingKind,
-  commit: Commit,
-  field: string,
-  stored: unknown,
-  expected: unknown
-): Finding => ({
-  kind,
-  path: `commit[${commit.version}].${field}`,
-  stored,
-  expected
-})
+const faultOf = (kind: FindingKind, { version }: Commit, field: string, stored: unknown, expected: unknown) =>
+  ({ kind, path: `commit[${version}].${field}`, stored, expected }) satisfies Finding
 
 /** The task that a log says it is of. */
 const ownerOf = ([first]: ReadonlyArray<LogEvent>) => openingIn(first)?.message.taskId
 
 /** Keeps only what an outline is made from. */
-const withoutContent = ({ fold, ...head }: Head): Head => ({
-  ...head,
-  fold: {
-    ...fold,
-    view: {
-      ...fold.view,
-      history: extend(undefined, toArray(fold.view.history, outlinedMessages + 1)),
-      artifacts: HashMap.empty()
-    }
-  }
-})
+const withoutContent = ({ fold, ...head }: Head): Head => {
+  const history = extend(undefined, toArray(fold.view.history, outlinedMessages + 1))
+  return { ...head, fold: { ...fold, view: { ...fold.view, history, artifacts: HashMap.empty() } } }
+}
 
 /** A commit whose hash does not follow from the head before it. */
 interface Break {

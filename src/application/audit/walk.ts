@@ -112,7 +112,7 @@ export const examineScanned = (task: ScannedTask): Examination | undefined => {
 }
 
 /** False does not mean damage, only that `examine` has to look. */
-export const isPlainlySound = (task: ScannedTask) => examineScanned(task)?.findings().length === 0
+export const looksSound = (task: ScannedTask) => examineScanned(task)?.findings().length === 0
 
 /** The log as it was at the outline's instant. Commits never change, so only a purge can get in the way. */
 export const logOf = (store: TaskStore["Service"], taskId: string, { logEnd }: TaskOutline) =>

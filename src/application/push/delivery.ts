@@ -5,14 +5,30 @@ import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Random from "effect/Random"
 import * as Stream from "effect/Stream"
+import type { StreamResponse } from "../../domain/protocol/index.ts"
 import { generationHeader, taskIdHeader, tokenHeaders } from "../../domain/push/config.ts"
 import { hostOf, type LockedTask, type Progress, type Webhook } from "../../domain/push/webhook.ts"
-import { PushError } from "../../ports/push-sender.ts"
+import { PushError, type PushSender } from "../../ports/push-sender.ts"
 import type { PushStore } from "../../ports/store/push-store.ts"
 import type { TaskStore } from "../../ports/store/task-store.ts"
 import { type Notification, notificationsOf } from "./notifications.ts"
-import type { PushSetup } from "./settings.ts"
 import type { Credentials, Vault } from "./vault.ts"
+
+export interface DeliveryOptions {
+  /** Secrets of 32 characters or more. The first encrypts webhooks' credentials at rest; all of them decrypt. */
+  readonly keys?: ReadonlyArray<string> | undefined
+  /** How long a notification is retried before its webhook gives up. A day unless given. */
+  readonly retryFor?: Duration.Input | undefined
+  /** How long one attempt may take. 15 seconds unless given. */
+  readonly timeout?: Duration.Input | undefined
+}
+
+/** What the entry point brings together for push. */
+export interface PushSetup extends DeliveryOptions {
+  readonly sender: PushSender
+  /** A task or a bare message as protocol 0.3 posts it. */
+  readonly toV03: (response: StreamResponse) => unknown
+}
 
 export interface Delivery {
   /** As it was claimed. */
@@ -37,7 +53,7 @@ export const isHeldBy = ({ id, holder }: Webhook, { webhook }: Delivery) =>
   id === webhook.id && holder === webhook.holder
 
 /** After this long a delivery goes to the back of the queue, so that long streams cannot keep every slot. */
-const spellMillis = 10_000
+const longestRunMillis = 10_000
 
 // It may quote a peer, and text that a database refuses would fail every other delivery's report with it.
 const describe = (cause: Cause.Cause<unknown>) =>
@@ -84,7 +100,7 @@ export const makeDeliver = (
 
   const postAll = Effect.fnUntraced(function* (delivery: Delivery) {
     const { webhook, task } = delivery
-    const until = (yield* Clock.currentTimeMillis) + spellMillis
+    const until = (yield* Clock.currentTimeMillis) + longestRunMillis
     yield* Stream.runForEachWhile(
       notificationsOf(tasks, webhook, task),
       Effect.fnUntraced(function* (notification) {

@@ -99,7 +99,7 @@ export const dispatch = Effect.fnUntraced(function* (
 
   const claimDue = Effect.gen(function* () {
     const slots = new DeliverySlots([...deliveries].filter(({ outcome }) => outcome === "running"))
-    const query = { agents: settings.agents, ...slots.served, limit: claimsPerRound }
+    const query = { agents: settings.agents, ...slots.exhausted, limit: claimsPerRound }
     const due = slots.free > 0 ? yield* store.due(query) : []
     yield* exchange(due.filter((webhook) => slots.take(webhook)))
     if (due.length === claimsPerRound) wake.openUnsafe()

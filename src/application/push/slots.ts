@@ -24,7 +24,7 @@ export class DeliverySlots {
   }
 
   /** The hosts and owners that may have no more slots. */
-  get served(): Pick<DueQuery, "exceptHosts" | "exceptOwners"> {
+  get exhausted(): Pick<DueQuery, "exceptHosts" | "exceptOwners"> {
     return {
       exceptHosts: [...this.#hosts.keys()].filter((host) => !this.#hasRoomForHost(host)),
       exceptOwners: [...this.#owners.keys()].filter((owner) => !this.#hasRoomForOwner(owner))

@@ -9,11 +9,10 @@ import { Telemetry } from "../../ports/telemetry.ts"
 import type { Ledger } from "../ledger/ledger.ts"
 import type { Settings } from "../settings.ts"
 import { makeConfigs } from "./configs.ts"
-import { makeDeliver } from "./delivery.ts"
+import { makeDeliver, type PushSetup } from "./delivery.ts"
 import { dispatch } from "./dispatcher.ts"
 import { withoutPush } from "./push.ts"
-import { type PushSetup, shortestKey } from "./settings.ts"
-import { makeVault } from "./vault.ts"
+import { makeVault, shortestKey } from "./vault.ts"
 
 const longestGraceMillis = 2_000
 
@@ -44,10 +43,7 @@ export const startPush = Effect.fnUntraced(function* (
     graceMillis: Math.min(settings.drainMillis, longestGraceMillis)
   })
   const { gauge } = yield* Telemetry
-  if (gauge)
-    yield* gauge(
-      "push_backlog",
-      Effect.orElseSucceed(store.backlog, () => Number.NaN)
-    )
+  const backlog = Effect.orElseSucceed(store.backlog, () => Number.NaN)
+  if (gauge) yield* gauge("push_backlog", backlog)
   return makeConfigs(ledger, store, setup.sender, vault, settings.limits.pushConfigsPerTask)
 })

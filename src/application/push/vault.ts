@@ -17,6 +17,8 @@ const parse = Schema.decodeUnknownOption(Schema.fromJsonString(Credentials))
 
 type Target = Pick<PushRegistration, "taskId" | "id" | "url">
 
+export const shortestKey = 32
+
 const algorithm = "aes-256-gcm"
 const marker = `${algorithm}:`
 const nonceBytes = 12

@@ -1,8 +1,8 @@
 /** What one caller may take of a node. Anonymous callers are told apart by their address. */
 import * as Effect from "effect/Effect"
-import type * as Scope from "effect/Scope"
-import { RateLimited } from "../../domain/protocol/errors.ts"
 import type { Limits } from "../../domain/limits.ts"
+import { RateLimited } from "../../domain/protocol/errors.ts"
+import type { Interceptor, Invocation } from "../operations/interceptors.ts"
 
 /** An address cannot be taken for a subject, since no subject holds a NUL. */
 export const quotaKey = (subject: string, peer = "") => subject || `\0${peer}`
@@ -58,14 +58,10 @@ export class RateLimit {
   }
 }
 
-/** The open streams of each caller that has any. */
-export interface StreamCount {
-  readonly total: () => number
-  /** Counts a stream for as long as the scope lasts. One without a key is the app's own, and never refused. */
-  readonly hold: (key: string | undefined) => Effect.Effect<void, RateLimited, Scope.Scope>
-}
-
-export const makeStreamCount = ({ streamsPerCaller }: Limits): StreamCount => {
+/** Limits the open streams of each caller. The app's own count towards `total`, and are never refused. */
+export const limitingStreams = ({
+  streamsPerCaller
+}: Limits): { readonly interceptor: Interceptor; readonly total: () => number } => {
   const open = new Map<string | undefined, number>()
   let total = 0
 
@@ -76,18 +72,19 @@ export const makeStreamCount = ({ streamsPerCaller }: Limits): StreamCount => {
     else open.set(key, count)
   }
 
-  return {
-    total: () => total,
-    hold: (key) =>
-      Effect.acquireRelease(
-        Effect.suspend(() =>
-          key !== undefined && (open.get(key) ?? 0) >= streamsPerCaller
-            ? Effect.fail(
-                new RateLimited({ message: `Too many open streams: the limit is ${streamsPerCaller}` })
-              )
-            : Effect.succeed(add(key, 1))
-        ),
-        () => Effect.sync(() => add(key, -1))
-      )
+  const hold = ({ binding, caller, peer }: Invocation) => {
+    const key = binding === "in-process" ? undefined : quotaKey(caller.subject, peer)
+    const take = Effect.suspend(() =>
+      key !== undefined && (open.get(key) ?? 0) >= streamsPerCaller
+        ? new RateLimited({ message: `Too many open streams: the limit is ${streamsPerCaller}` })
+        : Effect.succeed(add(key, 1))
+    )
+    return Effect.acquireRelease(take, () => Effect.sync(() => add(key, -1)))
   }
+
+  const interceptor: Interceptor = {
+    SendStreamingMessage: (request, call, next) => Effect.flatMap(hold(call), () => next(request, call)),
+    SubscribeToTask: (request, call, next) => Effect.flatMap(hold(call), () => next(request, call))
+  }
+  return { interceptor, total: () => total }
 }

@@ -5,12 +5,12 @@ import type * as Scope from "effect/Scope"
 import type { AgentDescription } from "../../ports/agent/agent.ts"
 import type { MakeAuthenticator } from "../../ports/authenticator.ts"
 import { InvalidSettings } from "../../ports/invalid-settings.ts"
-import type { Authorize } from "./authorize.ts"
+import { unservableSignedCard } from "../card/checks.ts"
+import { type CardSigner, type CardSigning, makeCardSigner } from "../card/signing/sign.ts"
 import type { Interceptor } from "../operations/interceptors.ts"
 import type { NodeOptions } from "../settings.ts"
+import type { Authorize } from "./authorize.ts"
 import { credentialParameters, makeSignIn, type SignIn } from "./sign-in.ts"
-import { type CardSigner, type CardSigning, makeCardSigner } from "../card/signing/sign.ts"
-import { unservableSignedCard } from "../card/signing/signed-elsewhere.ts"
 
 /** The engine's options for who may call, and what they may do. */
 export interface SecurityOptions {
@@ -45,22 +45,17 @@ export const makeSecurity = Effect.fnUntraced(function* (
   const authenticators = yield* Effect.all([auth].flat())
   const signIn = makeSignIn(authenticators)
 
-  const [ambiguous] =
-    authenticators
-      .flatMap(({ schemes }) => Object.entries(schemes))
-      .find(([name, scheme]) => !Equal.equals(scheme, signIn.schemes[name])) ?? []
-  if (ambiguous !== undefined) {
-    return yield* new InvalidSettings({
-      message: `Two different security schemes are both named ${ambiguous}`
-    })
+  const refuse = (message: string) => new InvalidSettings({ message })
+  for (const [name, scheme] of authenticators.flatMap(({ schemes }) => Object.entries(schemes))) {
+    if (!Equal.equals(scheme, signIn.schemes[name]))
+      return yield* refuse(`Two different security schemes are both named ${name}`)
   }
-
   const credentials = credentialParameters(signIn.schemes)
-  const kept = keepServiceParameters.find((name) => credentials.has(name.toLowerCase()))
-  if (kept !== undefined) {
-    return yield* new InvalidSettings({
-      message: `keepServiceParameters names ${kept}, which holds a credential and must stay out of the log`
-    })
+  for (const name of keepServiceParameters) {
+    if (credentials.has(name.toLowerCase()))
+      return yield* refuse(
+        `keepServiceParameters names ${name}, which holds a credential and must stay out of the log`
+      )
   }
   for (const agent of agents) {
     const unservable = unservableSignedCard(agent, signIn.schemes)
@@ -68,11 +63,6 @@ export const makeSecurity = Effect.fnUntraced(function* (
   }
   const signer = cardSigning && (yield* makeCardSigner(cardSigning))
 
-  return {
-    signIn,
-    authorize,
-    interceptors,
-    signer,
-    shareAnonymousTasks: options.shareAnonymousTasks ?? false
-  }
+  const { shareAnonymousTasks = false } = options
+  return { signIn, authorize, interceptors, signer, shareAnonymousTasks }
 })

@@ -16,6 +16,12 @@ const holdMillis = 1000
 /** How many wrong credentials are remembered, to tell a repeat from a new guess. */
 const remembered = 10_000
 
+const tooManyFailures = () =>
+  new RateLimited({
+    message: "The credential is not valid, and too many sign-ins from this address have failed",
+    retryAfterSeconds: 1
+  })
+
 export const throttleFailures = (signIn: SignIn, perSecond: number, clock: Clock.Clock) => {
   const names = [...credentialParameters(signIn.schemes)]
   const guesses = new RateLimit(perSecond)
@@ -33,17 +39,6 @@ export const throttleFailures = (signIn: SignIn, perSecond: number, clock: Clock
     return guesses.take(peer, now) !== undefined
   }
 
-  const tooMany = Effect.delay(
-    Effect.failSync(
-      () =>
-        new RateLimited({
-          message: "The credential is not valid, and too many sign-ins from this address have failed",
-          retryAfterSeconds: 1
-        })
-    ),
-    holdMillis
-  )
-
   return (parameters: ServiceParameters, peer = ""): Effect.Effect<Caller, A2AError> =>
     Effect.catchIf(
       signIn.authenticate(parameters),
@@ -51,6 +46,6 @@ export const throttleFailures = (signIn: SignIn, perSecond: number, clock: Clock
         error._tag === "Unauthenticated" &&
         !(error instanceof CredentialExpired) &&
         isThrottled(parameters, peer),
-      () => tooMany
+      () => Effect.delay(tooManyFailures(), holdMillis)
     )
 }

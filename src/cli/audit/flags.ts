@@ -37,3 +37,6 @@ export const filterFlags = {
 }
 
 export const reportFlags = { ...storeFlags, json }
+
+export const fileArgument = (description: string) =>
+  Argument.String("file").pipe(Argument.withDescription(description))

@@ -1,7 +1,7 @@
 /** A walk as one small summary for each batch, which is all that has to pass between threads. */
 import * as Schema from "effect/Schema"
 import * as Stream from "effect/Stream"
-import { isDamage, type TaskAudit } from "../../application/audit/finding.ts"
+import { describeFinding, isDamage, type TaskAudit } from "../../application/audit/finding.ts"
 import type { TaskFilter, WalkOptions } from "../../application/audit/walk.ts"
 
 export const BatchSummary = Schema.Struct({
@@ -28,3 +28,6 @@ export const summariesOf = <A extends TaskAudit, E, R>(
     return { passed, tasks: results.length, damaged, newer: found.length - damaged, lines }
   })
 }
+
+export const findingLines = ({ taskId, findings }: TaskAudit) =>
+  findings.map((finding) => `${taskId}  ${finding.kind}  ${describeFinding(finding)}`)

@@ -2,7 +2,7 @@
 import type * as Command from "effect/cli/Command"
 import * as Flag from "effect/cli/Flag"
 import * as Effect from "effect/Effect"
-import { shortestKey } from "../../application/push/settings.ts"
+import { shortestKey } from "../../application/push/vault.ts"
 import type { PushOptions } from "../../wiring/push.ts"
 import { CommandFailure } from "../shared/output.ts"
 import { duration, maybe, text, toggle } from "../shared/flags.ts"

@@ -9,7 +9,7 @@ const stall = (slots, owner, hosts) => {
 test("thirty stalled hosts leave slots for their owner's other hosts", () => {
   const slots = new DeliverySlots([])
   stall(slots, "ann", 30)
-  expect(slots.served).toMatchObject({ exceptHosts: { length: 30 }, exceptOwners: [] })
+  expect(slots.exhausted).toMatchObject({ exceptHosts: { length: 30 }, exceptOwners: [] })
   expect(slots.take({ owner: "ann", host: "quick" })).toBe(true)
 })
 
@@ -17,7 +17,7 @@ test("a caller with any number of stalled hosts leaves slots for others", () => 
   const slots = new DeliverySlots([])
   stall(slots, "ann", 5_000)
   expect(slots.free).toBe(256)
-  expect(slots.served.exceptOwners).toEqual(["ann"])
+  expect(slots.exhausted.exceptOwners).toEqual(["ann"])
   expect(slots.take({ owner: "bob", host: "quick" })).toBe(true)
 })
 

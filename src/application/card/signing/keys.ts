@@ -1,3 +1,4 @@
+/** Importing a private key, in PEM or as a JWK, for JWS. */
 import { createPrivateKey, createPublicKey, hash, type JsonWebKey } from "node:crypto"
 import * as Effect from "effect/Effect"
 import * as Jwk from "effect/jose/Jwk"
@@ -5,8 +6,6 @@ import * as Redacted from "effect/Redacted"
 import * as Schema from "effect/Schema"
 import { InvalidSettings } from "../../../ports/invalid-settings.ts"
 import { canonicalJson } from "../../../support/json.ts"
-
-/** A private key as people have it, made ready for JWS. */
 
 /** A private key in PEM, or as a JWK. Without a `kid` it goes by its thumbprint. */
 export type SigningKey = string | (JsonWebKey & { readonly kid?: string; readonly alg?: string })

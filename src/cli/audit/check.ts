@@ -1,18 +1,55 @@
-/** What `audit` and `rebuild` do. */
+/** `audit` and `rebuild`: the commands that check a store against its logs, and mend it. */
+import { once } from "node:events"
+import { availableParallelism } from "node:os"
+import { extname } from "node:path"
+import { Worker } from "node:worker_threads"
+import * as Command from "effect/cli/Command"
+import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
+import * as Schema from "effect/Schema"
 import * as Stream from "effect/Stream"
 import { auditBatches } from "../../application/audit/audit.ts"
 import { breaksChain, isDamage, noSuchTask } from "../../application/audit/finding.ts"
-import { rebuildBatches, type RebuildOptions, type Rebuilt } from "../../application/audit/rebuild.ts"
+import { rebuildBatches, type Rebuilt } from "../../application/audit/rebuild.ts"
 import { countTasks, splitFilter, type TaskFilter, type WalkOptions } from "../../application/audit/walk.ts"
 import type { Archive } from "../../ports/store/archive.ts"
 import type { TaskStore } from "../../ports/store/task-store.ts"
-import { counted, failIf, print } from "../shared/output.ts"
+import { integer, maybe, toggle } from "../shared/flags.ts"
+import { CommandFailure, counted, failIf, print } from "../shared/output.ts"
 import { showProgress } from "../shared/progress.ts"
-import { findingLines } from "./render.ts"
-import { type BatchSummary, summariesOf } from "./summaries.ts"
 import { type ReportInput, withStore } from "../shared/store.ts"
-import { auditInThread, usualThreads } from "./threads.ts"
+import { linesOf } from "./files.ts"
+import { filterFlags, reportFlags } from "./flags.ts"
+import { BatchSummary, findingLines, summariesOf } from "./summaries.ts"
+
+/** An audit is all parsing and hashing, so threads share a large one. With fewer tasks, one thread has finished before a second has started. */
+const tasksWorthSharing = 30_000
+
+const usualThreads = (tasks: number) => (tasks < tasksWorthSharing ? 1 : Math.min(2, availableParallelism()))
+
+const entry = new URL(`./audit-thread${extname(import.meta.url)}`, import.meta.url)
+
+const decodeSummary = Schema.decodeUnknownEffect(Schema.fromJsonString(BatchSummary))
+
+/** The thread's output is a pipe, so it waits for a slow reader as the main thread does. */
+const auditInThread = Effect.fnUntraced(function* (input: ReportInput & TaskFilter) {
+  const workerData = { ...input, queryTimeout: input.queryTimeout && Duration.toMillis(input.queryTimeout) }
+  const thread = yield* Effect.acquireRelease(
+    Effect.sync(() => new Worker(entry, { workerData, stdout: true })),
+    (started) => Effect.promise(() => started.terminate())
+  )
+  const ended = once(thread, "exit").then(
+    ([code]) =>
+      code === 0
+        ? Effect.void
+        : Effect.fail(new CommandFailure({ message: "A thread of the audit ended early" })),
+    (error: Error) => Effect.fail(new CommandFailure({ message: error.message }))
+  )
+  return linesOf(thread.stdout, "a thread's report").pipe(
+    Stream.mapEffect((line) => decodeSummary(line)),
+    Stream.onEnd(Effect.flatten(Effect.promise(() => ended)))
+  )
+}, Stream.unwrap)
 
 /** Prints the tasks that have findings as the walk comes to them, and counts all. */
 const printSummaries = Effect.fnUntraced(function* <E, R>(
@@ -31,7 +68,9 @@ const printSummaries = Effect.fnUntraced(function* <E, R>(
   return filter.taskId !== undefined && totals.tasks === 0 ? yield* noSuchTask(filter.taskId) : totals
 }, Effect.scoped)
 
-export const runAudit = (input: ReportInput & TaskFilter & { readonly threads: number | undefined }) =>
+const threads = maybe(integer("threads", "How many threads share the work (2 for a large store)", 1, 64))
+
+const audit = Command.make("audit", { ...filterFlags, threads, ...reportFlags }, (input) =>
   Effect.gen(function* () {
     // A store too large to count in time can be audited all the same.
     const periods = yield* countTasks(input).pipe(
@@ -56,6 +95,7 @@ export const runAudit = (input: ReportInput & TaskFilter & { readonly threads: n
     ])
     return yield* failIf(damaged > 0)
   }).pipe(withStore(input, "read"))
+).pipe(Command.withDescription("Replay every log against its hash chain, row and snapshot"))
 
 const adviceOn = ({ findings }: Rebuilt) => {
   if (!findings.some(isDamage)) return "rebuild it with the version that wrote it"
@@ -69,7 +109,9 @@ const rebuiltLines = (result: Rebuilt) => {
   return [...findingLines(result), `${result.taskId}  ${outcome}`]
 }
 
-export const runRebuild = (input: ReportInput & RebuildOptions) =>
+const acceptLoss = toggle("accept-loss", "Take a truncated, rewritten or missing log as it is")
+
+const rebuild = Command.make("rebuild", { ...filterFlags, acceptLoss, ...reportFlags }, (input) =>
   Effect.gen(function* () {
     const outcomes = { rebuilt: 0, removed: 0, refused: 0, unchanged: 0 }
     const counting = (options: WalkOptions) =>
@@ -82,3 +124,6 @@ export const runRebuild = (input: ReportInput & RebuildOptions) =>
     yield* print([input.json ? JSON.stringify(outcomes) : `${counted(tasks, "task")}: ${summary.join(", ")}`])
     return yield* failIf(outcomes.refused > 0)
   }).pipe(withStore(input, "write"))
+).pipe(Command.withDescription("Mend rows and snapshots from the logs"))
+
+export const checkCommands = [audit, rebuild] as const

@@ -4,9 +4,12 @@ import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
 import { decoder } from "../../domain/protocol/decode.ts"
 import { AgentCard } from "../../domain/protocol/index.ts"
+import { unlistedInterfaces } from "../../domain/protocol/interfaces.ts"
 import { Id } from "../../domain/protocol/protojson.ts"
 import type { AgentDescription } from "../../ports/agent/agent.ts"
+import type { Authenticator } from "../../ports/authenticator.ts"
 import { InvalidSettings } from "../../ports/invalid-settings.ts"
+import { canonicalJson } from "../../support/json.ts"
 import { cardOf } from "./card.ts"
 
 const readDescription = decoder(
@@ -39,4 +42,28 @@ export const invalidAgents = (agents: ReadonlyArray<AgentDescription>): InvalidS
     }
   }
   return undefined
+}
+
+const decodeCard = decoder(AgentCard, "card")
+
+const differingFields = (a: Readonly<Record<string, unknown>>, b: Readonly<Record<string, unknown>>) =>
+  Object.keys({ ...a, ...b }).filter((field) => canonicalJson(a[field]) !== canonicalJson(b[field]))
+
+/** A card that was signed elsewhere cannot be edited, so it has to say exactly what this server would. */
+export const unservableSignedCard = (agent: AgentDescription, schemes: Authenticator["schemes"]) => {
+  if (agent.signedCard === undefined) return undefined
+  const refuse = (why: string) => new InvalidSettings({ message: `The signed card of ${agent.name} ${why}` })
+  const edits = Result.gen(function* () {
+    const { signatures, ...signed } = yield* decodeCard(agent.signedCard)
+    const unlisted = unlistedInterfaces(signed).map((one) => ({ ...one, isUnlisted: true }))
+    const derived = yield* decodeCard(cardOf(agent, [...signed.supportedInterfaces, ...unlisted], schemes))
+    return signatures ? differingFields(signed, derived) : ["signatures"]
+  })
+  if (Result.isFailure(edits)) return refuse(`is not valid: ${edits.failure.message}`)
+  return edits.success.length > 0
+    ? refuse(
+        `would need other ${edits.success.join(", ")}, and editing it would break its signatures. ` +
+          "Sign the card that the server gives without it, or let the server sign."
+      )
+    : undefined
 }
