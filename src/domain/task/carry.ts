@@ -14,6 +14,8 @@ export interface PastEvent {
 export interface FailedTurn {
   /** All that follows its message, without the clean-up. */
   readonly events: ReadonlyArray<PastEvent>
+  /** The ids of the artifacts that earlier turns had left. */
+  readonly artifacts: ReadonlyArray<string>
   /** The step whose failure it was. */
   readonly cause: string | undefined
   /** The steps that the clean-up has undone, and those that it gave up on. */
@@ -38,6 +40,20 @@ const beganAfter = (earlier: PastEvent, { event, version }: PastEvent) =>
 /** By name. */
 const lastOf = <Event extends { readonly name: string }>(events: ReadonlyArray<Past<Event>>) =>
   new Map(events.map((past) => [past.event.name, past]))
+
+/** A write that began its artifact is never stored as an append. In a retry another may come first, which it must not replace. */
+const openingWrites = (artifacts: ReadonlyArray<string>, events: ReadonlyArray<OwnEvent>) => {
+  const begun = new Set(artifacts)
+  const openers = new Set<OwnEvent>()
+  for (const event of events) {
+    if (event.type !== "ArtifactUpdated") continue
+    const { artifactId } = event.artifact
+    if (!begun.has(artifactId)) openers.add(event)
+    if (event.reset === "emptied") begun.delete(artifactId)
+    else begun.add(artifactId)
+  }
+  return openers
+}
 
 export class Carry {
   readonly #turn: FailedTurn
@@ -72,9 +88,13 @@ export class Carry {
     const all = this.#turn.events.map(({ event }) => event)
     const kept = all.filter((event) => this.#keeps(event))
     const finished = new Set(kept.flatMap((event) => ("millis" in event ? event.name : [])))
+    const openers = openingWrites(this.#turn.artifacts, all)
     const output = finishedWrites((this.#turn.events[0]?.version ?? 1) - 1, all)
       .filter(({ steps }) => steps?.some((step) => finished.has(step)))
-      .map((write): OwnEvent => ({ type: "OutputCarried", write: { ...write, restores: undefined } }))
+      .map((write): OwnEvent => ({
+        type: "OutputCarried",
+        write: { ...write, append: write.append ?? (openers.has(write) || undefined), restores: undefined }
+      }))
     return [...kept, ...output]
   }
 

@@ -121,7 +121,10 @@ export const planRetry = (
   )
   const undone = namesOf(done)
   const standing = namesOf(left.filter((undo) => undo.turn === turns))
-  const carry = new Carry({ events, cause: fold.cause?.step, undone, standing })
+  const artifacts = log
+    .slice(0, turnStart)
+    .flatMap((event) => (event.type === "ArtifactUpdated" ? event.artifact.artifactId : []))
+  const carry = new Carry({ events, artifacts, cause: fold.cause?.step, undone, standing })
 
   const children = namesOf(done.filter(({ undo }) => undo === "cancel-child"))
   const reactions = carry.reactions()

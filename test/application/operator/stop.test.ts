@@ -41,7 +41,8 @@ const shopOn = async (kind) => {
 
 const cleanUpOf = (ids) => ids.flatMap((id) => [`refund ${id}`, `onCancel ${id}`])
 
-describeStores(storeKinds, (kind) => {
+// A halt takes two seconds. The command line's test halts SQLite, and the store kit covers the port on all.
+describeStores(["memory", "postgres"], (kind) => {
   test("a halt cancels what runs and waits, leaves the clean-up to a worker, and refuses sends until it is lifted", async () => {
     const shop = await shopOn(kind)
     const failed = await shop.comesTo(await shop.start("fail"), "FAILED")
@@ -61,7 +62,9 @@ describeStores(storeKinds, (kind) => {
     await shop.comesTo(await shop.send("buy"), "COMPLETED")
     expect(await shop.damaged()).toEqual([])
   })
+})
 
+describeStores(storeKinds, (kind) => {
   test("erasing an owner undoes their unfinished tasks, and leaves nothing of theirs and all of another's", async () => {
     const shop = await shopOn(kind)
     const secret = "ada-secret-iban"

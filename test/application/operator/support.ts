@@ -1,8 +1,10 @@
 /** An engine with an operator beside it, and an agent whose code a test can mend. */
 import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
 import * as Logger from "effect/Logger"
 import { expect } from "vitest"
 import { readLog } from "../../../src/audit.ts"
+import { layerPolling, MemoryStore } from "../../../src/index.ts"
 import { browseTasks, retryTask } from "../../../src/operator.ts"
 import { agent } from "../../../src/promise.ts"
 import { message } from "../../support/rpc.ts"
@@ -30,6 +32,7 @@ export const operate = async (code, { kind = "memory", details, ...options } = {
       run: (turn) => code(turn, { act, bug, isFixed }),
       ...details
     }),
+    ...(kind === "memory" && !options.url && { store: Layer.merge(MemoryStore.layer, layerPolling(10)) }),
     logger: Logger.make(() => {}),
     ...options
   })
