@@ -35,7 +35,11 @@ const conversationsOf = (client) => {
   const request = (...said) => Sdk.SendMessageRequest.fromJSON({ message: message(...said) })
   const send = async (...said) => Sdk.Task.toJSON(await client.sendMessage(request(...said)))
   const stream = async (text) =>
-    foldFrames(await Array.fromAsync(client.sendMessageStream(request(text)), Sdk.StreamResponse.toJSON))
+    foldFrames(
+      await Array.fromAsync(client.sendMessageStream(request(text)), (event) =>
+        Sdk.StreamResponse.toJSON(event)
+      )
+    )
   return [
     [() => send("hello"), "hello"],
     [() => send("steps 3 100"), pieces("step", 3)],
