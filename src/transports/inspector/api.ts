@@ -1,5 +1,6 @@
 /** What the page asks for, by path and query. */
 import * as Effect from "effect/Effect"
+import * as References from "effect/References"
 import * as Schema from "effect/Schema"
 import { isPicture } from "../../application/inspector/contents.ts"
 import type { Inspection } from "../../application/inspector/inspection.ts"
@@ -81,6 +82,8 @@ const refusals = {
 }
 
 export const answerApi = (inspection: Inspection, path: string, query: string) =>
-  Effect.catch(route(inspection, path, Object.fromEntries(new URLSearchParams(query))), (error) =>
-    Effect.succeed(refusals[error._tag](error.message))
+  route(inspection, path, Object.fromEntries(new URLSearchParams(query))).pipe(
+    Effect.catch((error) => Effect.succeed(refusals[error._tag](error.message))),
+    // The page shows what is damaged. Its readers would also log it, at every poll.
+    Effect.provideService(References.MinimumLogLevel, "None")
   )

@@ -2,10 +2,11 @@ import { execFile } from "node:child_process"
 import { existsSync } from "node:fs"
 import { promisify } from "node:util"
 import * as Effect from "effect/Effect"
-import { expect, it } from "vitest"
+import { expect, it, onTestFinished } from "vitest"
 import { Agent } from "../../../src/index.ts"
 import { halt } from "../../../src/operator.ts"
-import { command, run, serve, sqliteStore } from "../../support/process.ts"
+import { query } from "../../support/databases.ts"
+import { command, run, serve, spawnNode, sqliteStore } from "../../support/process.ts"
 import { message, result } from "../../support/rpc.ts"
 import { apiOf, inspected } from "./support.ts"
 
@@ -54,6 +55,24 @@ it("shows commands that do what they say, whatever the names in them", async () 
   await run(halt({ agent: odd, tenant: "" }))
   await inShell((await api("overview")).halts[0].actions[0])
   expect((await api("overview")).halts).toEqual([])
+})
+
+it("lists a damaged task, and does not log it at every poll", async () => {
+  const store = sqliteStore()
+  const { send, stop } = await inspected({ store })
+  const taskId = await send("fail")
+  await stop()
+  await query(store, "DELETE FROM a2a_snapshots")
+  await query(store, "UPDATE a2a_commits SET body = '{' WHERE body LIKE '%FAILED%'")
+  const inspector = spawnNode([...command, "inspect", "--store", store])
+  onTestFinished(() => inspector.stop())
+  const [url] = await inspector.printed(/http\S+(?=\n)/)
+  const { api } = apiOf(url)
+  expect((await api("tasks")).tasks).toMatchObject([{ id: taskId, state: "failed" }])
+  expect(await api("overview")).toMatchObject({ causes: [], otherFailures: 1 })
+  expect((await api("report", { taskId })).notice).toContain("is damaged")
+  await inspector.stop("SIGINT")
+  expect(inspector.output.stdout + inspector.output.stderr).not.toContain(taskId)
 })
 
 it("creates no database to inspect", async () => {

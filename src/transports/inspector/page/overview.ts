@@ -54,9 +54,9 @@ const failuresCard = ({ causes, otherFailures, now }: Overview) =>
     causes.map((cause) => causeView(cause, now)),
     otherFailures > 0 &&
       note(
-        `And ${number(otherFailures)} older or rarer. `,
+        `And ${number(otherFailures)} older, rarer or damaged. `,
         h("code", "", "tasks --by-cause"),
-        " counts them all."
+        " reads further."
       )
   )
 
