@@ -30,13 +30,27 @@ type SendInput = P.SendMessageRequest | Content
 
 type Reply<A> = Effect.Effect<A, CallError>
 type Events = Stream.Stream<TaskEvent, CallError>
-type Operation<Name extends UnaryName> = (
+
+/** A unary operation as a method. */
+export type Operation<Name extends UnaryName, Options = CallOptions, E = CallError> = (
   request: RequestOf<Name>,
-  options?: CallOptions
-) => Reply<ResponseOf<Name>>
+  options?: Options
+) => Effect.Effect<ResponseOf<Name>, E>
+
+/** The operations on a task's webhooks, which the client and the engine both have. */
+export interface PushConfigMethods<Options, E> {
+  /** Registers a webhook for a task's updates. */
+  readonly createPushConfig: Operation<"CreateTaskPushNotificationConfig", Options, E>
+  /** Reads one of a task's webhooks. */
+  readonly getPushConfig: Operation<"GetTaskPushNotificationConfig", Options, E>
+  /** Gives a page of a task's webhooks. */
+  readonly listPushConfigs: Operation<"ListTaskPushNotificationConfigs", Options, E>
+  /** Removes one of a task's webhooks. */
+  readonly deletePushConfig: Operation<"DeleteTaskPushNotificationConfig", Options, E>
+}
 
 /** A remote agent, on whichever binding and version its card offers. */
-export interface Client {
+export interface Client extends PushConfigMethods<CallOptions, CallError> {
   /** The public card, or the extended one once it has been fetched. */
   readonly card: P.AgentCard
   /** The interface of the card that is called. */
@@ -61,14 +75,6 @@ export interface Client {
   readonly list: (request?: P.ListTasksRequest, options?: CallOptions) => Reply<P.ListTasksResponse>
   /** Also succeeds if the task was canceled already. */
   readonly cancel: Operation<"CancelTask">
-  /** Registers a webhook for a task's updates. */
-  readonly createPushConfig: Operation<"CreateTaskPushNotificationConfig">
-  /** Reads one of a task's webhooks. */
-  readonly getPushConfig: Operation<"GetTaskPushNotificationConfig">
-  /** Gives a page of a task's webhooks. */
-  readonly listPushConfigs: Operation<"ListTaskPushNotificationConfigs">
-  /** Removes one of a task's webhooks. */
-  readonly deletePushConfig: Operation<"DeleteTaskPushNotificationConfig">
   /** Fetches the card for a caller who has signed in, which then becomes `card`. */
   readonly extendedCard: (
     request?: P.GetExtendedAgentCardRequest,

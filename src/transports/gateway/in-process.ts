@@ -1,6 +1,7 @@
 /** The binding with no wire: an Effect app calls the engine directly, under the same rules as any client. */
 import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
+import type { Operation, PushConfigMethods } from "../../application/client/client.ts"
 import { sendRequestOf } from "../../application/client/message.ts"
 import { anonymous, type Caller, type ServiceParameters } from "../../domain/caller.ts"
 import type { Content } from "../../domain/protocol/content.ts"
@@ -37,13 +38,10 @@ const incomingOf = ({ caller = anonymous, serviceParameters = {} }: InProcessOpt
 
 type Reply<A> = Effect.Effect<A, A2AError>
 type Updates = Stream.Stream<PositionedResponse, A2AError>
-type Operation<Name extends UnaryName> = (
-  request: RequestOf<Name>,
-  options?: InProcessOptions
-) => Reply<ResponseOf<Name>>
+type Method<Name extends UnaryName> = Operation<Name, InProcessOptions, A2AError>
 
 /** The protocol's operations. Each acts for the `caller` of its second argument, who is anonymous unless given. */
-export interface InProcess {
+export interface InProcess extends PushConfigMethods<InProcessOptions, A2AError> {
   /**
    * Sends a message, and waits until its task has ended or needs an answer.
    *
@@ -59,22 +57,14 @@ export interface InProcess {
   /** Follows a task that has not ended: first the task as it stands, then its updates. */
   readonly subscribe: (request: RequestOf<"SubscribeToTask">, options?: InProcessOptions) => Updates
   /** Reads a task as it stands. */
-  readonly get: Operation<"GetTask">
+  readonly get: Method<"GetTask">
   /** Gives a page of the caller's tasks, the last changed first. */
   readonly list: (
     request?: RequestOf<"ListTasks">,
     options?: InProcessOptions
   ) => Reply<ResponseOf<"ListTasks">>
   /** Cancels a task, and gives it as it then stands. */
-  readonly cancel: Operation<"CancelTask">
-  /** Registers a webhook for a task's updates. */
-  readonly createPushConfig: Operation<"CreateTaskPushNotificationConfig">
-  /** Reads one of a task's webhooks. */
-  readonly getPushConfig: Operation<"GetTaskPushNotificationConfig">
-  /** Gives a page of a task's webhooks. */
-  readonly listPushConfigs: Operation<"ListTaskPushNotificationConfigs">
-  /** Removes one of a task's webhooks. */
-  readonly deletePushConfig: Operation<"DeleteTaskPushNotificationConfig">
+  readonly cancel: Method<"CancelTask">
   /** Gives the card that the agent shows to this caller. */
   readonly extendedCard: (
     request?: RequestOf<"GetExtendedAgentCard">,
@@ -84,7 +74,7 @@ export interface InProcess {
 
 export const inProcess = (gateway: Gateway["Service"]): InProcess => {
   const unary =
-    <Name extends UnaryName>(operation: Name): Operation<Name> =>
+    <Name extends UnaryName>(operation: Name): Method<Name> =>
     (request, options) =>
       Effect.map(gateway.unary(operation, request, incomingOf(options)), ({ value }) => value)
 
