@@ -230,13 +230,14 @@ export class Tries {
     if (running === undefined) return undefined
     const { current, call } = running
     if (this.#parts.emitter.isOver) return current.finished
-    if (outer && (outer.hasFailed() || !outer.wasAborted))
-      return void this.#stopUnlessFailing(name, current, outer)
-    if (undoOf(call.options)) return void this.#windDown(current, call)
-    return Effect.suspend(() => {
-      current.interrupt()
-      return current.finished
-    })
+    if (outer && (outer.hasFailed() || !outer.wasAborted)) this.#stopUnlessFailing(name, current, outer)
+    else if (undoOf(call.options)) this.#windDown(current, call)
+    else
+      return Effect.suspend(() => {
+        current.interrupt()
+        return current.finished
+      })
+    return undefined
   }
 
   /** If the step around it is failing, an inner step goes on: stopped, it would run twice when that is tried again. */

@@ -131,7 +131,10 @@ export class Waits {
           this.#patienceMillis = 0
           emitter.post({ type: "StartWait", wait: { id, kind, name, dueAt: dueAt.success }, question })
         },
-        leave: () => void this.#withdraw(id, request)
+        leave: () => {
+          this.#withdraw(id, request)
+          return undefined
+        }
       })
       return Effect.tap(asked, () => Effect.succeed(this.#awaited.delete(id)))
     })
