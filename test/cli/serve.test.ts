@@ -95,7 +95,7 @@ it.each([
     "newer",
     async (file) => {
       expect(await (await serve(["--demo", "--store", `sqlite:${file}`])).stop("SIGTERM")).toBe(0)
-      withDatabase(file, "UPDATE a2a_migrations SET migration_id = 2")
+      withDatabase(file, "UPDATE a2a_migrations SET migration_id = migration_id + 2")
     },
     "upgrade"
   ]
