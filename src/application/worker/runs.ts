@@ -4,6 +4,7 @@
  */
 import * as Cause from "effect/Cause"
 import * as Clock from "effect/Clock"
+import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 import * as FiberSet from "effect/FiberSet"
@@ -28,6 +29,7 @@ import { containing } from "./strays.ts"
 import { Attempt, reportOfError } from "./turn/attempt.ts"
 import { CleanUp } from "./turn/clean-up.ts"
 import type { RunHost } from "./turn/run.ts"
+import { watchedClock } from "./turn/timers.ts"
 
 export interface RunsParts<R> {
   readonly ledger: Ledger
@@ -70,7 +72,9 @@ export const makeRuns = Effect.fnUntraced(function* <R>(
   const clock = yield* Clock.Clock
   const scheduler = yield* Scheduler.Scheduler
   const fork = yield* FiberSet.makeRuntime()
-  const runDetached = Effect.runForkWith(yield* Effect.context<R>())
+  const runDetached = Effect.runForkWith(
+    Context.add(yield* Effect.context<R>(), Clock.Clock, watchedClock(clock))
+  )
   /** In the order in which they started, and so of their deadlines. */
   const runs = new Map<string, Run<R>>()
   /** Fibers that run the agent's code. They belong to no scope, which one that cannot be interrupted would never let close. */

@@ -5,6 +5,7 @@ import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Scope from "effect/Scope"
+import { watchedClock } from "../../application/worker/turn/timers.ts"
 import { isValueSchema } from "../../application/worker/turn/outcomes.ts"
 import type { Agent } from "../../ports/agent/agent.ts"
 import { AwaitCard } from "../../ports/agent/delegation.ts"
@@ -50,10 +51,13 @@ export const spyOn = <R>(
   agent: Agent<R>,
   { seen, clock, hasCrashed, version, order }: SpyParts
 ): Agent<R> => {
-  const services = Context.make(Clock.Clock, {
-    ...clock,
-    sleep: (duration) => parking(clock.sleep(duration))
-  }).pipe(Context.add(OnEffect, (name, work) => void seen.effects.push({ name, work })))
+  const services = Context.make(
+    Clock.Clock,
+    watchedClock({
+      ...clock,
+      sleep: (duration) => parking(clock.sleep(duration))
+    })
+  ).pipe(Context.add(OnEffect, (name, work) => void seen.effects.push({ name, work })))
 
   const watched = <A, R2>(
     code: () => Effect.Effect<A, unknown, R2>,

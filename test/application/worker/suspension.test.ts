@@ -1,7 +1,7 @@
 import { setTimeout } from "node:timers/promises"
 import { Effect, Stream } from "effect"
 import { describe, expect, it } from "vitest"
-import { foldFrames, textOf } from "../../../src/index.ts"
+import { Agent, foldFrames, textOf } from "../../../src/index.ts"
 import { agent } from "../../../src/promise.ts"
 import { startEngine } from "../../support/engine.ts"
 import { styles } from "./styles.ts"
@@ -152,5 +152,33 @@ describe("async code that goes on after a race, with the loser still open", () =
       })
     )
     expect(textOf(await run(engine.send("go")))).toBe("Paid")
+  })
+})
+
+describe("an Effect timer beside a wait", () => {
+  const effectAgent = (run) => Agent.make({ name: "Timed", description: "", onCrash: "resume", run })
+
+  it.each([
+    ["the wait", (turn) => turn.waitFor("never")],
+    ["a step and the wait", (turn) => Effect.andThen(turn.step("first", Effect.void), turn.waitFor("never"))]
+  ])("fires when it is a timeout around %s", async (_, wait) => {
+    const { text } = await play(
+      effectAgent((turn) =>
+        Effect.andThen(Effect.timeoutOption(wait(turn), "1 minute"), turn.artifact("answer", "late"))
+      )
+    )
+    expect(text).toBe("late")
+  })
+
+  it("does not keep the turn in memory when it ticks for ever", async () => {
+    const { state, logged } = await play(
+      effectAgent((turn) =>
+        Effect.andThen(
+          Effect.forkScoped(Effect.forever(Effect.sleep("1 second"))),
+          turn.sleep("night", "1 day")
+        )
+      )
+    )
+    expect([state, logged("Suspended").length]).toEqual(["COMPLETED", 1])
   })
 })

@@ -23,6 +23,7 @@ import { recordError } from "./outcomes.ts"
 import { eventsOf } from "./reads.ts"
 import type { RunHost } from "./run.ts"
 import type { StepCall } from "./steps.ts"
+import { WatchTimer } from "./timers.ts"
 import { RunningTurn } from "./turn.ts"
 
 const completed: Emission = { type: "Report", state: "TASK_STATE_COMPLETED" }
@@ -150,6 +151,7 @@ export class Attempt<R> {
           Context.add(Scope.Scope, scope),
           Context.add(Scheduler.Scheduler, execution.scheduler),
           Context.add(AwaitCard, (card) => parent.awaitCard(card)),
+          Context.add(WatchTimer, execution.waits.watchTimer),
           Context.add(WakeEarly, wakeEarly)
         )
       ),

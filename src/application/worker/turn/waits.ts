@@ -70,6 +70,7 @@ export class Waits {
   /** The journal's `through` when the code last began to wait. */
   #askedAfter = 0
   #activeAt: number
+  #hasJustAsked = false
   #timer: { readonly at: number; readonly fiber: Fiber.Fiber<void> } | undefined
 
   constructor(parts: WaitsParts) {
@@ -122,6 +123,7 @@ export class Waits {
       this.#awaited.add(id)
       this.#askedAfter = journal.through
       this.#activeAt = now
+      this.#hasJustAsked = true
       const asked = journal.ask({
         key: id,
         within: outer?.path,
@@ -162,8 +164,16 @@ export class Waits {
     return Effect.acquireRelease(this.#beBusy(1), () => this.#beBusy(-1))
   }
 
+  /**
+   * A timer that began before a wait, or with it, may be its deadline, and would never fire in a suspended turn. One
+   * that begins later is not waited for, or a loop that ticks would keep the turn in memory for ever.
+   */
+  readonly watchTimer = (sleep: Effect.Effect<void>) =>
+    this.#awaited.size === 0 || this.#hasJustAsked ? this.during(sleep) : sleep
+
   /** Once the code has come to rest: suspends the run, or sets the timer for when to look again. */
   reconsider(): void {
+    this.#hasJustAsked = false
     if (this.#awaited.size === 0) return
     const { host, emitter, journal, isStepRunning, beforeSuspending } = this.#parts
     const now = host.clock.currentTimeMillisUnsafe()
