@@ -43,7 +43,7 @@ export const hasOutgrownSnapshots = (last: LastSnapshot, { logBytes }: Head) =>
 const isSmall = (value: unknown) => weigh(value, largestOutline) <= largestOutline
 
 export const outlineOf = (head: Head): Snapshot => {
-  const { version, generation, scope, createdAt, mayReply, cause, retry, reply, view } = head.fold
+  const { version, generation, scope, createdAt, mayReply, undo, cause, retry, reply, view } = head.fold
   const task = toTask(view, { historyLength: outlinedMessages + 1, includeArtifacts: false })
   const { history = [], ...rest } = task
   const keeping = (keeps: Outline["keeps"], kept: typeof view) =>
@@ -57,6 +57,7 @@ export const outlineOf = (head: Head): Snapshot => {
           scope,
           createdAt,
           mayReply,
+          undo,
           cause,
           retry,
           view: kept

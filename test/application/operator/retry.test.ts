@@ -11,7 +11,7 @@ import { listen } from "../../support/engine.ts"
 import { answerOf } from "../../support/rpc.ts"
 import { emptyStore } from "../audit/support.ts"
 import { sendRequest, startWebhook } from "../push/support.ts"
-import { operate, soon } from "./support.ts"
+import { operate, soon, sorted } from "./support.ts"
 
 const order = async (turn, { act, bug }) => {
   await turn.step("charge", act("charge"))
@@ -135,7 +135,7 @@ describe("money", () => {
     const id = await shop.send("buy")
     shop.fix()
     await shop.retried(id)
-    expect(shop.names().sort()).toEqual(["a", "a", "b", "b", "c"])
+    expect(sorted(shop.names())).toEqual(["a", "a", "b", "b", "c"])
   })
 
   test("code that undid its work by hand is retried only by force", async () => {

@@ -8,7 +8,7 @@ import { Archive, Halts } from "../../../src/store.ts"
 import { describeStores, storeKinds } from "../../support/databases.ts"
 import { message } from "../../support/rpc.ts"
 import { emptyStore, openStore } from "../audit/support.ts"
-import { operate, soon } from "./support.ts"
+import { operate, soon, sorted } from "./support.ts"
 
 /** Charges, and then ends, fails, sleeps or works on, as its message says. */
 const shopOn = async (kind) => {
@@ -51,7 +51,7 @@ describeStores(["memory", "postgres"], (kind) => {
     await expect(shop.send("buy")).rejects.toMatchObject({ _tag: "Halted" })
     expect(await shop.retry(failed)).toMatchObject({ reason: "halted" })
     for (const id of ids) await shop.comesTo(id, "CANCELED")
-    expect(shop.undone.sort()).toEqual(["aborted", `refund ${failed}`, ...cleanUpOf(ids)].sort())
+    expect(sorted(shop.undone)).toEqual(sorted(["aborted", `refund ${failed}`, ...cleanUpOf(ids)]))
 
     const copy = await emptyStore("memory")
     await copy.imported(await shop.exported())
@@ -94,7 +94,7 @@ describeStores(storeKinds, (kind) => {
       canceled: 2,
       notCleanedUp: []
     })
-    expect(shop.undone.sort()).toEqual(["aborted", ...cleanUpOf(unfinished)].sort())
+    expect(sorted(shop.undone)).toEqual(sorted(["aborted", ...cleanUpOf(unfinished)]))
     expect((await shop.exported()).join()).not.toMatch(/\bada\b/)
     expect(files().includes(secret)).toBe(false)
     expect(await shop.run(browseTasks({ limit: 5 }))).toMatchObject([

@@ -12,6 +12,8 @@ import { liveStore } from "../audit/support.ts"
 
 export const soon = (read) => expect.poll(read, { timeout: 30_000, interval: 20 })
 
+export const sorted = (names) => names.toSorted((a, b) => a.localeCompare(b))
+
 /** `code` gets the turn and `{ act, bug }`: a step's work that notes its key, and one that throws until `fix`. */
 export const operate = async (code, { kind = "memory", details, ...options } = {}) => {
   const acts = []
