@@ -30,7 +30,11 @@ const faulty = (storage) => {
       ...dying(store, "versions"),
       append: (appends) => once("append", 2, outage, store.append(appends))
     })),
-    wrap(Leases, (leases) => dying(leases, "renew", "offerWaiting", "orphans", "nextDue")),
+    wrap(Leases, (leases) => ({
+      ...dying(leases, "renew", "offerWaiting", "orphans", "nextDue"),
+      // A node asks for offers only while something is due.
+      ...(fault === "offerWaiting" && { nextDue: () => Effect.succeed(0) })
+    })),
     wrap(PushStore, (push) => dying(push, "due")),
     wrap(Retention, ({ purge }) => ({
       purge: (sweep) => Stream.unwrap(once("purge", 1, defect, Effect.succeed(purge(sweep))))

@@ -35,7 +35,7 @@ const patternOf = (error: string) => error.replace(/[\w-]+/g, (word) => (/\d/.te
  */
 export const failuresByCause = Effect.fnUntraced(function* (
   selection: TaskSelection = {},
-  atMost = Infinity
+  atMost: number = Infinity
 ): Effect.fn.Return<ReadonlyArray<FailureGroup>, StoreError, Archive | TaskStore> {
   const groups = new Map<string, FailureGroup>()
   const add = (found: Failure, id: string, at: number, isRetried: boolean) => {
