@@ -90,7 +90,7 @@ export {
   TurnFailure
 } from "./ports/agent/turn.ts"
 export { layerPolling, Wakeups } from "./ports/store/wakeups.ts"
-export type { PushOptions } from "./wiring/push.ts"
+export type { PushOptions } from "./wiring/engine.ts"
 export { Gateway } from "./transports/gateway/gateway.ts"
 export type { RouteOptions } from "./transports/http/server/options.ts"
 export { routes } from "./transports/http/server/routes.ts"

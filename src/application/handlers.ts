@@ -55,7 +55,7 @@ export const makeHandlers = Effect.fnUntraced(function* (node: Node, security: S
   const streams = limitingStreams(limits)
   const { gauge } = yield* Telemetry
   if (gauge) yield* gauge("subscribers", Effect.sync(streams.total))
-  return intercept({ ...node.unary, ...node.streaming, GetExtendedAgentCard: extendedCard(security) }, [
+  return intercept({ ...node.useCases, GetExtendedAgentCard: extendedCard(security) }, [
     gauge ? namingTheTask : {},
     streams.interceptor,
     joinChunks ? joiningChunks[joinChunks] : {},

@@ -1,7 +1,6 @@
 /** One node of the engine: its ledger, its worker and the use cases over them. One node and many run this. */
 import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
-import type { StreamingName, UnaryName } from "../domain/protocol/operations.ts"
 import type { Agent } from "../ports/agent/agent.ts"
 import type { InvalidSettings } from "../ports/invalid-settings.ts"
 import { Leases } from "../ports/store/leases.ts"
@@ -9,37 +8,32 @@ import type { Storage } from "../ports/store/storage.ts"
 import type { StoreError } from "../ports/store/task-store.ts"
 import { Telemetry } from "../ports/telemetry.ts"
 import { type Address, makeAddress } from "./address.ts"
-import { makeAccept } from "./operations/accept.ts"
-import type { StreamingUseCase, UnaryUseCase } from "./operations/call.ts"
-import { cancel } from "./operations/cancel.ts"
-import { findWork } from "./worker/claim.ts"
-import { get, list } from "./operations/read.ts"
-import { holdLease } from "./worker/lease.ts"
 import { type Ledger, makeLedger } from "./ledger/ledger.ts"
-import type { PushSetup } from "./push/delivery.ts"
-import { startPush } from "./push/start.ts"
+import { makeAccept } from "./operations/accept.ts"
+import { cancel } from "./operations/cancel.ts"
+import type { Handlers } from "./operations/interceptors.ts"
+import { get, list } from "./operations/read.ts"
+import { makeSend } from "./operations/send.ts"
+import { makeSignal, type SendSignal } from "./operations/signal.ts"
+import { subscribe } from "./operations/subscribe.ts"
 import { obeyHalts } from "./operator/halt.ts"
 import { keepPurging } from "./operator/retention.ts"
-import { makeSend } from "./operations/send.ts"
+import type { PushSetup } from "./push/delivery.ts"
+import { startPush } from "./push/start.ts"
 import { type NodeOptions, type Settings, settingsOf } from "./settings.ts"
-import { subscribe } from "./operations/subscribe.ts"
-import { makeSignal, type SendSignal } from "./operations/signal.ts"
+import { makeShutdown } from "./shutdown.ts"
 import { hostAgent, versionsOf } from "./worker/agents.ts"
 import { Backlog } from "./worker/backlog.ts"
-import { makeWorker } from "./worker/worker.ts"
+import { findWork } from "./worker/claim.ts"
+import { holdLease } from "./worker/lease.ts"
 import { watchStranded } from "./worker/stranded.ts"
-import { makeShutdown } from "./shutdown.ts"
-
-export type UnaryUseCases = {
-  readonly [Name in Exclude<UnaryName, "GetExtendedAgentCard">]: UnaryUseCase<Name>
-}
-export type StreamingUseCases = { readonly [Name in StreamingName]: StreamingUseCase<Name> }
+import { makeWorker } from "./worker/worker.ts"
 
 export interface Node {
   readonly settings: Settings
   readonly ledger: Ledger
-  readonly unary: UnaryUseCases
-  readonly streaming: StreamingUseCases
+  /** The extended card needs no node. */
+  readonly useCases: Omit<Handlers, "GetExtendedAgentCard">
   readonly signal: SendSignal
   readonly reachedAt: Address["announce"]
   readonly isReady: () => boolean
@@ -90,26 +84,23 @@ export const makeNode = Effect.fnUntraced(function* <R>(
 
   yield* Effect.addFinalizer(() => shutdown.finish)
 
-  const unary: UnaryUseCases = {
+  const useCases: Node["useCases"] = {
     SendMessage: sends.send,
+    SendStreamingMessage: sends.sendStreaming,
     GetTask: get(ledger),
     ListTasks: list(ledger),
     CancelTask: cancel(ledger, worker),
+    SubscribeToTask: subscribe(ledger),
     CreateTaskPushNotificationConfig: push.create,
     GetTaskPushNotificationConfig: push.get,
     ListTaskPushNotificationConfigs: push.list,
     DeleteTaskPushNotificationConfig: push.delete
   }
-  const streaming: StreamingUseCases = {
-    SendStreamingMessage: sends.sendStreaming,
-    SubscribeToTask: subscribe(ledger)
-  }
 
   return {
     settings,
     ledger,
-    unary,
-    streaming,
+    useCases,
     isReady: () => lease.isConnected() && ledger.isWritable() && !worker.isStopping(),
     isStopping: worker.isStopping,
     signal: makeSignal(ledger, limits, (task) => worker.claimAtOnce(task, task.fold.scope)),

@@ -2,9 +2,11 @@
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
+import { webhookSender, type WebhookSenderOptions } from "../adapters/webhook/sender.ts"
 import { invalidAgents } from "../application/card/checks.ts"
 import { makeNode } from "../application/node.ts"
 import type { SendSignalOptions } from "../application/operations/signal.ts"
+import type { DeliveryOptions, PushSetup } from "../application/push/delivery.ts"
 import { makeSecurity, type SecurityOptions } from "../application/security/security.ts"
 import type { NodeOptions } from "../application/settings.ts"
 import type { A2AError } from "../domain/protocol/errors.ts"
@@ -12,12 +14,25 @@ import type { AgentInterface } from "../domain/protocol/index.ts"
 import type { Agent } from "../ports/agent/agent.ts"
 import { AnonymousClient } from "../ports/agent/delegation.ts"
 import type { InvalidSettings } from "../ports/invalid-settings.ts"
+import type { PushSender } from "../ports/push-sender.ts"
 import type { Storage } from "../ports/store/storage.ts"
 import type { StoreError } from "../ports/store/task-store.ts"
-import { type PushOptions, pushSetup } from "./push.ts"
 import { Gateway } from "../transports/gateway/gateway.ts"
 import { type InProcess, inProcess } from "../transports/gateway/in-process.ts"
 import { openGateway } from "../transports/gateway/pipeline.ts"
+import { jsonRpc } from "../transports/v03/index.ts"
+
+/** How notifications are delivered, and to which addresses. */
+export interface PushOptions extends DeliveryOptions, WebhookSenderOptions {
+  /** Replaces the HTTP sender, and with it `allowPrivate`, `resolve` and the whole guard on targets. */
+  readonly sender?: PushSender | undefined
+}
+
+const pushSetup = (options: PushOptions = {}): PushSetup => ({
+  ...options,
+  sender: options.sender ?? webhookSender(options),
+  toV03: (response) => jsonRpc.writeResponse("SendMessage", response)
+})
 
 // Loaded when it is needed, which on most nodes is never.
 const anonymousClient = ({ url, protocolBinding, protocolVersion }: AgentInterface) =>

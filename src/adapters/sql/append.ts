@@ -34,10 +34,7 @@ const idsOf = (appends: ReadonlyArray<Append>) => appends.map(({ row }) => row.i
 const keysOf = (appends: ReadonlyArray<Append>) => appends.flatMap(({ key }) => key ?? [])
 const opensTask = ({ commit }: Append) => commit.after === 0
 
-export const makeAppend = (
-  db: Database,
-  followers: ReadonlyArray<AppendFollower>
-): TaskStore["Service"]["append"] => {
+export const makeAppend = (db: Database, follower: AppendFollower): TaskStore["Service"]["append"] => {
   const { sql, dialect } = db
   const { tasks, snapshots, keys } = taskTables(db.prefix)
   const changingColumns = columnsExcept(tasks, fixedTaskColumns)
@@ -98,7 +95,7 @@ export const makeAppend = (
     const marked = new Set(locked.flatMap(({ id, followed }) => (followed === null ? [] : id)))
     const followed = appended.filter(({ row, push }) => push !== undefined || marked.has(row.id))
     lastWasFollowed = followed.length > 0
-    if (lastWasFollowed) for (const follower of followers) yield* follower(followed)
+    if (lastWasFollowed) yield* follower(followed)
     return outcomes
   })
 

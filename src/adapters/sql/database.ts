@@ -166,7 +166,8 @@ export const makeDatabase = (
     isFormat1: false,
     columns: columnsWithout(sql, []),
     from: (table) => sql.literal(table.name),
-    among: (column, values) => dialect.among(sql, column, values),
+    among: (column, values) =>
+      values.length === 1 ? sql`${sql.literal(column)} = ${values[0]}` : dialect.among(sql, column, values),
     // As text, since MySQL's driver sends every number as a double, which LIMIT refuses.
     limit: (count) => sql`LIMIT ${String(count)}`,
     timeLimits: () => limitsWithin(shortestLease),

@@ -29,7 +29,7 @@ export const allTables = (prefix: string): ReadonlyArray<Table> => [
 
 export const portsOf = (db: Database) => {
   const push = makePushStore(db)
-  return Context.make(TaskStore, makeTaskStore(db, [push.follower])).pipe(
+  return Context.make(TaskStore, makeTaskStore(db, push.follower)).pipe(
     Context.add(Leases, makeLeases(db)),
     Context.add(AppDatabase, makeAppDatabase(db.client)),
     Context.add(Archive, makeArchive(db)),

@@ -11,10 +11,7 @@ import { type CommitColumns, type Int, taskTables } from "./tables.ts"
 /** More than fits into the free space that a full disk leaves in a table's pages. */
 const probeRows = { count: 16, bytes: 12 * 1024 }
 
-export const makeTaskStore = (
-  db: Database,
-  followers: ReadonlyArray<AppendFollower>
-): TaskStore["Service"] => {
+export const makeTaskStore = (db: Database, follower: AppendFollower): TaskStore["Service"] => {
   const { sql, dialect } = db
   const tables = taskTables(db.prefix)
   const tasks = db.from(tables.tasks)
@@ -67,7 +64,7 @@ export const makeTaskStore = (
   return {
     probe,
     writers: dialect.writers,
-    append: makeAppend(db, followers),
+    append: makeAppend(db, follower),
     exclusively: (taskId, effect) => db.transaction(Effect.andThen(lockTasks(db, [taskId]), effect)),
     load: (taskIds) => db.run(load(taskIds)),
     commits: (taskId, afterVersion, limit) =>

@@ -2,17 +2,27 @@
 import * as Data from "effect/Data"
 import { clip } from "../../support/text.ts"
 
-const descriptions = {
+/** The log itself is damaged or cannot be read, so nothing can be rebuilt from it. */
+const breaks = {
   altered: "a commit is not as it was written",
   missing: "events are missing from the log",
   reordered: "commits are out of order",
   undecodable: "a commit cannot be decoded",
-  newer: "a commit was written by a newer version of a2a-ledger, which is needed to check it",
+  newer: "a commit was written by a newer version of a2a-ledger, which is needed to check it"
+}
+
+/** The hash chain is whole, but a row or snapshot shows that the log once held events that it no longer has. */
+const losses = {
   truncated: "the log ends before a head that was stored",
   rewritten: "the log's hashes agree with each other, but not with the head that was stored",
   "row-without-log": "the task has a row and no log",
+  "snapshot-without-log": "the task has a snapshot and no log"
+}
+
+const descriptions = {
+  ...breaks,
+  ...losses,
   "log-without-row": "the task has a log and no row",
-  "snapshot-without-log": "the task has a snapshot and no log",
   row: "the row differs from the log",
   snapshot: "the snapshot differs from the log"
 }
@@ -42,20 +52,9 @@ export const describeKind = (kind: FindingKind) => descriptions[kind]
 /** A commit of a newer format is no damage, though this version can neither check nor fold it. */
 export const isDamage = ({ kind }: Finding) => kind !== "newer"
 
-/** The log itself is damaged or cannot be read, so nothing can be rebuilt from it. */
-export const breaksChain = ({ kind }: Finding) =>
-  kind === "altered" ||
-  kind === "missing" ||
-  kind === "reordered" ||
-  kind === "undecodable" ||
-  kind === "newer"
+export const breaksChain = ({ kind }: Finding) => kind in breaks
 
-/** The hash chain is whole, but a row or snapshot shows that the log once held events that it no longer has. */
-export const showsLoss = ({ kind }: Finding) =>
-  kind === "truncated" ||
-  kind === "rewritten" ||
-  kind === "row-without-log" ||
-  kind === "snapshot-without-log"
+export const showsLoss = ({ kind }: Finding) => kind in losses
 
 export const brief = (value: unknown, length = 160) => clip(JSON.stringify(value) ?? "nothing", length)
 

@@ -47,12 +47,8 @@ export const splitFilter = Effect.fnUntraced(function* (filter: TaskFilter, tota
     const id = yield* archive.idAtOffset(rangeOf(filter), Math.floor((total * part) / parts))
     if (id?.startsWith(idAt(timeOfId(id).getTime()))) cuts.push(timeOfId(id))
   }
-  return [filter.since, ...cuts].map((since, part): TaskFilter => ({
-    tenant: filter.tenant,
-    taskId: filter.taskId,
-    since,
-    until: cuts[part] ?? filter.until
-  }))
+  const ends = [...cuts, filter.until]
+  return [filter.since, ...cuts].map((since, part): TaskFilter => ({ ...filter, since, until: ends[part] }))
 })
 
 /** Which tasks to go through, and whom to tell of the progress. */

@@ -1,5 +1,5 @@
 /** The bytes of commits and snapshots, and the hash chain over them. */
-import { createHash, hash } from "node:crypto"
+import { createHash } from "node:crypto"
 import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
@@ -10,23 +10,11 @@ import type { Head } from "../../domain/task/row.ts"
 import type { Snapshot } from "../../ports/store/task-store.ts"
 import { countValues } from "../../support/json-size.ts"
 
-const scratch = Buffer.allocUnsafeSlow(64 * 1024)
-
-/**
- * SHA-256, in hex, of the previous commit's hash followed by this one's body, and the body's size. Going through the
- * text costs more than hashing it, so a short body is gone through once for both.
- */
-export const chainLink = (previous: string, body: string) => {
-  if (3 * (previous.length + body.length) > scratch.length) {
-    return {
-      hash: createHash("sha256").update(previous).update(body).digest("hex"),
-      bytes: Buffer.byteLength(body)
-    }
-  }
-  const start = scratch.write(previous)
-  const bytes = scratch.write(body, start)
-  return { hash: hash("sha256", scratch.subarray(0, start + bytes)), bytes }
-}
+/** SHA-256, in hex, of the previous commit's hash followed by this one's body, and the body's size. */
+export const chainLink = (previous: string, body: string) => ({
+  hash: createHash("sha256").update(previous).update(body).digest("hex"),
+  bytes: Buffer.byteLength(body)
+})
 
 /** `events` are serialised already: the writer weighs each as it decides. */
 export const commitBody = (id: string, at: string, events: ReadonlyArray<string>) =>

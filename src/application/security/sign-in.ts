@@ -1,4 +1,5 @@
-/** Any number of authenticators as one. */
+/** Signing callers in: any number of authenticators as one, and a brake on whoever guesses at credentials. */
+import { hash } from "node:crypto"
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import {
@@ -8,9 +9,10 @@ import {
   isSubject,
   type ServiceParameters
 } from "../../domain/caller.ts"
-import { type A2AError, Unauthenticated } from "../../domain/protocol/errors.ts"
+import { type A2AError, RateLimited, Unauthenticated } from "../../domain/protocol/errors.ts"
 import type { SecurityScheme } from "../../domain/protocol/index.ts"
 import { type Authenticator, CredentialExpired } from "../../ports/authenticator.ts"
+import { RateLimit } from "./quotas.ts"
 
 export interface SignIn {
   readonly required: boolean
@@ -66,26 +68,70 @@ export const makeSignIn = (authenticators: ReadonlyArray<Authenticator>): SignIn
   const unknown = () =>
     new Unauthenticated({ message: `This agent needs a valid credential${challenge && `: ${challenge}`}` })
 
-  const ask = (
-    parameters: ServiceParameters,
-    index = 0,
-    refusal?: Unauthenticated
-  ): Effect.Effect<Caller, A2AError> => {
-    const authenticator = authenticators[index]
-    if (authenticator === undefined) return Effect.fail(refusal ?? unknown())
-    return Effect.matchEffect(authenticator.authenticate(parameters), {
-      onSuccess: (caller) => (caller ? checked(caller) : ask(parameters, index + 1, refusal)),
-      onFailure: (error) =>
-        error._tag === "Unauthenticated" ? ask(parameters, index + 1, refusal ?? error) : Effect.fail(error)
-    })
-  }
+  const authenticate = Effect.fnUntraced(function* (parameters: ServiceParameters) {
+    let refusal: Unauthenticated | undefined
+    for (const authenticator of authenticators) {
+      const caller = yield* Effect.catchTag(
+        authenticator.authenticate(parameters),
+        "Unauthenticated",
+        (error) => {
+          refusal ??= error
+          return Effect.undefined
+        }
+      )
+      if (caller) return yield* checked(caller)
+    }
+    return yield* refusal ?? unknown()
+  })
 
   const required = authenticators.length > 0
-  const asAnonymous = Effect.succeed(anonymous)
   return {
     required,
     schemes,
     challenge,
-    authenticate: required ? (parameters) => Effect.suspend(() => ask(parameters)) : () => asAnonymous
+    authenticate: required ? authenticate : () => Effect.succeed(anonymous)
   }
+}
+
+const holdMillis = 1000
+
+/** How many wrong credentials are remembered, to tell a repeat from a new guess. */
+const remembered = 10_000
+
+const tooManyFailures = () =>
+  new RateLimited({
+    message: "The credential is not valid, and too many sign-ins from this address have failed",
+    retryAfterSeconds: 1
+  })
+
+/**
+ * An address may be a proxy's, shared with honest callers, so each credential is still checked and a good one passes
+ * at once. Only the answer to a wrong one is held back.
+ */
+export const throttleFailures = (signIn: SignIn, perSecond: number, clock: Clock.Clock) => {
+  const names = [...credentialParameters(signIn.schemes)]
+  const guesses = new RateLimit(perSecond)
+  // A client whose token was revoked repeats it, and renews it only on a 401. So that a guesser at the same address
+  // cannot keep that answer from it, repeats have a larger allowance of their own.
+  const repeats = new RateLimit(perSecond * 10)
+  const refused = new Set<string>()
+
+  const isThrottled = (parameters: ServiceParameters, peer: string) => {
+    const now = clock.currentTimeMillisUnsafe()
+    const digest = hash("sha256", JSON.stringify([peer, names.map((name) => parameters[name])]), "base64")
+    if (refused.has(digest)) return repeats.take(digest, now) !== undefined
+    if (refused.size >= remembered) refused.clear()
+    refused.add(digest)
+    return guesses.take(peer, now) !== undefined
+  }
+
+  return (parameters: ServiceParameters, peer = ""): Effect.Effect<Caller, A2AError> =>
+    Effect.catchIf(
+      signIn.authenticate(parameters),
+      (error) =>
+        error._tag === "Unauthenticated" &&
+        !(error instanceof CredentialExpired) &&
+        isThrottled(parameters, peer),
+      () => Effect.delay(tooManyFailures(), holdMillis)
+    )
 }

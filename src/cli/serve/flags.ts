@@ -1,6 +1,6 @@
 import type * as Command from "effect/cli/Command"
 import { inspectorFlags } from "../inspect/command.ts"
-import { choice, duration, integer, maybe, parsed, storeFlags, text, toggle } from "../shared/flags.ts"
+import { choice, duration, integer, maybe, parsed, port, storeFlags, text, toggle } from "../shared/flags.ts"
 import { pushFlags } from "./push.ts"
 import { securityFlags } from "./security.ts"
 import { telemetryFlags } from "./telemetry.ts"
@@ -10,14 +10,7 @@ const httpUrl = (given: string) => (/^https?:\/\//.test(given) && URL.canParse(g
 export const serveFlags = {
   demo: toggle("demo", "Serve the demo agent"),
   host: maybe(text("host", "The address to listen on (127.0.0.1)")),
-  port: maybe(
-    integer(
-      "port",
-      "The HTTP port (4100), or a worker's for health probes (none); 0 takes a free one",
-      0,
-      65535
-    )
-  ),
+  port: port("port", "The HTTP port (4100), or a worker's for health probes (none); 0 takes a free one"),
   publicUrl: maybe(
     parsed(
       "public-url",
@@ -27,7 +20,7 @@ export const serveFlags = {
     )
   ),
   prefix: maybe(text("prefix", "The path to serve under")),
-  grpcPort: maybe(integer("grpc-port", "The gRPC port; there is no gRPC without it", 0, 65535)),
+  grpcPort: port("grpc-port", "The gRPC port; there is no gRPC without it"),
   grpcPublicUrl: maybe(text("grpc-public-url", "Where clients reach gRPC, for the card")),
   noV03: toggle("no-v03", "Serve protocol 1.0 only"),
   listAllInterfaces: toggle(

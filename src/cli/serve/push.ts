@@ -3,9 +3,9 @@ import type * as Command from "effect/cli/Command"
 import * as Flag from "effect/cli/Flag"
 import * as Effect from "effect/Effect"
 import { shortestKey } from "../../application/push/vault.ts"
-import type { PushOptions } from "../../wiring/push.ts"
-import { CommandFailure } from "../shared/output.ts"
+import type { PushOptions } from "../../wiring/engine.ts"
 import { duration, maybe, text, toggle } from "../shared/flags.ts"
+import { misused } from "../shared/output.ts"
 
 export const pushFlags = {
   allowPrivateWebhooks: toggle("allow-private-webhooks", "Let webhooks be at loopback and private addresses"),
@@ -22,12 +22,7 @@ export const pushFlags = {
 // The keys are checked here, since a flag's own refusal repeats the value.
 export const pushOptionsOf = (input: Command.Command.Config.Infer<typeof pushFlags>) =>
   input.pushKey?.some((key) => key.length < shortestKey)
-    ? Effect.fail(
-        new CommandFailure({
-          message: `A --push-key needs at least ${shortestKey} characters: try openssl rand -base64 32`,
-          exitCode: 2
-        })
-      )
+    ? misused(`A --push-key needs at least ${shortestKey} characters: try openssl rand -base64 32`)
     : Effect.succeed<PushOptions>({
         allowPrivate: input.allowPrivateWebhooks || undefined,
         keys: input.pushKey,

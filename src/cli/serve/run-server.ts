@@ -4,17 +4,16 @@ import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
-import demoAgent from "./demo.ts"
-import { Engine } from "../../wiring/engine.ts"
 import { Server } from "../../node.ts"
 import { Gateway } from "../../transports/gateway/gateway.ts"
 import { listenForProbes } from "../../transports/http/server/open-endpoints.ts"
+import { Engine } from "../../wiring/engine.ts"
 import { storeFromUrl } from "../../wiring/stores.ts"
 import { startInspector } from "../inspect/command.ts"
-import { CommandFailure } from "../shared/output.ts"
-import { loadAgent, type ServedModule } from "./load-agent.ts"
+import { misused } from "../shared/output.ts"
+import demoAgent from "./demo.ts"
 import type { ServeInput } from "./flags.ts"
-import { engineOptions, serverOptions } from "./options.ts"
+import { engineOptions, loadAgent, type ServedModule, serverOptions } from "./options.ts"
 import { withTelemetry } from "./telemetry.ts"
 
 const curlLine = (url: string) => {
@@ -26,7 +25,7 @@ const curlLine = (url: string) => {
 export const runServer = Effect.fnUntraced(
   function* (module: Option.Option<string>, input: ServeInput) {
     if (Option.isSome(module) === input.demo) {
-      return yield* new CommandFailure({ message: "Give either a module to serve or --demo", exitCode: 2 })
+      return yield* misused("Give either a module to serve or --demo")
     }
     const { agent, options: own }: ServedModule = Option.isSome(module)
       ? yield* loadAgent(module.value)

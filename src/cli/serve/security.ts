@@ -5,9 +5,9 @@ import { apiKeysFrom } from "../../adapters/auth/api-keys.ts"
 import { jwt } from "../../adapters/auth/jwt.ts"
 import { defaultLimits, type Limits } from "../../domain/limits.ts"
 import type { MakeAuthenticator } from "../../ports/authenticator.ts"
-import { CommandFailure } from "../shared/output.ts"
 import { integer, maybe, parsed, text, toggle } from "../shared/flags.ts"
 import { jwksIn, readJson, readSigningKeys } from "../shared/key-files.ts"
+import { misused } from "../shared/output.ts"
 
 const limitNames = Object.keys(defaultLimits).join(", ")
 
@@ -55,10 +55,7 @@ const jwtOf = Effect.fnUntraced(function* (input: SecurityInput) {
   const { jwtJwks, jwtIssuer: issuer, jwtAudience: audience, jwtTenantsClaim: tenantsClaim } = input
   if ((jwtJwks ?? issuer ?? audience ?? tenantsClaim) === undefined) return []
   if (jwtJwks === undefined || issuer === undefined || audience === undefined) {
-    return yield* new CommandFailure({
-      message: "JWTs need all of --jwt-jwks, --jwt-issuer and --jwt-audience",
-      exitCode: 2
-    })
+    return yield* misused("JWTs need all of --jwt-jwks, --jwt-issuer and --jwt-audience")
   }
   const jwks = /^https?:/i.test(jwtJwks) ? jwtJwks : { keys: jwksIn(yield* readJson(jwtJwks)) }
   return [jwt({ jwks, issuer, audience, tenantsClaim })]

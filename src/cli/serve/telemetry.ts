@@ -4,10 +4,10 @@ import * as Console from "effect/Console"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Logger from "effect/Logger"
-import { choice, integer, maybe, text } from "../shared/flags.ts"
+import { choice, maybe, port, text } from "../shared/flags.ts"
 
 export const telemetryFlags = {
-  metricsPort: maybe(integer("metrics-port", "Serve Prometheus metrics at /metrics on this port", 0, 65535)),
+  metricsPort: port("metrics-port", "Serve Prometheus metrics at /metrics on this port"),
   metricsHost: maybe(text("metrics-host", "The address to serve metrics on (127.0.0.1)")),
   logFormat: maybe(choice("log-format", "How logs are written to standard error", ["text", "json", "logfmt"]))
 }

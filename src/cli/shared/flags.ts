@@ -82,6 +82,8 @@ export const repeated = (name: string, description: string) =>
 /** A flag that may be left out. */
 export const maybe = <A>(flag: Flag.Flag<A>) => Flag.map(Flag.optional(flag), Option.getOrUndefined)
 
+export const port = (name: string, description: string) => maybe(integer(name, description, 0, 65_535))
+
 export const json = toggle("json", "Print JSON")
 
 export const storeFlags = {

@@ -2,7 +2,7 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import type { SqlStoreOptions } from "../../adapters/sql/store.ts"
 import { storeFromUrl } from "../../wiring/stores.ts"
-import { CommandFailure } from "./output.ts"
+import { misused } from "./output.ts"
 
 export interface StoreInput extends Pick<SqlStoreOptions, "tablePrefix" | "queryTimeout"> {
   readonly store: string
@@ -13,10 +13,9 @@ export interface ReportInput extends StoreInput {
 }
 
 // A command would get a new, empty memory store: an audit of it would pass, and an import into it would be lost.
-const noMemoryStore = new CommandFailure({
-  message: "A memory store is its server's alone: name a database, or look at it with serve --inspector",
-  exitCode: 2
-})
+const noMemoryStore = misused(
+  "A memory store is its server's alone: name a database, or look at it with serve --inspector"
+)
 
 export const withStore = (
   { store, tablePrefix, queryTimeout }: StoreInput,

@@ -3,7 +3,17 @@ import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
 import * as SchemaAST from "effect/SchemaAST"
-import { lenient, type Respell, respellingOf } from "./lenient.ts"
+import * as SchemaGetter from "effect/SchemaGetter"
+import { camelToSnake } from "effect/String"
+
+/** Takes more than one spelling of a value. What `respell` cannot read it leaves for the schema to refuse. */
+export const lenient = <A>(
+  schema: Schema.Codec<A, unknown>,
+  respell: (input: unknown) => unknown
+): Schema.Codec<A, unknown> =>
+  Schema.Unknown.pipe(
+    Schema.decodeTo(schema, { decode: SchemaGetter.transform(respell), encode: SchemaGetter.passthrough() })
+  )
 
 /** `Schema.Json` as a refinement: as a declaration it keeps every schema around it from being compiled. */
 export const Json = Schema.Unknown.pipe(Schema.refine(Schema.is(Schema.Json), { expected: "JSON value" }))
@@ -24,10 +34,7 @@ interface MessageRules<Field> {
 interface Spelling {
   readonly name: string
   readonly isUnset: ((value: unknown) => boolean) | undefined
-  readonly respell: Respell | undefined
 }
-
-const snakeCase = (name: string) => name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`)
 
 /** For each kind of field, whether a value is that kind's zero. Another kind's zero is a mistake, not an absence. */
 const zeroTests: Partial<Record<SchemaAST.AST["_tag"], (value: unknown) => boolean>> = {
@@ -50,12 +57,8 @@ export const protoMessage = <const Fields extends Record<string, Schema.Codec<un
   const spellings = new Map<string, Spelling>()
   for (const [name, field] of Object.entries(fields)) {
     const keepsZero = !SchemaAST.isOptional(field.ast) || presence.includes(name) || oneOf.includes(name)
-    const spelling = {
-      name,
-      isUnset: keepsZero ? undefined : zeroTests[field.ast._tag],
-      respell: respellingOf(field.ast)
-    }
-    spellings.set(name, spelling).set(snakeCase(name), spelling)
+    const spelling = { name, isUnset: keepsZero ? undefined : zeroTests[field.ast._tag] }
+    spellings.set(name, spelling).set(camelToSnake(name), spelling)
   }
   const struct: Schema.Codec<Schema.Struct<Fields>["Type"], unknown> = Schema.make(Schema.Struct(fields).ast)
   const exactlyOne = Schema.makeFilter((value: object) => {
@@ -70,11 +73,16 @@ export const protoMessage = <const Fields extends Record<string, Schema.Codec<un
       const field = spellings.get(key)
       const value = input[key]
       if (field === undefined || value === undefined || (value === null && key !== nullable)) continue
-      if (!field.isUnset?.(value)) output[field.name] = field.respell ? field.respell(value) : value
+      if (!field.isUnset?.(value)) output[field.name] = value
     }
     return output
   })
 }
+
+/** A message of which exactly one field is set. */
+export const protoOneOf = <const Fields extends Record<string, Schema.Codec<unknown, unknown>>>(
+  fields: Fields
+) => protoMessage(fields, { oneOf: Object.keys(fields) })
 
 /** An enum, read by name or number. `names[0]` has the number `first`. */
 export const protoEnum = <const Names extends ReadonlyArray<string>>(

@@ -10,6 +10,7 @@ import {
   optionalStruct,
   protoInt,
   protoMessage,
+  protoOneOf,
   Timestamp
 } from "./protojson.ts"
 import { Message, Task, TaskState } from "./task.ts"
@@ -58,10 +59,8 @@ export const SendMessageRequest: Schema.Codec<SendMessageRequest, unknown> =
 const sendMessageResponseFields = { task: Schema.optionalKey(Task), message: Schema.optionalKey(Message) }
 /** A `task`, or a bare `message` from an agent that answered without one. */
 export type SendMessageResponse = MessageOf<typeof sendMessageResponseFields>
-export const SendMessageResponse: Schema.Codec<SendMessageResponse, unknown> = protoMessage(
-  sendMessageResponseFields,
-  { oneOf: ["task", "message"] }
-)
+export const SendMessageResponse: Schema.Codec<SendMessageResponse, unknown> =
+  protoOneOf(sendMessageResponseFields)
 
 /** The parameters of `GetTask`. `historyLength` keeps only the last so many messages. */
 export const GetTaskRequest = protoMessage({ tenant, id: Id, historyLength }, { presence: ["historyLength"] })

@@ -1,7 +1,13 @@
 /** The security schemes that a card can declare (A2A 1.0 §4.5). */
 import * as Schema from "effect/Schema"
-import { lenient } from "./lenient.ts"
-import { type MessageOf, optionalBoolean, optionalString, protoMessage } from "./protojson.ts"
+import {
+  lenient,
+  type MessageOf,
+  optionalBoolean,
+  optionalString,
+  protoMessage,
+  protoOneOf
+} from "./protojson.ts"
 
 const description = optionalString
 const refreshUrl = optionalString
@@ -9,38 +15,35 @@ const scopes = Schema.Record(Schema.String, Schema.String)
 const noScopes = { defaults: { scopes: {} } }
 
 /** How to get an OAuth 2 token. Exactly one flow is set. */
-export const OAuthFlows = protoMessage(
-  {
-    authorizationCode: Schema.optionalKey(
-      protoMessage(
-        {
-          authorizationUrl: Schema.String,
-          tokenUrl: Schema.String,
-          refreshUrl,
-          scopes,
-          pkceRequired: optionalBoolean
-        },
-        noScopes
-      )
-    ),
-    clientCredentials: Schema.optionalKey(
-      protoMessage({ tokenUrl: Schema.String, refreshUrl, scopes }, noScopes)
-    ),
-    implicit: Schema.optionalKey(
-      protoMessage({ authorizationUrl: optionalString, refreshUrl, scopes: Schema.optionalKey(scopes) })
-    ),
-    password: Schema.optionalKey(
-      protoMessage({ tokenUrl: optionalString, refreshUrl, scopes: Schema.optionalKey(scopes) })
-    ),
-    deviceCode: Schema.optionalKey(
-      protoMessage(
-        { deviceAuthorizationUrl: Schema.String, tokenUrl: Schema.String, refreshUrl, scopes },
-        noScopes
-      )
+export const OAuthFlows = protoOneOf({
+  authorizationCode: Schema.optionalKey(
+    protoMessage(
+      {
+        authorizationUrl: Schema.String,
+        tokenUrl: Schema.String,
+        refreshUrl,
+        scopes,
+        pkceRequired: optionalBoolean
+      },
+      noScopes
     )
-  },
-  { oneOf: ["authorizationCode", "clientCredentials", "implicit", "password", "deviceCode"] }
-)
+  ),
+  clientCredentials: Schema.optionalKey(
+    protoMessage({ tokenUrl: Schema.String, refreshUrl, scopes }, noScopes)
+  ),
+  implicit: Schema.optionalKey(
+    protoMessage({ authorizationUrl: optionalString, refreshUrl, scopes: Schema.optionalKey(scopes) })
+  ),
+  password: Schema.optionalKey(
+    protoMessage({ tokenUrl: optionalString, refreshUrl, scopes: Schema.optionalKey(scopes) })
+  ),
+  deviceCode: Schema.optionalKey(
+    protoMessage(
+      { deviceAuthorizationUrl: Schema.String, tokenUrl: Schema.String, refreshUrl, scopes },
+      noScopes
+    )
+  )
+})
 export type OAuthFlows = typeof OAuthFlows.Type
 
 const securitySchemeFields = {
@@ -60,15 +63,7 @@ const securitySchemeFields = {
 }
 /** One way to sign in. Exactly one field is set. */
 export type SecurityScheme = MessageOf<typeof securitySchemeFields>
-export const SecurityScheme: Schema.Codec<SecurityScheme, unknown> = protoMessage(securitySchemeFields, {
-  oneOf: [
-    "apiKeySecurityScheme",
-    "httpAuthSecurityScheme",
-    "oauth2SecurityScheme",
-    "openIdConnectSecurityScheme",
-    "mtlsSecurityScheme"
-  ]
-})
+export const SecurityScheme: Schema.Codec<SecurityScheme, unknown> = protoOneOf(securitySchemeFields)
 
 // Some servers write the scopes as a bare array.
 const StringList = lenient(protoMessage({ list: Schema.optionalKey(Schema.Array(Schema.String)) }), (input) =>

@@ -12,6 +12,7 @@ import {
   optionalStruct,
   protoEnum,
   protoMessage,
+  protoOneOf,
   Timestamp
 } from "./protojson.ts"
 
@@ -151,6 +152,4 @@ const streamResponseFields = {
 }
 /** One item of a stream. Exactly one of its fields is set. */
 export type StreamResponse = MessageOf<typeof streamResponseFields>
-export const StreamResponse: Schema.Codec<StreamResponse, unknown> = protoMessage(streamResponseFields, {
-  oneOf: ["task", "message", "statusUpdate", "artifactUpdate"]
-})
+export const StreamResponse: Schema.Codec<StreamResponse, unknown> = protoOneOf(streamResponseFields)

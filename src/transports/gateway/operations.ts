@@ -4,8 +4,8 @@ import type * as Result from "effect/Result"
 import type * as Schema from "effect/Schema"
 import { decoder } from "../../domain/protocol/decode.ts"
 import type { InvalidParams } from "../../domain/protocol/errors.ts"
-import type { OperationName, RequestOf, ResponseOf } from "../../domain/protocol/operations.ts"
 import * as P from "../../domain/protocol/index.ts"
+import type { OperationName, RequestOf, ResponseOf } from "../../domain/protocol/operations.ts"
 import { TransportError } from "../../ports/client-transport.ts"
 
 export interface RestRoute {
@@ -15,8 +15,6 @@ export interface RestRoute {
 }
 
 export interface Operation<Request, Response> {
-  readonly request: Schema.Codec<Request, unknown>
-  readonly response: Schema.Codec<Response, unknown>
   readonly decodeRequest: (input: unknown) => Result.Result<Request, InvalidParams>
   readonly decodeResponse: (input: unknown) => Result.Result<Response, InvalidParams>
   /** A server serves them all; a client calls the first. */
@@ -28,8 +26,6 @@ const operation = <Request, Response>(
   response: Schema.Codec<Response, unknown>,
   ...routes: [RestRoute, ...Array<RestRoute>]
 ): Operation<Request, Response> => ({
-  request,
-  response,
   decodeRequest: decoder(request),
   decodeResponse: decoder(response, "result"),
   routes

@@ -1,4 +1,5 @@
 /** The `position` extension: a frame's generation in its `metadata`, for the bindings that have no SSE `id`. */
+import { identity } from "effect/Function"
 import type * as Schema from "effect/Schema"
 import { position } from "../../domain/protocol/extensions.ts"
 import type { StreamResponse } from "../../domain/protocol/index.ts"
@@ -25,11 +26,9 @@ const stamp = ({ generation, response, final }: Frame) =>
     final
   )
 
-const unchanged = (frame: Frame) => frame
-
 /** How to send a stream's frames, given the extensions that its call activated. */
 export const positionWriter = (extensions: ReadonlyArray<string>): ((frame: Frame) => Frame) =>
-  extensions.includes(position.uri) ? stamp : unchanged
+  extensions.includes(position.uri) ? stamp : identity
 
 /** Takes the position back out, so that it does not end up in the task that the stream is folded into. */
 export const readPosition = (response: StreamResponse): StreamItem => {

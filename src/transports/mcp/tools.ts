@@ -10,7 +10,7 @@ import * as Schema from "effect/Schema"
 import type { Client } from "../../application/client/client.ts"
 import { classify } from "../../application/client/failures.ts"
 import { userMessage } from "../../application/client/message.ts"
-import type { AgentSkill, Message, Part } from "../../domain/protocol/index.ts"
+import type { Message, Part } from "../../domain/protocol/index.ts"
 import { collisionAmong, toolNameOf } from "../../support/tool-names.ts"
 import { ServeError } from "../gateway/listen.ts"
 import { follow } from "./follow.ts"
@@ -80,52 +80,6 @@ const addTool = Effect.fnUntraced(function* <A>(
   })
 })
 
-const addSkill = (
-  client: Client,
-  wait: Duration.Input,
-  { id, name, description, examples = [] }: AgentSkill
-) =>
-  addTool(
-    {
-      name: toolNameOf(id),
-      title: name,
-      description: [description, ...examples.map((example) => `Example: ${example}`)].join("\n")
-    },
-    SkillArguments,
-    (input) =>
-      follow(client.stream({ message: messageOf(input, id) }), wait, (taskId) =>
-        client.cancel({ id: taskId })
-      )
-  )
-
-const addGetTask = (client: Client, wait: Duration.Input) =>
-  addTool(
-    {
-      name: getTask,
-      description: `Waits for a task of ${client.card.name} that was still working, and gives its result.`,
-      annotations: { readOnlyHint: true, destructiveHint: false, idempotentHint: true, openWorldHint: true }
-    },
-    TaskArguments,
-    ({ taskId }) => follow(client.watch({ id: taskId }), wait)
-  )
-
-const addCancelTask = (client: Client) =>
-  addTool(
-    {
-      name: cancelTask,
-      description: `Cancels a task of ${client.card.name} that is working or has asked a question.`
-    },
-    TaskArguments,
-    ({ taskId }) =>
-      Effect.flatMap(McpSchema.McpRequestContext, ({ protocolVersion }) =>
-        Effect.match(client.cancel({ id: taskId }), {
-          onSuccess: (task) =>
-            new McpSchema.CallToolResult({ ...resultOf({ task }, protocolVersion), isError: false }),
-          onFailure: (error) => errorResult(classify(error) ?? "internal", error.message)
-        })
-      )
-  )
-
 export const addTools = Effect.fnUntraced(function* (client: Client, wait: Duration.Input) {
   const { name, skills } = client.card
   const collision = collisionAmong([...skills.map(({ id }) => id), getTask, cancelTask])
@@ -133,7 +87,30 @@ export const addTools = Effect.fnUntraced(function* (client: Client, wait: Durat
     const why = collision ?? "its card has no skills"
     return yield* new ServeError({ message: `Cannot offer ${name} over MCP: ${why}` })
   }
-  for (const skill of skills) yield* addSkill(client, wait, skill)
-  yield* addGetTask(client, wait)
-  yield* addCancelTask(client)
+  const cancel = (id: string) => client.cancel({ id })
+
+  for (const { id, name: title, description, examples = [] } of skills) {
+    const lines = [description, ...examples.map((example) => `Example: ${example}`)]
+    yield* addTool({ name: toolNameOf(id), title, description: lines.join("\n") }, SkillArguments, (input) =>
+      follow(client.stream({ message: messageOf(input, id) }), wait, cancel)
+    )
+  }
+
+  const getDetails = {
+    name: getTask,
+    description: `Waits for a task of ${name} that was still working, and gives its result.`,
+    annotations: { readOnlyHint: true, destructiveHint: false, idempotentHint: true, openWorldHint: true }
+  }
+  yield* addTool(getDetails, TaskArguments, ({ taskId }) => follow(client.watch({ id: taskId }), wait))
+
+  const description = `Cancels a task of ${name} that is working or has asked a question.`
+  yield* addTool({ name: cancelTask, description }, TaskArguments, ({ taskId }) =>
+    Effect.flatMap(McpSchema.McpRequestContext, ({ protocolVersion }) =>
+      Effect.match(cancel(taskId), {
+        onSuccess: (task) =>
+          new McpSchema.CallToolResult({ ...resultOf({ task }, protocolVersion), isError: false }),
+        onFailure: (error) => errorResult(classify(error) ?? "internal", error.message)
+      })
+    )
+  )
 })

@@ -7,6 +7,7 @@ import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
 import * as Stream from "effect/Stream"
 import type { Reservation } from "../../application/memory-budget.ts"
+import type { Caller } from "../../domain/caller.ts"
 import {
   type A2AError,
   InvalidRequest,
@@ -17,15 +18,14 @@ import {
 import { isStreaming, type OperationName } from "../../domain/protocol/operations.ts"
 import type { Frame } from "../../domain/task/frames.ts"
 import type { Answer, Arrival, Gateway, Incoming } from "../gateway/gateway.ts"
-import { readRequest, resultWriter, type RpcId, type RpcRequest } from "../jsonrpc/envelope.ts"
 import { linkOf } from "../gateway/listen.ts"
 import { isOperationName } from "../gateway/operations.ts"
 import { hideDefect } from "../gateway/pipeline.ts"
 import { positionWriter } from "../gateway/position.ts"
-import type { Identity } from "./identity.ts"
+import { readRequest, resultWriter, type RpcId, type RpcRequest } from "../jsonrpc/envelope.ts"
+import { type Identity, requestParameters } from "./identity.ts"
 import { openInbox } from "./inbox.ts"
 import { makeOutbox } from "./outbox.ts"
-import { requestParameters } from "./parameters.ts"
 import { closeCodes, control, notification, type Reason, writeError } from "./protocol.ts"
 
 const maxFailedSignIns = 3
@@ -40,13 +40,22 @@ export interface ConnectionOptions {
   readonly fork: (effect: Effect.Effect<void>) => Fiber.Fiber<void>
 }
 
+export interface Connection {
+  /** Fails what is in flight first, so that the client can tell which calls did not finish. */
+  readonly close: (code: number, error: A2AError, reason?: Reason) => void
+  /** Checks the credentials again, and closes the connection if they no longer hold. */
+  readonly verify: Effect.Effect<Caller, A2AError>
+  readonly isBusy: () => boolean
+}
+
 interface Call {
   readonly id: RpcId
   readonly streams: boolean
   fiber?: Fiber.Fiber<void>
 }
 
-export const makeConnection = ({ gateway, ws, socket, identity, arrival, fork }: ConnectionOptions) => {
+export const makeConnection = (options: ConnectionOptions): Connection => {
+  const { gateway, ws, socket, identity, arrival, fork } = options
   const { isFull, room, send, sendEach, afterSent, flush } = makeOutbox(ws, socket)
   const link = linkOf(socket)
   const calls = new Map<unknown, Call>()
@@ -62,8 +71,7 @@ export const makeConnection = ({ gateway, ws, socket, identity, arrival, fork }:
     fiber?.interruptUnsafe()
   }
 
-  /** Fails what is in flight first, so that the client can tell which calls did not finish. */
-  const close = (code: number, error: A2AError, reason?: Reason) => {
+  const close: Connection["close"] = (code, error, reason) => {
     for (const call of calls.values()) {
       refuse(call.id, error, reason)
       stop(call)
@@ -232,5 +240,3 @@ export const makeConnection = ({ gateway, ws, socket, identity, arrival, fork }:
 
   return { close, verify, isBusy: () => calls.size > 0 }
 }
-
-export type Connection = ReturnType<typeof makeConnection>

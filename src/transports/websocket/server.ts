@@ -13,8 +13,7 @@ import { writeError } from "../jsonrpc/envelope.ts"
 import { negotiateVersion } from "../gateway/negotiate.ts"
 import { type Connection, makeConnection } from "./connection.ts"
 import { carriersOf, closeCodes, credentialIn, subprotocol } from "./protocol.ts"
-import { Identity } from "./identity.ts"
-import { handshakeParameters } from "./parameters.ts"
+import { handshakeParameters, Identity } from "./identity.ts"
 import { type Timing, upkeep } from "./upkeep.ts"
 
 /** For an HTTP server's `upgrade` event, once the path, `Host` and `Origin` have been checked. */

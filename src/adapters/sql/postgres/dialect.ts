@@ -107,10 +107,7 @@ export const postgres = (maxMessageSize: number, schema = "public"): Dialect => 
     )
   },
   overwriting: onConflictUpdate,
-  among: (sql, column, values) =>
-    values.length === 1
-      ? sql`${sql.literal(column)} = ${values[0]}`
-      : sql`${sql.literal(column)} = ANY(${texts(values)})`,
+  among: (sql, column, values) => sql`${sql.literal(column)} = ANY(${texts(values)})`,
   lookUp: ({ name }, alias, condition) =>
     `CROSS JOIN LATERAL (SELECT * FROM ${name} ${alias} WHERE ${condition} OFFSET 0) ${alias}`,
   forUpdate: "FOR UPDATE",

@@ -74,9 +74,7 @@ export const sqlite: Dialect = {
     }),
   overwriting: onConflictUpdate,
   among: (sql, column, values) =>
-    values.length === 1
-      ? sql`${sql.literal(column)} = ${values[0]}`
-      : sql`${sql.literal(column)} IN (SELECT value FROM json_each(${JSON.stringify(values)}))`,
+    sql`${sql.literal(column)} IN (SELECT value FROM json_each(${JSON.stringify(values)}))`,
   lookUp: ({ name }, alias, condition) => `CROSS JOIN ${name} ${alias} ON ${condition}`,
   forUpdate: "",
   skipLocked: "",

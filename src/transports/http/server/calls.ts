@@ -5,13 +5,8 @@ import type * as Scope from "effect/Scope"
 import type { Reservation } from "../../../application/memory-budget.ts"
 import type { Caller, ProtocolVersion } from "../../../domain/caller.ts"
 import type { A2AError } from "../../../domain/protocol/errors.ts"
-import {
-  isStreaming,
-  type OperationName,
-  type StreamingName,
-  type UnaryName
-} from "../../../domain/protocol/operations.ts"
-import { type Arrival, type Gateway, type Incoming, translatedCardSigner } from "../../gateway/gateway.ts"
+import { isStreaming, type OperationName } from "../../../domain/protocol/operations.ts"
+import { type Arrival, type Gateway, translatedCardSigner } from "../../gateway/gateway.ts"
 import { type Dialect, extensionsHeader } from "../../v03/index.ts"
 import { type HttpReply, type HttpRequest, jsonReply } from "./exchange.ts"
 import { type EventFormat, sseReply } from "./sse.ts"
@@ -57,28 +52,16 @@ const eventFormat = ({ writeResult, writeError, dialect }: HttpCall): EventForma
   error: writeError
 })
 
-export const makeCalls = (gateway: Gateway["Service"], reach: Reach) => {
-  const stream = (call: HttpCall, operation: StreamingName, params: unknown, incoming: Incoming) =>
-    Effect.map(gateway.stream(operation, params, incoming), ({ value, extensions }) => {
-      return withHeaders(call, extensions, sseReply(value, eventFormat(call)))
-    })
+export interface Calls extends Pick<Gateway["Service"], "limits" | "challenge"> {
+  /** Comes before the body is read, so that a stranger cannot make the server hold one. */
+  readonly signIn: (request: HttpRequest) => Effect.Effect<Caller | undefined, A2AError>
+  /** Lasts until the reply has been sent. */
+  readonly reserve: (request: HttpRequest, caller?: Caller) => Effect.Effect<Reservation, never, Scope.Scope>
+  readonly perform: (call: HttpCall) => Effect.Effect<HttpReply, A2AError, Scope.Scope>
+}
 
-  const unary = (call: HttpCall, operation: UnaryName, params: unknown, incoming: Incoming) =>
-    Effect.flatMap(gateway.unary(operation, params, incoming), ({ value, extensions }) => {
-      const result = call.dialect.writeResponse(operation, value)
-      const sign = translatedCardSigner(gateway, operation, call.version)
-      const reply = (body: unknown) =>
-        withHeaders(
-          call,
-          extensions,
-          jsonReply(call.writeResult(JSON.stringify(body)), 200, call.contentType)
-        )
-      return sign && Predicate.isObject(result)
-        ? Effect.map(sign(result), reply)
-        : Effect.succeed(reply(result))
-    })
-
-  const perform = (call: HttpCall): Effect.Effect<HttpReply, A2AError, Scope.Scope> => {
+export const makeCalls = (gateway: Gateway["Service"], reach: Reach): Calls => {
+  const perform = Effect.fnUntraced(function* (call: HttpCall) {
     const { request, operation, binding, version, caller, reservation, dialect } = call
     const params = dialect.readRequest(operation, call.params)
     const incoming = {
@@ -89,28 +72,27 @@ export const makeCalls = (gateway: Gateway["Service"], reach: Reach) => {
       reservation,
       ...reach(request)
     }
-    return Effect.mapError(
-      isStreaming(operation)
-        ? stream(call, operation, params, incoming)
-        : unary(call, operation, params, incoming),
-      (error) => dialect.explain(operation, error)
-    )
-  }
+    if (isStreaming(operation)) {
+      const { value, extensions } = yield* gateway.stream(operation, params, incoming)
+      return withHeaders(call, extensions, sseReply(value, eventFormat(call)))
+    }
+    const { value, extensions } = yield* gateway.unary(operation, params, incoming)
+    const result = dialect.writeResponse(operation, value)
+    const sign = translatedCardSigner(gateway, operation, version)
+    const json = JSON.stringify(sign && Predicate.isObject(result) ? yield* sign(result) : result)
+    return withHeaders(call, extensions, jsonReply(call.writeResult(json), 200, call.contentType))
+  })
 
   return {
     limits: gateway.limits,
     challenge: gateway.challenge,
-    /** Comes before the body is read, so that a stranger cannot make the server hold one. */
-    signIn: (request: HttpRequest): Effect.Effect<Caller | undefined, A2AError> =>
-      gateway.authenticates ? gateway.authenticate(request.headers, request.peer) : Effect.undefined,
-    /** Lasts until the reply has been sent. */
-    reserve: (request: HttpRequest, caller?: Caller): Effect.Effect<Reservation, never, Scope.Scope> =>
+    signIn: ({ headers, peer }) =>
+      gateway.authenticates ? gateway.authenticate(headers, peer) : Effect.undefined,
+    reserve: ({ peer, link }, caller) =>
       Effect.acquireRelease(
-        Effect.sync(() => gateway.reserve(caller?.subject, request.peer, request.link)),
+        Effect.sync(() => gateway.reserve(caller?.subject, peer, link)),
         (reservation) => Effect.sync(() => reservation.release())
       ),
-    perform
+    perform: (call) => Effect.mapError(perform(call), (error) => call.dialect.explain(call.operation, error))
   }
 }
-
-export type Calls = ReturnType<typeof makeCalls>

@@ -2,11 +2,12 @@
 import type { Socket } from "node:net"
 import * as Data from "effect/Data"
 import type * as Effect from "effect/Effect"
+import * as Result from "effect/Result"
 import type * as Scope from "effect/Scope"
 import type * as Stream from "effect/Stream"
 import type { Link } from "../../../application/memory-budget.ts"
 import type { ServiceParameters } from "../../../domain/caller.ts"
-import type { A2AError } from "../../../domain/protocol/errors.ts"
+import { type A2AError, invalidField } from "../../../domain/protocol/errors.ts"
 import { detailsOf, errorCodes, retryAfterOf } from "../../gateway/errors.ts"
 import type { BodyLimits } from "../../gateway/receive.ts"
 
@@ -76,6 +77,12 @@ export const splitTarget = (target: string): [path: string, query: string] => {
   const mark = target.indexOf("?")
   return mark < 0 ? [target, ""] : [target.slice(0, mark), target.slice(mark + 1)]
 }
+
+export const decodeSegment = (name: string, segment: string) =>
+  Result.try({
+    try: () => decodeURIComponent(segment),
+    catch: () => invalidField(name, "Expected percent-encoded UTF-8 in the path")
+  })
 
 export const jsonReply = (body: string, status = 200, contentType = "application/json"): TextReply => ({
   status,

@@ -2,14 +2,13 @@
 import * as Effect from "effect/Effect"
 import { MethodNotFound } from "../../../domain/protocol/errors.ts"
 import { Gateway } from "../../gateway/gateway.ts"
-import { jsonRpcEndpoint } from "../../jsonrpc/server.ts"
 import { hideDefect } from "../../gateway/pipeline.ts"
+import { jsonRpcEndpoint } from "../../jsonrpc/server.ts"
 import { restEndpoints } from "../../rest/server.ts"
-import { makeAccess } from "./access.ts"
+import { allowsOrigin, isPreflight, makeAccess, preflightReply, share } from "./access.ts"
 import { callbackEndpoints } from "./callbacks.ts"
 import { makeCalls, type Reach } from "./calls.ts"
 import { cardEndpoints } from "./card.ts"
-import { allowsOrigin, isPreflight, preflightReply, share } from "./cors.ts"
 import {
   type Answering,
   type Endpoint,
@@ -20,13 +19,23 @@ import {
 } from "./exchange.ts"
 import { interfacesAt, type Offer, rootOf, socketRootOf } from "./interfaces.ts"
 import { openEndpoints } from "./open-endpoints.ts"
-import { type RouteOptions, settle } from "./options.ts"
+import { type MountSettings, mountSettingsOf, type RouteOptions } from "./options.ts"
 
 /** What the engine's own server knows, and a mount in another's server does not. */
 export interface Listener {
   readonly loopback: boolean
   /** Its bindings besides JSON-RPC and REST. They have all been added by the time that it takes a request. */
   readonly offers: ReadonlyArray<Offer>
+}
+
+export interface Mount extends MountSettings {
+  readonly allowsPage: (origin: string) => boolean
+  readonly reach: Reach
+  readonly answer: (request: HttpRequest) => Answering
+  /** A mount with a path of its own has all that is below it. One at an app's root has only what it serves. */
+  readonly owns: (request: HttpRequest) => boolean
+  /** The reply to a WebSocket upgrade that is not to go ahead. */
+  readonly refuseUpgrade: (request: HttpRequest) => TextReply | undefined
 }
 
 const notFound = ({ base, path }: HttpRequest) =>
@@ -42,7 +51,7 @@ const wrongMethod = (request: HttpRequest, { methods, refuse }: Endpoint) => {
 
 export const makeMount = Effect.fnUntraced(function* (options: RouteOptions, listener?: Listener) {
   const gateway = yield* Gateway
-  const settings = yield* settle(options)
+  const settings = yield* mountSettingsOf(options)
   const { prefix, publicUrl, v03, origins } = settings
   const access = yield* makeAccess(settings, listener?.loopback)
   const reach: Reach = (request) => ({
@@ -86,30 +95,24 @@ export const makeMount = Effect.fnUntraced(function* (options: RouteOptions, lis
     )
   }
 
-  return {
-    prefix,
-    publicUrl,
-    v03,
-    allowsPage: (origin: string) => allowsOrigin(origins, origin),
-    keepAliveMillis: settings.keepAliveMillis,
+  const mount: Mount = {
+    ...settings,
+    allowsPage: (origin) => allowsOrigin(origins, origin),
     reach,
-    answer: (request: HttpRequest): Answering =>
+    answer:
       origins.length === 0
-        ? route(request)
-        : Effect.map(route(request), (reply) => share(origins, request, reply)),
-    /** A mount with a path of its own has all that is below it. One at an app's root has only what it serves. */
-    owns: (request: HttpRequest): boolean => {
+        ? route
+        : (request) => Effect.map(route(request), (reply) => share(origins, request, reply)),
+    owns: (request) => {
       if (prefix || request.base) return pathOf(request) !== undefined
       const endpoint = endpointOf(request)
       return endpoint !== undefined && (endpoint.methods.includes(request.method) || isCorsPreflight(request))
     },
-    /** The reply to a WebSocket upgrade that is not to go ahead. */
-    refuseUpgrade: (request: HttpRequest): TextReply | undefined => {
+    refuseUpgrade: (request) => {
       if (pathOf(request) !== "") return notFound(request)
       const foreign = access.checkUpgrade(request)
       return foreign && statusReply(foreign)
     }
   }
+  return mount
 })
-
-export type Mount = Effect.Success<ReturnType<typeof makeMount>>

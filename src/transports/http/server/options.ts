@@ -19,30 +19,37 @@ export interface RouteOptions {
   readonly keepAlive?: Duration.Input | undefined
 }
 
-const httpUrl = (given: string, name: string) => {
-  const url = plainUrl(given)
-  return url
-    ? Effect.succeed(url)
-    : Effect.fail(new ServeError({ message: `${name} must be ${plainUrlRule}` }))
+/** The options as they are used. */
+export interface MountSettings {
+  /** Percent-encoded as it is in a request; empty, or with a slash before it and none after. */
+  readonly prefix: string
+  readonly publicUrl: URL | undefined
+  readonly v03: boolean
+  readonly origins: ReadonlyArray<string>
+  readonly allowAnonymous: boolean
+  readonly keepAliveMillis: number
 }
 
-/** The options as they are used. */
-export const settle = Effect.fnUntraced(function* (options: RouteOptions) {
+const httpUrl = (given: string, name: string) => {
+  const url = plainUrl(given)
+  return url ? Effect.succeed(url) : new ServeError({ message: `${name} must be ${plainUrlRule}` })
+}
+
+const originOf = (given: string) => Effect.map(httpUrl(given, "A CORS origin"), (url) => url.origin)
+
+export const mountSettingsOf = Effect.fnUntraced(function* (
+  options: RouteOptions
+): Effect.fn.Return<MountSettings, ServeError> {
   const { prefix = "", publicUrl, v03 = true, cors = [], allowAnonymous = false } = options
   return {
-    /** Percent-encoded as it is in a request; empty, or with a slash before it and none after. */
     prefix: new URL(`http://host/${prefix.replace(/^\/+/, "")}`).pathname.replace(/\/+$/, ""),
     publicUrl: publicUrl === undefined ? undefined : yield* httpUrl(publicUrl, "The public URL"),
     v03,
     origins: yield* Effect.forEach(cors, (origin) =>
-      origin === "*"
-        ? Effect.succeed(origin)
-        : Effect.map(httpUrl(origin, "A CORS origin"), (url) => url.origin)
+      origin === "*" ? Effect.succeed(origin) : originOf(origin)
     ),
     allowAnonymous,
     // The official Python client gives up on a stream after 5 silent seconds.
     keepAliveMillis: Duration.toMillis(options.keepAlive ?? "3 seconds")
   }
 })
-
-export type MountSettings = Effect.Success<ReturnType<typeof settle>>
