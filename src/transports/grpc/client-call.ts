@@ -9,7 +9,7 @@ import { RequestTooLarge } from "../../domain/protocol/errors.ts"
 import type { OperationName } from "../../domain/protocol/operations.ts"
 import { type CallError, TransportError } from "../../ports/client-transport.ts"
 import { errorFromWire } from "../gateway/errors.ts"
-import { transportStatus } from "../http/client/errors.ts"
+import { badResponse, transportStatus } from "../http/client/errors.ts"
 import { errorOf } from "./status.ts"
 
 /** How the status of an answer that is not gRPC begins. The HTTP status follows. */
@@ -57,51 +57,78 @@ export interface Exchange {
   readonly request: Buffer
 }
 
+const start = (
+  channel: ChannelInterface,
+  { operation, authority, path, metadata, request }: Exchange,
+  onReceiveMessage: (message: Buffer) => void,
+  onEnd: (error?: CallError) => void
+) => {
+  const call = channel.createCall(path, Infinity, null, null, null)
+  let isGrpc = true
+  let isOpen = true
+  call.start(metadata, {
+    onReceiveMetadata: (headers) => {
+      isGrpc = String(headers.get("content-type")).startsWith("application/grpc")
+    },
+    onReceiveMessage,
+    onReceiveStatus: (status) => {
+      isOpen = false
+      // grpc-js names any other HTTP status, but reads a page that came with 200 as messages.
+      const details = isGrpc || status.details.startsWith(notGrpc) ? status.details : `${notGrpc}200`
+      onEnd(status.code === Code.OK ? undefined : failureOf({ ...status, details }, operation, authority))
+    }
+  })
+  call.sendMessageWithContext({}, request)
+  call.halfClose()
+  call.startRead()
+  const cancel = Effect.sync(
+    () => void (isOpen && call.cancelWithStatus(Code.CANCELLED, "The caller has left"))
+  )
+  return { readNext: () => call.startRead(), cancel }
+}
+
+/** The one response of a unary call. As a stream of one, it would cost half as much CPU again. */
+export const responseTo = (channel: ChannelInterface, exchange: Exchange) =>
+  Effect.callback<Buffer, CallError>((resume) => {
+    let response: Buffer | undefined
+    const onMessage = (message: Buffer) => {
+      if (response)
+        return resume(Effect.andThen(call.cancel, badResponse(`${exchange.path} gave two results`)))
+      response = message
+      call.readNext()
+    }
+    const call = start(channel, exchange, onMessage, (error) =>
+      resume(error ?? (response ? Effect.succeed(response) : badResponse(`${exchange.path} gave no result`)))
+    )
+    return call.cancel
+  })
+
 /** Reading ahead lets a burst be taken in one pull. Past this, flow control holds up the peer. */
 const readAheadBytes = 2 ** 16
 
-/** Makes the call, and gives what `read` makes of each response. Leaving the stream cancels the call. */
+/** What `read` makes of each response. Leaving the stream cancels the call. */
 export const responsesTo = <A>(
   channel: ChannelInterface,
-  { operation, authority, path, metadata, request }: Exchange,
+  exchange: Exchange,
   read: (response: Buffer) => Result.Result<A, CallError>
 ): Stream.Stream<A, CallError> =>
   Effect.gen(function* () {
     const unread = yield* Queue.unbounded<A, CallError | Cause.Done>()
-    const end = (error?: CallError) => Queue.failCauseUnsafe(unread, Cause.fail(error ?? Cause.Done()))
-    const call = channel.createCall(path, Infinity, null, null, null)
     let unreadBytes = 0
-    let isGrpc = true
-    let isOpen = true
-    yield* Effect.addFinalizer(() =>
-      Effect.sync(() => isOpen && call.cancelWithStatus(Code.CANCELLED, "The caller has left"))
-    )
-    call.start(metadata, {
-      onReceiveMetadata: (headers) => {
-        isGrpc = String(headers.get("content-type")).startsWith("application/grpc")
-      },
-      onReceiveMessage: (message: Buffer) => {
-        const item = read(message)
-        if (Result.isFailure(item)) return void end(item.failure)
-        unreadBytes += message.length
-        Queue.offerUnsafe(unread, item.success)
-        if (unreadBytes < readAheadBytes) call.startRead()
-      },
-      onReceiveStatus: (status) => {
-        isOpen = false
-        // grpc-js names any other HTTP status, but reads a page that came with 200 as messages.
-        const details = isGrpc || status.details.startsWith(notGrpc) ? status.details : `${notGrpc}200`
-        end(status.code === Code.OK ? undefined : failureOf({ ...status, details }, operation, authority))
-      }
-    })
-    call.sendMessageWithContext({}, request)
-    call.halfClose()
-    call.startRead()
-
+    const onEnd = (error?: CallError) => Queue.failCauseUnsafe(unread, Cause.fail(error ?? Cause.Done()))
+    const onMessage = (message: Buffer) => {
+      const item = read(message)
+      if (Result.isFailure(item)) return void onEnd(item.failure)
+      unreadBytes += message.length
+      Queue.offerUnsafe(unread, item.success)
+      if (unreadBytes < readAheadBytes) call.readNext()
+    }
+    const call = start(channel, exchange, onMessage, onEnd)
+    yield* Effect.addFinalizer(() => call.cancel)
     return Effect.map(Queue.takeAll(unread), (taken) => {
       const wasPaused = unreadBytes >= readAheadBytes
       unreadBytes = 0
-      if (wasPaused) call.startRead()
+      if (wasPaused) call.readNext()
       return taken
     })
   }).pipe(Effect.uninterruptible, Stream.fromPull, Stream.scoped)

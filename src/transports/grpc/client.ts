@@ -19,7 +19,7 @@ import { readEvent, readResult } from "../client/normalize/result.ts"
 import { bindingNames } from "../gateway/operations.ts"
 import { askingForPosition, readPosition } from "../gateway/position.ts"
 import { badResponse } from "../http/client/errors.ts"
-import { responsesTo } from "./client-call.ts"
+import { responsesTo, responseTo } from "./client-call.ts"
 import { protocols } from "./rpcs.ts"
 
 /** How the client opens its gRPC channel. */
@@ -98,10 +98,7 @@ const transportOn = (channel: Channel, authority: string, { version }: Endpoint)
     unary: Effect.fnUntraced(function* (operation, request, call) {
       const decode = (json: unknown) => readResult(operation, dialect, json)
       const { exchange, read } = yield* prepare(operation, request, call, decode)
-      const responses = responsesTo(channel, exchange, Result.succeed)
-      const [response, another] = yield* Stream.runCollect(Stream.take(responses, 2))
-      if (response && !another) return yield* Effect.fromResult(read(response))
-      return yield* badResponse(`${exchange.path} gave ${another ? "two results" : "no result"}`)
+      return yield* Effect.fromResult(read(yield* responseTo(channel, exchange)))
     }),
     stream: (operation, request, call) =>
       prepare(operation, request, call, (json) => readEvent(dialect, json)).pipe(
