@@ -53,6 +53,11 @@ export const makeArchive = (tables: Tables): Archive["Service"] => {
       .map((taskId) => ({ taskId, ...projectionsOf(taskId), commits: [...logOf(taskId)] }))
   }
 
+  const tipOf = (taskId: string): Array<[string, LogTip]> =>
+    logOf(taskId)
+      .slice(-1)
+      .map(({ version, hash }) => [taskId, { version, hash, hasRow: tables.tasks.has(taskId) }])
+
   return {
     scan: (range) => Effect.sync(() => scan(range)),
     count: (range) => Effect.sync(() => idsWithin(range).length),
@@ -62,16 +67,7 @@ export const makeArchive = (tables: Tables): Archive["Service"] => {
         const last = logOf(taskId).at(-1)
         return last && { ...projectionsOf(taskId), logEnd: last.version }
       }),
-    tips: (taskIds) =>
-      Effect.sync(() => {
-        const tips = new Map<string, LogTip>()
-        for (const taskId of taskIds) {
-          const last = logOf(taskId).at(-1)
-          if (last)
-            tips.set(taskId, { version: last.version, hash: last.hash, hasRow: tables.tasks.has(taskId) })
-        }
-        return tips
-      }),
+    tips: (taskIds) => Effect.sync(() => new Map(taskIds.flatMap(tipOf))),
     restore: (restorations) => Effect.sync(() => restorations.map(restore)),
     browse: (query) =>
       Effect.sync(() => {

@@ -1,14 +1,14 @@
 /** A store's primary data as lines of JSON. Projections are left out: an import makes them again. */
+import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"
-import * as Option from "effect/Option"
 import * as Stream from "effect/Stream"
 import { Archive, isWithin, type ScannedTask } from "../../ports/store/archive.ts"
 import { type Commit, type KeyRecord, type StoreError, TaskStore } from "../../ports/store/task-store.ts"
 import { currentHalts } from "../operator/overview.ts"
-import { AuditError, breaksChain, isDamage, showsLoss, type TaskAudit } from "./finding.ts"
 import { Examination } from "./examination.ts"
 import { exportFormat, type ExportRecord } from "./export-format.ts"
-import { batches, looksSound, logOf, rangeOf, type WalkOptions, wasPurged } from "./walk.ts"
+import { AuditError, breaksChain, isDamage, showsLoss, type TaskAudit } from "./finding.ts"
+import { batches, logOf, looksSound, rangeOf, type WalkOptions, wasPurged } from "./walk.ts"
 import { exportWebhooks } from "./webhooks.ts"
 
 /** Which tasks `exportStore` writes, and what goes with them. */
@@ -95,10 +95,9 @@ const withWebhooks = (records: Records, { onPlainCredentials }: ExportOptions): 
   )
 
 const exportKeys = (options: ExportOptions): Records =>
-  Stream.paginate<KeyRecord | undefined, KeyRecord, StoreError, Archive>(undefined, (after) =>
-    Effect.map(
-      Archive.use((archive) => archive.keys(after, keysPerRead)),
-      (keys) => [keys, Option.fromUndefinedOr(keys[keysPerRead - 1])] as const
+  Stream.paginate(undefined, (after: KeyRecord | undefined) =>
+    Archive.use((archive) =>
+      Effect.map(archive.keys(after, keysPerRead), (keys) => [keys, Arr.get(keys, keysPerRead - 1)] as const)
     )
   ).pipe(
     Stream.filter(

@@ -4,8 +4,8 @@ import { violationsOf } from "../../domain/push/config.ts"
 import { type LockedTask, type Webhook, withRegistration } from "../../domain/push/webhook.ts"
 import { PushStore } from "../../ports/store/push-store.ts"
 import { isEncrypted } from "../push/vault.ts"
-import { AuditError } from "./finding.ts"
 import { type ExportRecord, faultAt, type Line } from "./export-format.ts"
+import { AuditError } from "./finding.ts"
 
 const pushStore = Effect.flatMap(Effect.serviceOption(PushStore), (store) =>
   Effect.mapError(
@@ -16,24 +16,13 @@ const pushStore = Effect.flatMap(Effect.serviceOption(PushStore), (store) =>
 
 export const exportWebhooks = Effect.fnUntraced(function* (taskId: string, onPlainCredentials?: () => void) {
   const webhooks = yield* (yield* pushStore).webhooksOf(taskId)
-  return webhooks
-    .toSorted((a, b) => (a.id < b.id ? -1 : 1))
-    .map(
-      ({ id, url, credentials, protocolVersion, cursor: { generation, version, trace } }): ExportRecord => {
-        const isPlain = credentials !== null && !isEncrypted(credentials)
-        if (isPlain) onPlainCredentials?.()
-        const cursor = { generation, version, trace }
-        return {
-          type: "webhook",
-          taskId,
-          id,
-          url,
-          credentials: isPlain ? null : credentials,
-          protocolVersion,
-          cursor
-        }
-      }
-    )
+  const byId = webhooks.toSorted((a, b) => (a.id < b.id ? -1 : 1))
+  return byId.map(({ id, url, credentials: stored, protocolVersion, cursor: at }): ExportRecord => {
+    const credentials = stored !== null && isEncrypted(stored) ? stored : null
+    if (credentials !== stored) onPlainCredentials?.()
+    const cursor = { generation: at.generation, version: at.version, trace: at.trace }
+    return { type: "webhook", taskId, id, url, credentials, protocolVersion, cursor }
+  })
 })
 
 // A live export reads a webhook after its task, by when its cursor may be past the end of the exported log.

@@ -39,15 +39,11 @@ export const withRetries = <A, E extends ClientError>(
   return attempt(0)
 }
 
-export const timedOut = (what: string, limit: Duration.Input) =>
-  Effect.fail(
-    new TransportError({
-      reason: "timeout",
-      message: `${what} did not finish within ${Duration.format(Duration.fromInputUnsafe(limit))}`
-    })
-  )
-
-export const within = <A, E>(call: Effect.Effect<A, E>, what: string, limit: Duration.Input | undefined) =>
-  limit === undefined
-    ? call
-    : Effect.timeoutOrElse(call, { duration: limit, orElse: () => timedOut(what, limit) })
+export const within = <A, E>(call: Effect.Effect<A, E>, what: string, limit: Duration.Input | undefined) => {
+  if (limit === undefined) return call
+  const orElse = () => {
+    const message = `${what} did not finish within ${Duration.format(Duration.fromInputUnsafe(limit))}`
+    return new TransportError({ reason: "timeout", message })
+  }
+  return Effect.timeoutOrElse(call, { duration: limit, orElse })
+}

@@ -3,13 +3,13 @@ import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
 import type { ServiceParameters } from "../../domain/caller.ts"
 import { idempotency } from "../../domain/protocol/extensions.ts"
-import type { RequestOf, StreamingName, UnaryName } from "../../domain/protocol/operations.ts"
 import type { AgentCard, AgentInterface, SendMessageRequest } from "../../domain/protocol/index.ts"
-import type { ClientTransport, TransportCall } from "../../ports/client-transport.ts"
+import type { RequestOf, StreamingName, UnaryName } from "../../domain/protocol/operations.ts"
 import { CurrentTurn, type Turn } from "../../ports/agent/turn.ts"
+import type { ClientTransport } from "../../ports/client-transport.ts"
 import type { CallOptions, SessionOptions } from "./options.ts"
 import { inheritedExtensions, inheritedHeaders, traceOf, withInheritedMetadata } from "./propagation.ts"
-import { timedOut, within, withRetries } from "./retry.ts"
+import { within, withRetries } from "./retry.ts"
 
 export const declares = ({ capabilities }: AgentCard, extension: { readonly uri: string }) =>
   capabilities.extensions?.some(({ uri }) => uri === extension.uri) ?? false
@@ -66,7 +66,8 @@ export class Call {
   }
 
   once<Name extends UnaryName>(operation: Name, request: RequestOf<Name>) {
-    return this.#session.transport.unary(operation, this.#addressed(request), this.#with())
+    const { serviceParameters } = this
+    return this.#session.transport.unary(operation, this.#addressed(request), { serviceParameters })
   }
 
   retrying<Name extends UnaryName>(operation: Name, request: RequestOf<Name>) {
@@ -74,15 +75,8 @@ export class Call {
   }
 
   open<Name extends StreamingName>(operation: Name, request: RequestOf<Name>, extra?: ServiceParameters) {
-    return this.#session.transport.stream(operation, this.#addressed(request), this.#with(extra))
-  }
-
-  #with(extra?: ServiceParameters): TransportCall {
-    return {
-      serviceParameters: extra
-        ? mergeParameters({ ...this.serviceParameters, ...extra })
-        : this.serviceParameters
-    }
+    const serviceParameters = mergeParameters({ ...this.serviceParameters, ...extra })
+    return this.#session.transport.stream(operation, this.#addressed(request), { serviceParameters })
   }
 
   #addressed<Request extends object>(request: Request): Request {
@@ -112,10 +106,7 @@ export class Session {
     const events = Stream.unwrap(Effect.map(this.#begin(options), run))
     const limit = options?.timeout ?? this.options.timeout
     if (limit === undefined) return events
-    return Stream.interruptWhen(
-      events,
-      Effect.andThen(Effect.sleep(limit), () => timedOut(what, limit))
-    )
+    return Stream.interruptWhen(events, within(Effect.never, what, limit))
   }
 
   #begin(options: CallOptions = {}) {

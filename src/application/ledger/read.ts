@@ -1,7 +1,7 @@
 /** Reading a log from a store, a bounded piece at a time. */
+import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
-import * as Result from "effect/Result"
 import * as Stream from "effect/Stream"
 import { evolve, foldEvents } from "../../domain/task/evolve.ts"
 import { initial, type TaskFold } from "../../domain/task/fold.ts"
@@ -35,20 +35,20 @@ export const commitsAfter = (
   )
 
 /** Decodes commits that should continue a log from `version`, which may lie inside the first of them. */
-export const readPages = (
+const readPages = (
   taskId: string,
   version: number,
   commits: ReadonlyArray<Commit>
-): Result.Result<Array<DecodedCommit>, StoreError> => {
-  const pages: Array<DecodedCommit> = []
+): Effect.Effect<Array<DecodedCommit>, StoreError> => {
+  const decoded: Array<DecodedCommit> = []
   for (const commit of commits) {
-    const reached = pages.at(-1)?.version ?? version
-    if (commit.after > reached) return Result.fail(damagedLog(taskId, reached))
-    const page = DecodedCommit.read(commit)
-    if (page === undefined) return Result.fail(unreadable(taskId, commit))
-    pages.push(page)
+    const reached = decoded.at(-1)?.version ?? version
+    if (commit.after > reached) return damagedLog(taskId, reached)
+    const next = DecodedCommit.read(commit)
+    if (next === undefined) return unreadable(taskId, commit)
+    decoded.push(next)
   }
-  return Result.succeed(pages)
+  return Effect.succeed(decoded)
 }
 
 export const pagesAfter = (
@@ -56,18 +56,15 @@ export const pagesAfter = (
   taskId: string,
   version: number
 ): Stream.Stream<DecodedCommit, StoreError> =>
-  Stream.suspend(() => {
-    let reached = version
-    return commitsAfter(store, taskId, version).pipe(
-      Stream.chunks,
-      Stream.mapEffect((commits) => {
-        const pages = readPages(taskId, reached, commits)
-        reached = commits.at(-1)?.version ?? reached
-        return Effect.fromResult(pages)
-      }),
-      Stream.flattenIterable
-    )
-  })
+  Stream.mapAccumArrayEffect(
+    commitsAfter(store, taskId, version),
+    () => version,
+    (reached, commits) =>
+      Effect.map(
+        readPages(taskId, reached, commits),
+        (pages) => [Arr.lastNonEmpty(commits).version, pages] as const
+      )
+  )
 
 export const emptyHead = (taskId: string): Head => ({
   fold: initial(taskId),
@@ -98,11 +95,7 @@ export const readOn = (store: Store, head: Head): Effect.Effect<Head, StoreError
   Stream.runFold(pagesAfter(store, head.fold.view.id, head.fold.version), () => head, headAfter)
 
 export const withTail = (base: Head, tail: ReadonlyArray<Commit>): Effect.Effect<Head, StoreError> =>
-  Effect.fromResult(
-    Result.map(readPages(base.fold.view.id, base.fold.version, tail), (pages) =>
-      pages.reduce(headAfter, base)
-    )
-  )
+  Effect.map(readPages(base.fold.view.id, base.fold.version, tail), (pages) => pages.reduce(headAfter, base))
 
 export interface Restored {
   readonly head: Head

@@ -5,6 +5,7 @@
  * that is large. So loading a task never fetches much at once: the outline says how large the log is before it is
  * read, and a list can often do without the log.
  */
+import * as Struct from "effect/Struct"
 import { initial, isSettled } from "../../domain/task/fold.ts"
 import type { Head } from "../../domain/task/row.ts"
 import { emptyView, toTask, viewOf } from "../../domain/task/view.ts"
@@ -43,26 +44,22 @@ export const hasOutgrownSnapshots = (last: LastSnapshot, { logBytes }: Head) =>
 const isSmall = (value: unknown) => weigh(value, largestOutline) <= largestOutline
 
 export const outlineOf = (head: Head): Snapshot => {
-  const { version, generation, scope, createdAt, mayReply, undo, cause, retry, reply, view } = head.fold
+  const { reply, view } = head.fold
+  const facts = Struct.pick(head.fold, [
+    "version",
+    "generation",
+    "scope",
+    "createdAt",
+    "mayReply",
+    "undo",
+    "cause",
+    "retry"
+  ])
   const task = toTask(view, { historyLength: outlinedMessages + 1, includeArtifacts: false })
   const { history = [], ...rest } = task
   const keeping = (keeps: Outline["keeps"], kept: typeof view) =>
     snapshotOf(
-      {
-        ...head,
-        fold: {
-          ...initial(view.id),
-          version,
-          generation,
-          scope,
-          createdAt,
-          mayReply,
-          undo,
-          cause,
-          retry,
-          view: kept
-        }
-      },
+      { ...head, fold: { ...initial(view.id), ...facts, view: kept } },
       { keeps, logValues: head.logValues }
     )
   if (reply || !isSmall(rest)) {

@@ -20,11 +20,10 @@ import {
 } from "../../domain/push/webhook.ts"
 import type { PushSender } from "../../ports/push-sender.ts"
 import type { PushStore } from "../../ports/store/push-store.ts"
-import type { Call } from "../operations/call.ts"
+import type { Call, Push } from "../operations/call.ts"
 import type { Ledger } from "../ledger/ledger.ts"
 import { forCaller } from "../operations/caller-errors.ts"
 import { openingGeneration } from "./notifications.ts"
-import type { Push } from "./push.ts"
 import type { Vault } from "./vault.ts"
 
 /** In 0.3, a configuration without an id goes by its task's. */

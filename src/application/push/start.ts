@@ -2,19 +2,24 @@
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
+import { PushNotificationNotSupported } from "../../domain/protocol/errors.ts"
 import type { AgentDescription } from "../../ports/agent/agent.ts"
 import { InvalidSettings } from "../../ports/invalid-settings.ts"
 import { PushStore } from "../../ports/store/push-store.ts"
 import { Telemetry } from "../../ports/telemetry.ts"
 import type { Ledger } from "../ledger/ledger.ts"
+import type { Push } from "../operations/call.ts"
 import type { Settings } from "../settings.ts"
 import { makeConfigs } from "./configs.ts"
 import { makeDeliver, type PushSetup } from "./delivery.ts"
 import { dispatch } from "./dispatcher.ts"
-import { withoutPush } from "./push.ts"
 import { makeVault, shortestKey } from "./vault.ts"
 
 const longestGraceMillis = 2_000
+
+const refuse = () => new PushNotificationNotSupported({ message: "This agent sends no push notifications" })
+
+const withoutPush: Push = { prepare: refuse, create: refuse, get: refuse, list: refuse, delete: refuse }
 
 export const startPush = Effect.fnUntraced(function* (
   ledger: Ledger,

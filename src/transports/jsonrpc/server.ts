@@ -5,6 +5,9 @@ import type { Reservation } from "../../application/memory-budget.ts"
 import type { Caller, ProtocolVersion } from "../../domain/caller.ts"
 import { MethodNotFound } from "../../domain/protocol/errors.ts"
 import type { OperationName } from "../../domain/protocol/operations.ts"
+import { negotiateVersion } from "../gateway/negotiate.ts"
+import { operationNames } from "../gateway/operations.ts"
+import type { BodyLimits } from "../gateway/receive.ts"
 import { readText } from "../http/server/body.ts"
 import { askedVersion, type Calls } from "../http/server/calls.ts"
 import {
@@ -18,8 +21,6 @@ import {
   statusOf
 } from "../http/server/exchange.ts"
 import { errorEventReply, eventStream } from "../http/server/sse.ts"
-import { negotiateVersion } from "../gateway/negotiate.ts"
-import { operationNames } from "../gateway/operations.ts"
 import * as V03 from "../v03/index.ts"
 import { readRequest, resultWriter, type RpcId, type RpcRequest, writeError } from "./envelope.ts"
 
@@ -35,6 +36,18 @@ for (const operation of operationNames) {
     .set(operation, { operation, spelledAs: "1.0" })
     .set(V03.methods[operation], { operation, spelledAs: "0.3" })
 }
+
+type Reading = Result.Result<RpcRequest, { readonly id: RpcId; readonly error: Failure }>
+
+const readRpc = (
+  request: HttpRequest,
+  limits: BodyLimits,
+  reservation: Reservation
+): Effect.Effect<Reading> =>
+  Effect.match(readText(request, limits, reservation), {
+    onFailure: (error) => Result.fail({ id: null, error }),
+    onSuccess: readRequest
+  })
 
 export const jsonRpcEndpoint = (calls: Calls, servesV03: boolean): Endpoint => {
   const strangerLimits = { ...calls.limits, requestBytes: strangerBytes }
@@ -60,7 +73,7 @@ export const jsonRpcEndpoint = (calls: Calls, servesV03: boolean): Endpoint => {
       const message = `There is no method ${method.slice(0, 100)}${hint}`
       return Effect.succeed(failed(id, new MethodNotFound({ message })))
     }
-    const answer = calls.perform({
+    const performed = calls.perform({
       request,
       caller,
       reservation,
@@ -73,7 +86,7 @@ export const jsonRpcEndpoint = (calls: Calls, servesV03: boolean): Endpoint => {
       writeResult: resultWriter(id),
       writeError: (error) => writeError(id, error)
     })
-    return Effect.catch(answer, (error) => {
+    return Effect.catch(performed, (error) => {
       const reply = failed(id, error)
       // With 200, the official 0.3 client reads nothing but events in answer to a streaming method.
       const asEvent = version === "0.3" && reply.status === 200 && request.headers.accept === eventStream
@@ -81,35 +94,16 @@ export const jsonRpcEndpoint = (calls: Calls, servesV03: boolean): Endpoint => {
     })
   }
 
-  const answerCaller = (request: HttpRequest, caller: Caller | undefined) =>
-    Effect.flatMap(calls.reserve(request, caller), (reservation) =>
-      Effect.matchEffect(readText(request, calls.limits, reservation), {
-        onFailure: (failure) => Effect.succeed(failed(null, failure)),
-        onSuccess: (text) => {
-          const rpc = readRequest(text)
-          return Result.isSuccess(rpc)
-            ? dispatch(rpc.success, request, caller, reservation)
-            : Effect.succeed(failed(rpc.failure.id, rpc.failure.error))
-        }
-      })
-    )
+  const answer = Effect.fnUntraced(function* (request: HttpRequest) {
+    const caller = yield* Effect.result(calls.signIn(request))
+    const reservation = yield* calls.reserve(request, Result.getOrUndefined(caller))
+    const limits = Result.isSuccess(caller) ? calls.limits : strangerLimits
+    const rpc = yield* readRpc(request, limits, reservation)
+    const { id } = Result.isSuccess(rpc) ? rpc.success : rpc.failure
+    if (Result.isFailure(caller)) return failed(id, caller.failure)
+    if (Result.isFailure(rpc)) return failed(id, rpc.failure.error)
+    return yield* dispatch(rpc.success, request, caller.success, reservation)
+  })
 
-  const answerStranger = (request: HttpRequest, failure: Failure) =>
-    Effect.match(
-      Effect.flatMap(calls.reserve(request), (reservation) => readText(request, strangerLimits, reservation)),
-      {
-        onFailure: () => failed(null, failure),
-        onSuccess: (text) => failed(Result.merge(readRequest(text)).id, failure)
-      }
-    )
-
-  return {
-    methods: ["POST"],
-    answer: (request) =>
-      Effect.matchEffect(calls.signIn(request), {
-        onFailure: (error) => answerStranger(request, error),
-        onSuccess: (caller) => answerCaller(request, caller)
-      }),
-    refuse: (failure) => failed(null, failure)
-  }
+  return { methods: ["POST"], answer, refuse: (failure) => failed(null, failure) }
 }

@@ -5,11 +5,18 @@ import * as Effect from "effect/Effect"
 import type { Message } from "../../../domain/protocol/index.ts"
 import type { AgentDescription } from "../../../ports/agent/agent.ts"
 import type { Turn } from "../../../ports/agent/turn.ts"
-import { Answer, callModel, Reply } from "./model-call.ts"
 import { approvalsNeeded, approves, askUser, heldCalls, triage } from "./asking.ts"
 import { assistantSays, isUsers, messagesOf, userSays, wasTaken } from "./conversation.ts"
-import { type Bench, callTool, report } from "./tool-call.ts"
-import { asJson, type Outcome, refusal, type RunnableTool } from "./tools.ts"
+import { Answer, callModel, Reply } from "./model-call.ts"
+import {
+  asJson,
+  callTool,
+  type Outcome,
+  refusal,
+  report,
+  type RunnableTool,
+  type ToolContext
+} from "./tools.ts"
 import { artifactId, callPart, type ToolCall } from "./trace.ts"
 
 export interface LoopOptions {
@@ -57,7 +64,7 @@ const conversationOf = Effect.fnUntraced(function* (turn: Turn, { system, earlie
 })
 
 /** What a turn's exchanges share. `messages` grows as they go. */
-interface Session<R> extends Omit<Bench<R>, "traceId"> {
+interface Session<R> extends Omit<ToolContext<R>, "traceId"> {
   readonly options: LoopOptions
   readonly messages: Array<Prompt.Message>
 }
@@ -92,18 +99,18 @@ const runExchange = Effect.fnUntraced(function* <R>(
   const { maxModelCalls = 10, retries = 2, concurrency = 1 } = options
   const definitions = [...tools.values()].map(({ definition }) => definition)
   const traceId = options.trace === false ? undefined : artifactId("tool-trace", number)
-  const bench: Bench<R> = { ...session, traceId }
+  const context: ToolContext<R> = { ...session, traceId }
   const answer = new Answer(turn, artifactId("answer", number))
 
   // A step is named by its place in the recorded reply, which is the same in every attempt.
   const callTools = (round: number, calls: ReadonlyArray<ToolCall>, chosen = calls) =>
     Effect.forEach(
       chosen,
-      (call) => callTool(bench, call, `${stepPrefix}tool-${round}.${calls.indexOf(call) + 1}`),
+      (call) => callTool(context, call, `${stepPrefix}tool-${round}.${calls.indexOf(call) + 1}`),
       { concurrency }
     )
   const refuse = (calls: ReadonlyArray<ToolCall>, why: Outcome) =>
-    Effect.forEach(calls, (call) => report(bench, call, why))
+    Effect.forEach(calls, (call) => report(context, call, why))
 
   // A rule may judge otherwise when the turn runs again, days later, and must not then let a refused call through.
   const sort = (round: number, calls: ReadonlyArray<ToolCall>) => {
