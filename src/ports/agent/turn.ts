@@ -77,6 +77,10 @@ export interface Turn {
   readonly referencedTasks: Effect.Effect<ReadonlyArray<Task>>
   /** The caller's latest so many tasks in this context that began before this one, oldest first. */
   readonly earlierTasks: (limit?: number) => Effect.Effect<ReadonlyArray<Task>>
+  /** What the steps of this task, or of another of the caller's, have recorded, oldest first. No client sees that. */
+  readonly stepsOf: (
+    taskId: string
+  ) => Effect.Effect<ReadonlyArray<{ readonly name: string; readonly value?: Schema.Json }>>
 
   /**
    * Runs the work and records its outcome, value or failure: when the turn runs again, the work does not. The name is

@@ -77,6 +77,24 @@ it("tells the model of refusals, and of results of every kind", async () => {
   expect(traceOf(task).map(({ failed }) => failed)).toEqual([true, true, true, false, false])
 })
 
+it("gives the model structured content once, and a file of text as text", async () => {
+  const structuredContent = { notes: 2 }
+  const saying = (text) => () => ({ content: [{ type: "text", text }], structuredContent })
+  const resource = { uri: "file:///a.csv", mimeType: "text/csv", blob: btoa("a,b") }
+  const tools = {
+    summary: saying("Counted"),
+    same: saying('{ "notes": 2 }'),
+    csv: () => ({ content: [{ type: "resource", resource }] })
+  }
+  const agent = await open({ server: { url: (await overHttp(tools)).url } })
+  const { send, requests } = await converse(agent, [
+    { calls: Object.keys(tools).map((name) => [name, {}]) },
+    done
+  ])
+  await send("Go")
+  expect(toolResults(requests[1])).toEqual(['Counted\n{"notes":2}', '{ "notes": 2 }', "a,b"])
+})
+
 it("speaks an older revision to a server that knows no other", async () => {
   const { url, headers } = await overHttp(undefined, "2025-03-26")
   expect((await open({ server: { url } })).skills).toHaveLength(5)

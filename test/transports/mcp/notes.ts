@@ -48,6 +48,7 @@ export const notesServer = (tools = standard, revision) => {
 }
 
 if (process.argv[1] === import.meta.filename) {
+  console.log('Notes 1.0 is starting\n{"level":"info"}')
   await notesServer({
     whoami: () => said(JSON.stringify({ pid: process.pid, env: process.env })),
     die: () => process.exit(1)

@@ -116,6 +116,7 @@ export const asyncTurn = (
     run,
     referencedTasks: () => run(turn.referencedTasks),
     earlierTasks: (limit) => run(turn.earlierTasks(limit)),
+    stepsOf: (taskId) => run(turn.stepsOf(taskId)),
     // A promise cannot be stopped, so its step is only ever asked to, and what it then gives is still recorded.
     step: (name, work, options = {}) =>
       run(

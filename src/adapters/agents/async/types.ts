@@ -29,6 +29,7 @@ type Ending = "ask" | "askForAuth" | "reply" | "complete" | "reject" | "fail" | 
 type Bespoke =
   | "referencedTasks"
   | "earlierTasks"
+  | "stepsOf"
   | "step"
   | "transaction"
   | "stream"
@@ -79,6 +80,7 @@ export type AsyncTurn = Omit<Turn, Emission | Ending | Bespoke> & {
   readonly signal: AbortSignal
   referencedTasks(): Promise<ReadonlyArray<Task>>
   earlierTasks(limit?: number): Promise<ReadonlyArray<Task>>
+  stepsOf(taskId: string): Promise<Effect.Success<ReturnType<Turn["stepsOf"]>>>
   /**
    * Runs the work and records its outcome, value or failure: when the turn runs again, the work does not.
    *

@@ -8,8 +8,12 @@ import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as FetchHttpClient from "effect/http/FetchHttpClient"
 import * as Layer from "effect/Layer"
+import * as Option from "effect/Option"
 import * as ChildProcess from "effect/process/ChildProcess"
+import * as ChildProcessSpawner from "effect/process/ChildProcessSpawner"
+import * as Schema from "effect/Schema"
 import * as Scope from "effect/Scope"
+import * as Stream from "effect/Stream"
 import manifest from "a2a-ledger/package.json" with { type: "json" }
 
 /** An MCP server: a command to start, or a URL to call. */
@@ -27,6 +31,31 @@ type Protocol = McpProtocol.ProtocolAdapter<McpClient.ProtocolVersion>
 
 const inherited = ["PATH", "HOME", "USER", "LANG", "TMPDIR", "TEMP", "APPDATA", "USERPROFILE", "SYSTEMROOT"]
 
+const decodeMessage = Schema.decodeUnknownOption(
+  Schema.fromJsonString(Schema.Struct({ jsonrpc: Schema.String }))
+)
+
+const onlyMessages = <E>(output: Stream.Stream<Uint8Array, E>) =>
+  output.pipe(
+    Stream.decodeText(),
+    Stream.splitLines,
+    Stream.filter((line) => Option.isSome(decodeMessage(line))),
+    Stream.map((line) => `${line}\n`),
+    Stream.encodeText
+  )
+
+/** Servers print banners and logs between their messages. The official SDK goes on past those, and Effect's does not. */
+const skippingOtherOutput = Layer.effect(
+  ChildProcessSpawner.ChildProcessSpawner,
+  Effect.map(ChildProcessSpawner.ChildProcessSpawner, (spawner) =>
+    ChildProcessSpawner.make((command) =>
+      Effect.map(spawner.spawn(command), (child) =>
+        ChildProcessSpawner.makeHandle({ ...child, stdout: onlyMessages(child.stdout) })
+      )
+    )
+  )
+).pipe(Layer.provide(NodeServices.layer))
+
 const layerOf = (address: McpServerAddress, protocol: Protocol) => {
   const client = { name: manifest.name, version: manifest.version, protocol }
   if ("url" in address)
@@ -38,7 +67,7 @@ const layerOf = (address: McpServerAddress, protocol: Protocol) => {
     extendEnv: false,
     stderr: "inherit"
   })
-  return Layer.provide(McpClient.layerStdio({ ...client, command }), NodeServices.layer)
+  return Layer.provide(McpClient.layerStdio({ ...client, command }), skippingOtherOutput)
 }
 
 const speaksAnother = ({ reason }: McpClientError) =>

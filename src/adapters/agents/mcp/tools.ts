@@ -5,9 +5,12 @@ import type * as McpSchema from "effect/ai/McpSchema"
 import * as Prompt from "effect/ai/Prompt"
 import * as Tool from "effect/ai/Tool"
 import * as Effect from "effect/Effect"
+import * as Equal from "effect/Equal"
 import * as Predicate from "effect/Predicate"
+import * as Result from "effect/Result"
 import { toolNameOf } from "../../../support/tool-names.ts"
 import { failBecause } from "../model/failures.ts"
+import { promptPartOfFile } from "../model/files.ts"
 import { outcomeOf, refusal, type RunnableTool } from "../model/tools.ts"
 
 const text = (words: string) => Prompt.textPart({ text: words })
@@ -17,15 +20,24 @@ const promptPartOf = (block: McpSchema.ContentBlock): Prompt.ToolModelOutputPart
   if (block.type === "resource_link") return text(`${block.name}: ${block.uri}`)
   if (block.type !== "resource") return Prompt.filePart({ mediaType: block.mimeType, data: block.data })
   const { resource } = block
-  return "text" in resource
-    ? text(resource.text)
-    : Prompt.filePart({ mediaType: resource.mimeType ?? "application/octet-stream", data: resource.blob })
+  return "text" in resource ? text(resource.text) : promptPartOfFile(resource.blob, resource.mimeType)
+}
+
+/** Servers are asked to repeat their structured content as text. Many give only a summary there. */
+const repeats = (block: McpSchema.ContentBlock, structured: unknown) => {
+  if (block.type !== "text") return false
+  const said = Result.getOrElse(
+    Result.try((): unknown => JSON.parse(block.text)),
+    () => block.text
+  )
+  // Python's SDK wraps a result that is no object.
+  return [said, { result: said }, { result: block.text }].some((form) => Equal.equals(form, structured))
 }
 
 const outputOf = ({ content, structuredContent }: McpSchema.CallToolResult) =>
-  content.length === 0 && structuredContent !== undefined
-    ? [text(JSON.stringify(structuredContent))]
-    : content.map(promptPartOf)
+  structuredContent === undefined || content.some((block) => repeats(block, structuredContent))
+    ? content.map(promptPartOf)
+    : [...content.map(promptPartOf), text(JSON.stringify(structuredContent))]
 
 /** The server answered, if only to say no. */
 const isRefusal = ({ reason }: McpClientError) =>

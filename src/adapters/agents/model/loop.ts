@@ -2,12 +2,14 @@
 import * as Prompt from "effect/ai/Prompt"
 import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
-import type { Message } from "../../../domain/protocol/index.ts"
+import type { Message, Task } from "../../../domain/protocol/index.ts"
 import type { AgentDescription } from "../../../ports/agent/agent.ts"
 import type { Turn } from "../../../ports/agent/turn.ts"
 import { approvalsNeeded, approves, askUser, heldCalls, triage } from "./asking.ts"
-import { assistantSays, isUsers, messagesOf, userSays, wasTaken } from "./conversation.ts"
-import { Answer, callModel, Reply } from "./model-call.ts"
+import { assistantSays, isUsers, messagesOf, messagesOfEarlier, userSays } from "./conversation.ts"
+import { isGarbled } from "./files.ts"
+import { Answer, callModel, partsOf, Reply } from "./model-call.ts"
+import { recallFrom, recordedReplies } from "./reasoning.ts"
 import {
   asJson,
   callTool,
@@ -17,7 +19,7 @@ import {
   type RunnableTool,
   type ToolContext
 } from "./tools.ts"
-import { artifactId, callPart, type ToolCall } from "./trace.ts"
+import { artifactId, type ToolCall } from "./trace.ts"
 
 export interface LoopOptions {
   /** The system prompt. */
@@ -46,27 +48,34 @@ export interface LoopOptions {
   readonly onCrash?: AgentDescription["onCrash"]
 }
 
-const partsOf = (said: Reply["said"]) =>
-  said.content.flatMap((message) => (message.role === "assistant" ? message.content : []))
-
-const callsIn = ({ said }: Reply): Array<ToolCall> =>
-  partsOf(said).flatMap((part) =>
+const callsIn = (reply: Reply): Array<ToolCall> =>
+  partsOf(reply).flatMap((part) =>
     part.type === "tool-call" && !part.providerExecuted
       ? { id: part.id, tool: part.name, arguments: asJson(part.params) }
       : []
   )
 
+const hasTrace = ({ artifacts = [] }: Task) =>
+  artifacts.some((one) => one.artifactId.startsWith(artifactId("tool-trace", 1)))
+
 const conversationOf = Effect.fnUntraced(function* (turn: Turn, { system, earlierTasks = 20 }: LoopOptions) {
-  const earlier = earlierTasks > 0 ? yield* turn.earlierTasks(earlierTasks) : []
   const content = typeof system === "function" ? system(turn) : system
-  const messages = [...earlier.filter(wasTaken), turn.task].flatMap(messagesOf)
-  return content ? [Prompt.systemMessage({ content }), ...messages] : messages
+  const messages: Array<Prompt.Message> = content ? [Prompt.systemMessage({ content })] : []
+  for (const task of earlierTasks > 0 ? yield* turn.earlierTasks(earlierTasks) : []) {
+    const recall = recallFrom(hasTrace(task) ? yield* recordedReplies(turn, task.id) : [])
+    messages.push(...messagesOfEarlier(task, recall))
+  }
+  const replies = turn.previousState === undefined ? [] : [...(yield* recordedReplies(turn, turn.taskId))]
+  messages.push(...messagesOf(turn.task, recallFrom(replies)))
+  return { messages, replies }
 })
 
-/** What a turn's exchanges share. `messages` grows as they go. */
+/** What a turn's exchanges share. `messages` and `replies` grow as they go. */
 interface Session<R> extends Omit<ToolContext<R>, "traceId"> {
   readonly options: LoopOptions
   readonly messages: Array<Prompt.Message>
+  /** The model's, in this task. */
+  readonly replies: Array<Reply>
 }
 
 /** What the model does about one message of the user's. A turn has several if its questions have a deadline. */
@@ -83,19 +92,14 @@ interface Exchange {
 
 const tooLate = refusal("The user did not answer in time, so this call was not made.")
 
-const textsIn = ({ said }: Reply) => partsOf(said).flatMap((part) => (part.type === "text" ? part.text : []))
-
-const callsAndResults = (calls: ReadonlyArray<ToolCall>, content: ReadonlyArray<Prompt.ToolResultPart>) =>
-  calls.length === 0
-    ? []
-    : [Prompt.assistantMessage({ content: calls.map(callPart) }), Prompt.toolMessage({ content })]
+const textsIn = (reply: Reply) => partsOf(reply).flatMap((part) => (part.type === "text" ? part.text : []))
 
 /** Gives what is to be asked, if the model is not done. */
 const runExchange = Effect.fnUntraced(function* <R>(
   session: Session<R>,
   { number, stepPrefix, message, held }: Exchange
 ) {
-  const { turn, tools, options, messages } = session
+  const { turn, tools, options, messages, replies } = session
   const { maxModelCalls = 10, retries = 2, concurrency = 1 } = options
   const definitions = [...tools.values()].map(({ definition }) => definition)
   const traceId = options.trace === false ? undefined : artifactId("tool-trace", number)
@@ -112,6 +116,9 @@ const runExchange = Effect.fnUntraced(function* <R>(
   const refuse = (calls: ReadonlyArray<ToolCall>, why: Outcome) =>
     Effect.forEach(calls, (call) => report(context, call, why))
 
+  const callsAndResults = (calls: ReadonlyArray<ToolCall>, content: ReadonlyArray<Prompt.ToolResultPart>) =>
+    calls.length === 0 ? [] : [recallFrom(replies)(calls), Prompt.toolMessage({ content })]
+
   // A rule may judge otherwise when the turn runs again, days later, and must not then let a refused call through.
   const sort = (round: number, calls: ReadonlyArray<ToolCall>) => {
     const needed = approvalsNeeded(tools, calls, messages)
@@ -122,6 +129,14 @@ const runExchange = Effect.fnUntraced(function* <R>(
     return Effect.map(recorded, (verdicts) => triage(tools, calls, verdicts))
   }
 
+  const garbled = message?.parts.find(
+    ({ raw, mediaType }) => raw && isGarbled(Buffer.from(raw, "base64"), mediaType)
+  )
+  if (garbled) {
+    const advice = "Save it as UTF-8, or give its charset in its media type."
+    return yield* turn.fail(`${garbled.filename ?? "A file"} is not UTF-8 text. ${advice}`, "invalid-request")
+  }
+
   const denial = message ? refusal("The user did not allow this call.") : tooLate
   messages.push(
     ...callsAndResults(held, yield* message && approves(message) ? callTools(0, held) : refuse(held, denial))
@@ -130,6 +145,7 @@ const runExchange = Effect.fnUntraced(function* <R>(
   for (let round = 1; round <= maxModelCalls; round++) {
     const call = callModel(messages, definitions, answer, retries)
     const reply = yield* turn.step(`${stepPrefix}model-${round}`, call, Reply)
+    replies.push(reply)
     if (reply.wrote) answer.endParagraph()
     if (reply.finish === "content-filter") return yield* turn.reject("The model declined to answer.")
     if (reply.finish === "length")
@@ -167,8 +183,15 @@ export const runLoop = Effect.fnUntraced(function* <R>(
   const tools = new Map(
     offered.map((tool): [string, RunnableTool<R>] => [String(tool.definition.name), tool])
   )
-  const messages = yield* conversationOf(turn, options)
-  const session: Session<R> = { turn, tools, options, messages, repeatsCalls: options.onCrash === "resume" }
+  const { messages, replies } = yield* conversationOf(turn, options)
+  const session: Session<R> = {
+    turn,
+    tools,
+    options,
+    messages,
+    replies,
+    repeatsCalls: options.onCrash === "resume"
+  }
   const timeout = options.questionTimeout
 
   let number = turn.task.history?.filter(isUsers).length ?? 1

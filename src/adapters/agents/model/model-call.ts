@@ -5,14 +5,13 @@ import * as Prompt from "effect/ai/Prompt"
 import * as Response from "effect/ai/Response"
 import type * as Tool from "effect/ai/Tool"
 import * as Toolkit from "effect/ai/Toolkit"
-import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import * as Stream from "effect/Stream"
 import { filePart } from "../../../domain/protocol/content.ts"
 import type { Part } from "../../../domain/protocol/index.ts"
 import type { Turn } from "../../../ports/agent/turn.ts"
-import { failBecause, meaningOf } from "./failures.ts"
+import { askedDelayMillis, failBecause, meaningOf } from "./failures.ts"
 
 /** The artifact that all of an exchange's model calls write to, a paragraph each. */
 export class Answer {
@@ -53,6 +52,9 @@ export const Reply = Schema.Struct({
 })
 export type Reply = typeof Reply.Type
 
+export const partsOf = ({ said }: Pick<Reply, "said">) =>
+  said.content.flatMap((message) => (message.role === "assistant" ? message.content : []))
+
 const longestWaitMillis = 30_000
 
 const brokeOff = (description: string) =>
@@ -66,6 +68,11 @@ const shownOf = (part: Response.AnyPart) => {
   if (part.type === "file") return filePart(part.data, { mediaType: part.mediaType })
   return part.type === "text-delta" && part.delta !== "" ? { text: part.delta } : undefined
 }
+
+const isSubstantial = (part: Response.AnyPart) =>
+  part.type === "tool-call" ||
+  part.type === "file" ||
+  (part.type === "text-delta" && part.delta.trim() !== "")
 
 export const callModel = (
   prompt: ReadonlyArray<Prompt.Message>,
@@ -92,15 +99,19 @@ export const callModel = (
       return shown ? answer.write(shown) : Effect.void
     })
     const finish = parts.findLast((part) => part.type === "finish")?.reason ?? "error"
-    if (finish === "error") return yield* brokeOff("The response ended before it had finished")
+    // A reason that the provider's package does not know is one such as an overload or an abort.
+    if (finish === "error" || finish === "unknown" || finish === "other")
+      return yield* brokeOff(`The response ended before it had finished (${finish})`)
+    if ((finish === "stop" || finish === "tool-calls") && !parts.some(isSubstantial))
+      return yield* brokeOff("The response has neither text nor a tool call")
     return { said: Prompt.fromResponseParts(parts), finish, wrote } satisfies Reply
   })
 
   // Once a client may have read some of the reply, another reply cannot take its place.
   const attempt = (failures: number): typeof once =>
     Effect.catch(once, (error) => {
-      const wait = error.retryAfter ? Duration.toMillis(error.retryAfter) : 500 * 2 ** failures
-      return wrote || !error.isRetryable || failures >= retries || wait > longestWaitMillis
+      const wait = askedDelayMillis(error) ?? 500 * 2 ** failures
+      return wrote || meaningOf(error)[0] !== "transient" || failures >= retries || wait > longestWaitMillis
         ? Effect.fail(error)
         : Effect.delay(attempt(failures + 1), wait)
     })

@@ -54,6 +54,17 @@ export const tasksById = Effect.fnUntraced(function* (host: RunHost, taskIds: Re
   return [...folds.values()].map(taskOf)
 })
 
+export const stepsOf = Effect.fnUntraced(function* (host: RunHost, taskId: string) {
+  const isReadable = taskId === host.task.id || (yield* tasksById(host, [taskId])).length > 0
+  if (!isReadable) return []
+  const steps = pagesAfter(host.ledger.store, taskId, 0).pipe(
+    Stream.flatMap(({ events }) => Stream.fromIterable(events)),
+    Stream.filter((event) => event.type === "StepRecorded"),
+    Stream.map(({ name, value }) => ({ name, value: copyOf(value) }))
+  )
+  return yield* patiently(Stream.runCollect(steps))
+})
+
 /** The latest `limit` of them, or as many of those as there is room for. */
 export const earlierTasks = Effect.fnUntraced(function* (host: RunHost, limit: number) {
   const { ledger } = host

@@ -28,7 +28,7 @@ import type { Parent } from "../delegation/parent.ts"
 import { draftOf, metadataOf, updateOf } from "./checks.ts"
 import type { Execution } from "./execution.ts"
 import { isValueSchema, restoreValue } from "./outcomes.ts"
-import { earlierTasks, tasksById } from "./reads.ts"
+import { earlierTasks, stepsOf, tasksById } from "./reads.ts"
 import { Misuse, type RunHost } from "./run.ts"
 import type { AnyStepOptions } from "./steps.ts"
 
@@ -119,6 +119,9 @@ class TurnFacts {
       ? execution.journal.holdDuring(earlierTasks(host, limit))
       : Effect.as(Effect.logWarning(guessableContext), [])
   }
+
+  readonly stepsOf: Turn["stepsOf"] = (taskId) =>
+    this.#parts.execution.journal.holdDuring(stepsOf(this.#parts.host, taskId))
 }
 
 /** The actions are bound, so that an agent can pass them around. */

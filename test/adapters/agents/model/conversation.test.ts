@@ -69,11 +69,73 @@ it("passes on data and files", async () => {
 
 it("fails a file that the model cannot read, and goes on with the context without it", async () => {
   const { send, requests } = await converse(plain(), [ok])
-  const { contextId, status } = await send(filePart(Buffer.from("zip"), { mediaType: "application/zip" }))
+  const { contextId, status } = await send(filePart(Buffer.from("PK\0"), { mediaType: "application/zip" }))
   expect(textOf(status.message)).toMatch(/a file that the model cannot read/)
   expect(textOf(await send("Never mind", { contextId }))).toBe("OK")
   expect(requests.map(transcript)).toEqual([[["user", "Never mind"]]])
 })
+
+it.each([500, 413])(
+  "goes on with a context after the model has refused its image with %i",
+  async (status) => {
+    const script = (request) => (JSON.stringify(request).includes("image_url") ? { status } : ok)
+    const { send } = await converse(plain({ retries: 0 }), script)
+    const failed = await send(["Look", filePart(Buffer.from("png"), { mediaType: "image/png" })])
+    expect([failed.status.state, textOf(await send("Never mind", { contextId: failed.contextId }))]).toEqual([
+      "TASK_STATE_FAILED",
+      "OK"
+    ])
+  }
+)
+
+it("reads any file of text as text, in its charset, and names one that is not UTF-8", async () => {
+  const { send, requests } = await converse(plain(), [ok])
+  const latin = Buffer.from("José", "latin1")
+  await send([
+    filePart(Buffer.from("select 1"), { mediaType: "application/sql" }),
+    filePart(Buffer.from("let a"), { mediaType: "video/mp2t" }),
+    filePart(latin, { mediaType: "text/plain; charset=iso-8859-1" })
+  ])
+  expect(requests[0].messages[0].content).toMatch(/^select 1\s*let a\s*José$/)
+  expect(textOf(await send(filePart(latin, { mediaType: "text/csv", filename: "a.csv" })))).toContain(
+    "a.csv is not UTF-8 text"
+  )
+})
+
+it("remembers the calls of a task that the model then refused", async () => {
+  const { send, requests } = await openShop([{ calls: [["order", { item: "tea" }]] }, { status: 400 }, ok])
+  await send("Did it go?", { contextId: (await send("Tea, please")).contextId })
+  expect(transcript(requests[2])).toEqual([
+    ["user", "Tea, please"],
+    ["assistant", "order"],
+    ["tool", "(The call succeeded. Its result is left out.)"],
+    ["user", "Did it go?"]
+  ])
+})
+
+it.each([{}, { trace: false }, { onCrash: "fail" }, { questionTimeout: "1 day" }])(
+  "gives a model its reasoning back with an approved call, and shows it to no caller, with %j",
+  async (options) => {
+    const { send, requests } = await openShop(
+      [{ reasoning: "Pondering", calls: [["refund", { item: "car" }]] }, ok, ok],
+      options
+    )
+    const { id: taskId, contextId } = await send("Refund the car")
+    const done = await send("yes", { taskId })
+    await send("Thanks", { contextId })
+    const calls = requests.flatMap(({ messages }) => messages.filter(({ tool_calls }) => tool_calls))
+    expect(calls).toMatchObject(
+      Array(options.trace === false ? 1 : 2).fill({
+        reasoning_content: "Pondering",
+        tool_calls: [{ extra_content: { google: { thought_signature: "signed Pondering" } } }]
+      })
+    )
+    expect([done.status.state, JSON.stringify(done).includes("Pondering")]).toEqual([
+      "TASK_STATE_COMPLETED",
+      false
+    ])
+  }
+)
 
 it("parks when the model asks, and remembers what it had done", async () => {
   const { send, requests, called } = await openShop([

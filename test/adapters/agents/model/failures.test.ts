@@ -8,6 +8,15 @@ const order = [["order", { item: "tea" }]]
 it.each([
   [{ status: 400 }, "invalid-request"],
   [{ status: 400, error: { code: "content_policy_violation" } }, "policy-refusal"],
+  [{ status: 400, error: { message: "API key not valid. Please pass a valid API key." } }, "internal"],
+  [{ status: 400, error: { code: "model_not_found" } }, "internal"],
+  [{ status: 400, error: { message: "Your credit balance is too low" } }, "budget-exhausted"],
+  [{ status: 408 }, "transient"],
+  [{ status: 413 }, "invalid-request"],
+  [{ status: 500, error: { message: "image input is not supported" } }, "invalid-request"],
+  [{ tokens: ["Half"], finish: "insufficient_system_resource" }, "transient"],
+  [{ reasoning: "Hm" }, "transient"],
+  [{ tokens: ["\n"] }, "transient"],
   [{ status: 401 }, "internal"],
   [{ status: 404 }, "internal"],
   [{ status: 429 }, "transient"],
@@ -38,6 +47,13 @@ it.each([
     1,
     "The model is busy."
   ],
+  [
+    "does not wait for minutes after a 503",
+    [{ status: 503, headers: { "retry-after": "600" } }, fine],
+    1,
+    "The model is unavailable."
+  ],
+  ["tries again after a 408", [{ status: 408, headers: { "retry-after": "0" } }, fine], 2, "Fine"],
   ["does not try a lasting error again", [{ status: 401 }, fine], 1, "The agent could not use its model."],
   ["does not try again once a token is out", [{ tokens: ["Half"], end: "early" }, fine], 1, "Half"]
 ])("%s", async (_, script, count, text) => {

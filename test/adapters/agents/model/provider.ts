@@ -22,7 +22,7 @@ export const host = async (handler) => {
   return `http://127.0.0.1:${server.address().port}`
 }
 
-const reply = (response, { status, error, headers, tokens = [], calls = [], finish, end }, id) => {
+const reply = (response, { status, error, headers, reasoning, tokens = [], calls = [], finish, end }, id) => {
   if (status) {
     response.writeHead(status, { "content-type": "application/json", ...headers })
     return response.end(JSON.stringify({ error: { message: `Provider says: ${apiKey}`, ...error } }))
@@ -32,10 +32,14 @@ const reply = (response, { status, error, headers, tokens = [], calls = [], fini
     event({ id, model: "scripted", created: 1, choices: [{ index: 0, delta, finish_reason }] })
   response.writeHead(200, { "content-type": "text/event-stream" })
   chunk({ role: "assistant" })
+  if (reasoning) chunk({ reasoning_content: reasoning })
   for (const content of tokens) chunk({ content })
   for (const [index, [name, given]] of calls.entries()) {
     const text = typeof given === "string" ? given : JSON.stringify(given)
-    chunk({ tool_calls: [{ index, id: `${id}-${index}`, function: { name, arguments: text } }] })
+    const extra_content = reasoning && { google: { thought_signature: `signed ${reasoning}` } }
+    chunk({
+      tool_calls: [{ index, id: `${id}-${index}`, function: { name, arguments: text }, extra_content }]
+    })
   }
   if (end === "hang") return undefined
   if (end === "early") return response.end()
