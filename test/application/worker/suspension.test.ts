@@ -140,6 +140,17 @@ describe("async code that goes on after a race, with the loser still open", () =
     expect([textOf(task), ships, logged("WaitEnded")]).toEqual(["quoted, checked, in time", 1, []])
   })
 
+  it("is not held until its time limit by a timer of its own that lost long ago", async () => {
+    const { state } = await play(
+      agentOf(function* (turn, { pause }) {
+        yield Promise.race([turn.waitFor("approve"), pause("20 minutes")])
+        yield turn.sleep("cooling off", "3 days")
+      }),
+      { signals: [{ name: "approve", after: "1 minute" }], within: "2 hours" }
+    )
+    expect(state).toBe("COMPLETED")
+  })
+
   it("is woken when it comes to a step beside a wait that it has already been suspended for", async () => {
     const { engine, run } = await startEngine(
       asyncAgentOf(async (turn) => {
@@ -155,9 +166,31 @@ describe("async code that goes on after a race, with the loser still open", () =
   })
 })
 
-describe("an Effect timer beside a wait", () => {
-  const effectAgent = (run) => Agent.make({ name: "Timed", description: "", onCrash: "resume", run })
+it("fails a wait whose AbortSignal runs out after the turn was suspended", async () => {
+  const { engine, run } = await startEngine(
+    asyncAgentOf((turn) =>
+      turn.waitFor("never", { signal: AbortSignal.timeout(100) }).catch((error) => error.name)
+    )
+  )
+  expect(textOf(await run(engine.send("go")))).toBe("TimeoutError")
+})
 
+const effectAgent = (run) => Agent.make({ name: "Timed", description: "", onCrash: "resume", run })
+
+it("lets a fiber that was forked just before a wait begin", async () => {
+  const { engine, run } = await startEngine(
+    effectAgent(
+      Effect.fnUntraced(function* (turn) {
+        const ask = turn.step("ask", () => engine.signal(turn.taskId, "approve", "Approved"))
+        yield* Effect.forkChild(Effect.andThen(Effect.replicateEffect(Effect.yieldNow, 20), ask))
+        yield* turn.artifact("answer", yield* turn.waitFor("approve"))
+      })
+    )
+  )
+  expect(textOf(await run(engine.send("go")))).toBe("Approved")
+})
+
+describe("an Effect timer beside a wait", () => {
   it.each([
     ["the wait", (turn) => turn.waitFor("never")],
     ["a step and the wait", (turn) => Effect.andThen(turn.step("first", Effect.void), turn.waitFor("never"))]

@@ -103,8 +103,21 @@ export const asyncTurn = (
 
   const run = <A, E>(effect: Effect.Effect<A, E, Scope.Scope>) => handled(perform(effect))
 
-  const wait = <A, E>(effect: Effect.Effect<A, E>, options?: { readonly signal?: AbortSignal | undefined }) =>
-    run(options?.signal ? Effect.raceFirst(failOnAbort(options.signal), effect) : effect)
+  /** A timer may abort a wait's signal once the turn is suspended, and the code then has more to do. */
+  const wakeOnAbort = (given: AbortSignal) =>
+    Effect.sync(() => {
+      if (turn.suspended) given.addEventListener("abort", () => outside(Context.get(services, WakeEarly)))
+    })
+
+  const wait = <A, E>(
+    effect: Effect.Effect<A, E>,
+    options?: { readonly signal?: AbortSignal | undefined }
+  ) => {
+    const given = options?.signal
+    return run(
+      given ? Effect.ensuring(Effect.raceFirst(failOnAbort(given), effect), wakeOnAbort(given)) : effect
+    )
+  }
 
   const action =
     <Args extends ReadonlyArray<unknown>, A>(act: (...args: Args) => Effect.Effect<A>) =>

@@ -78,7 +78,9 @@ export class Execution {
     if (this.#unread) return void this.#unread.push(commit)
     this.#add(commit.events, commit.after)
     this.waits.touch()
-    this.journal.advance()
+    // A commit can be quicker than a fiber that the code has just forked.
+    if (this.scheduler.isBusy) this.journal.rest()
+    else this.journal.advance()
   }
 
   /** Ends the run from outside, at once. */

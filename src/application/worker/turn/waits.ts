@@ -184,7 +184,10 @@ export class Waits {
     if (isUnasked && !shownQuestion(host.task.fold)) emitter.post({ type: "ShowQuestion" })
     const isIdle = open.length === this.#awaited.size && this.#busy === 0 && !isStepRunning()
     const isInDoubt = journal.through > this.#askedAfter
-    const idleAt = this.#activeAt + Math.max(this.#patienceMillis, isInDoubt ? doubtMillis : 0)
+    // Patience ends short of the turn's time limit, which would fail a task that only waits.
+    const patienceLeft = this.#startedAt + host.limits.turnMillis * 0.75 - this.#activeAt
+    const patience = Math.min(this.#patienceMillis, patienceLeft)
+    const idleAt = this.#activeAt + Math.max(patience, isInDoubt ? doubtMillis : 0)
     // Short waits must not add up to the turn's time limit either.
     const isShort = due - now <= shortWaitMillis && due - this.#startedAt < host.limits.turnMillis / 2
     if (!isIdle || isShort) return this.#lookAgainAt(due, now)
