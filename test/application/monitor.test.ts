@@ -123,6 +123,31 @@ test("tells of a blocked event loop, and of the timer that it made late", async 
   expect(node.logged("A timer fired")).toEqual([id])
 })
 
+test("takes no sleep until a time that has passed for a late timer", async () => {
+  const node = await watched(Agent.make({ ...demo, run: (turn) => turn.sleep("due", new Date(0)) }))
+  await node.run(node.engine.send("go"))
+  expect(node.logged("A timer fired")).toEqual([])
+})
+
+test("tells of each run of a turn that leaves out a recorded step", async () => {
+  let runs = 0
+  const run = Effect.fnUntraced(function* (turn) {
+    yield* turn.step(turn.text === "stray" ? `pay ${++runs}` : "pay", Effect.void)
+    for (const _ of [1, 2]) yield* turn.waitFor("go")
+  })
+  const node = await watched(Agent.make({ ...demo, run }))
+  const ids = [await begin(node, "stray"), await begin(node, "stay")]
+  for (const suspended of [2, 4]) {
+    await eventually(async () =>
+      expect(await node.metric("turns_total")).toEqual({ "Demo suspended": suspended })
+    )
+    for (const id of ids) await node.run(node.engine.signal(id, "go"))
+  }
+  for (const id of ids) await reaches(node, id, "COMPLETED")
+  expect(node.logged("did not come to")).toEqual([ids[0], ids[0]])
+  expect(node.logged('did not come to the recorded step "pay 1"')).toHaveLength(2)
+})
+
 test("counts every failed write, and logs a burst of them once", async () => {
   const append = () => Effect.fail(new StoreError({ kind: "rejected", message: "no such commit" }))
   const node = await watched(demo, { change: changing(TaskStore, () => ({ append })) })

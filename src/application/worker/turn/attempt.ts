@@ -120,7 +120,19 @@ export class Attempt<R> {
     this.#start = resumption.start
     this.execution.output.resume(resumption)
     this.execution.load(log, resumption.start.version)
-    return this.#runAgent()
+    return this.#replay ? this.#runAgent() : Effect.ensuring(this.#runAgent(), this.#warnOfMissed(log.length))
+  }
+
+  /** Only a warning: code that awaits something unrecorded may have been suspended on its way to the step. */
+  #warnOfMissed(replayed: number): Effect.Effect<void> {
+    return Effect.suspend(() => {
+      const { emitter, steps } = this.execution
+      const wasCutShort = emitter.isOver && !emitter.isSuspended
+      const missed = wasCutShort ? undefined : steps.missed(replayed)
+      if (missed === undefined) return Effect.void
+      const warning = `The turn ran again and did not come to the ${missed}, so work may have been done twice. Names and paths must be the same in every run, and changed code needs a new resumeVersion.`
+      return Effect.annotateLogs(Effect.logWarning(warning), "taskId", this.#host.task.id)
+    })
   }
 
   #runAgent(): Effect.Effect<void, unknown, R> {

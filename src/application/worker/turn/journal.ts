@@ -96,9 +96,9 @@ export class Journal {
   }
 
   /** The outcomes that this run has not come to, but for those of inner steps, which it need not. */
-  skipped(): ReadonlyArray<Outcome> {
+  skipped(through = Infinity): ReadonlyArray<Outcome> {
     return [...this.#unasked.values()].flatMap(([first]) =>
-      first && !first.wasAsked && !isNested(first.outcome) ? first.outcome : []
+      first && !first.wasAsked && first.version <= through && !isNested(first.outcome) ? first.outcome : []
     )
   }
 

@@ -74,12 +74,17 @@ export class Steps {
     return divergence !== undefined
   }
 
+  /** Names a step or a wait that this run has not come to, whose outcome is in the log up to that version. */
+  missed(through?: number): string | undefined {
+    const { journal, waits } = this.#parts
+    const step = journal.skipped(through).find((outcome) => "name" in outcome)
+    return step ? `recorded step "${step.name}"` : waits.skipped(through)
+  }
+
   /** The replay has gone another way than the run that it follows, over an error's class. */
   #divergence(): Misuse | undefined {
     if (this.#unclassed === undefined) return undefined
-    const { journal, waits } = this.#parts
-    const step = journal.skipped().find((outcome) => "name" in outcome)
-    const missed = step ? `recorded step "${step.name}"` : waits.skipped()
+    const missed = this.missed()
     if (missed === undefined) return undefined
     const { name, error } = this.#unclassed
     return new Misuse(

@@ -50,7 +50,7 @@ const dueAtOf = ({ kind, name, until }: WaitRequest, now: number) => {
   const what = `The time of the ${kind} "${name}"`
   const at = until instanceof Date ? until.getTime() : now + millisOf(until, what)
   if (Number.isNaN(at)) throw new Misuse(`${what} is an invalid Date`)
-  return at < endOfTime ? new Date(Math.max(0, at)).toISOString() : undefined
+  return at < endOfTime ? new Date(Math.max(now, at)).toISOString() : undefined
 }
 
 export class Waits {
@@ -89,8 +89,8 @@ export class Waits {
   }
 
   /** Names a wait that has ended and that this run has not come to. Those inside a step do not count. */
-  skipped(): string | undefined {
-    const ids = this.#parts.journal.skipped().flatMap((outcome) => ("id" in outcome ? outcome.id : []))
+  skipped(through?: number): string | undefined {
+    const ids = this.#parts.journal.skipped(through).flatMap((outcome) => ("id" in outcome ? outcome.id : []))
     const id = ids.find((one) => !one.startsWith("retry:") && !isInsideStep.test(one))
     return id && `wait "${id}"`
   }
