@@ -60,7 +60,7 @@ describe.each(styles)("misuse by %s", (_, agentOf) => {
   it("cannot be caught: a loop that uses a name again", () =>
     expectMisuse(function* (step) {
       for (const amount of [1, 2]) yield step("charge", amount)
-    }, '"charge" is used twice'))
+    }, '"charge" is used twice in one turn: in a loop, put the count in the name'))
 
   it("cannot be caught: compensate on an inner step", () =>
     expectMisuse(function* (step, turn, { code, call }) {
@@ -86,10 +86,16 @@ describe.each(styles)("misuse by %s", (_, agentOf) => {
     )
   )
 
-  it("cannot be caught: a sleep until an invalid Date", () =>
+  it.each([
+    ["until an invalid Date", new Date("never"), "invalid Date"],
+    ["without a time", undefined, "give a name, and then a duration or a Date"],
+    ["until a date in text", "2030-01-01T09:00:00Z", "unless a Date, must be milliseconds"],
+    ["of a month", "1 month", "in units up to weeks"]
+  ])("cannot be caught: a sleep %s", (_, until, reason) =>
     expectMisuse(function* (_, turn) {
-      yield turn.sleep("charge", new Date("never"))
-    }, "invalid Date"))
+      yield turn.sleep("charge", until)
+    }, reason)
+  )
 
   class Declined extends Error {}
 

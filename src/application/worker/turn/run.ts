@@ -50,7 +50,7 @@ export const millisOf = (duration: Duration.Input, what: string): number => {
   const parsed = Number.isNaN(duration) ? Option.none() : Duration.fromInput(duration)
   if (Option.isSome(parsed)) return Math.max(0, Math.ceil(Duration.toMillis(parsed.value)))
   throw new Misuse(
-    `${what} must be milliseconds or text such as "30 seconds", not ${JSON.stringify(duration)}`
+    `${what} must be milliseconds or text such as "30 seconds", in units up to weeks, not ${JSON.stringify(duration)}`
   )
 }
 

@@ -95,7 +95,10 @@ export class Steps {
   #check({ name, options, outer, services }: StepCall): void {
     if (typeof name !== "string") throw new Misuse("A step's name must be a string")
     const refuse = (why: string) => new Misuse(`The step "${name}" ${why}`)
-    if (this.#calls.has(name)) throw new Misuse(`The step name "${name}" is used twice in one turn`)
+    if (this.#calls.has(name))
+      throw new Misuse(
+        `The step name "${name}" is used twice in one turn: in a loop, put the count in the name`
+      )
     checkOutsideTransaction(this.#parts.host, services, `The step "${name}"`)
     if (options.isTransaction) sharedDatabase(this.#parts.host, services, name)
     const { retry, timeout } = options

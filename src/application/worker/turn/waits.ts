@@ -48,7 +48,9 @@ const isInsideStep = /#\d+\//
 const dueAtOf = ({ kind, name, until }: WaitRequest, now: number) => {
   if (until === undefined) return undefined
   const what = `The time of the ${kind} "${name}"`
-  const at = until instanceof Date ? until.getTime() : now + millisOf(until, what)
+  if (Number.isNaN(until))
+    throw new Misuse(`${what} is missing or NaN: give a name, and then a duration or a Date`)
+  const at = until instanceof Date ? until.getTime() : now + millisOf(until, `${what}, unless a Date,`)
   if (Number.isNaN(at)) throw new Misuse(`${what} is an invalid Date`)
   return at < endOfTime ? new Date(Math.max(now, at)).toISOString() : undefined
 }
