@@ -5,6 +5,7 @@ import type { LogEvent } from "../../domain/task/events.ts"
 import { hasEnded, isSettled } from "../../domain/task/fold.ts"
 import type { Head } from "../../domain/task/row.ts"
 import type { StoredTask, StoreError, TaskStore } from "../../ports/store/task-store.ts"
+import { ChurnMap } from "../../support/churn-map.ts"
 import { OpenTask } from "./open-task.ts"
 import { damagedLog, DecodedCommit } from "./commit.ts"
 import type { Write } from "./proposal.ts"
@@ -17,7 +18,7 @@ type Observer = (task: OpenTask, commit: DecodedCommit | undefined) => void
 
 export class OpenTasks {
   readonly #store: TaskStore["Service"]
-  readonly #tasks = new Map<string, OpenTask>()
+  readonly #tasks = new ChurnMap<string, OpenTask>()
   readonly #observers: Array<Observer> = []
 
   constructor(store: TaskStore["Service"]) {
@@ -29,7 +30,7 @@ export class OpenTasks {
   }
 
   all(): Array<OpenTask> {
-    return [...this.#tasks.values()]
+    return this.#tasks.values()
   }
 
   /**

@@ -3,6 +3,7 @@ import * as Latch from "effect/Latch"
 import * as MutableList from "effect/MutableList"
 import * as Result from "effect/Result"
 import type { Command } from "../../domain/task/commands.ts"
+import { ChurnMap } from "../../support/churn-map.ts"
 import { WaitGroup } from "../../support/wait-group.ts"
 import type { OpenTask } from "./open-task.ts"
 import type { OpenTasks } from "./open-tasks.ts"
@@ -77,7 +78,7 @@ export class Queue {
 export class Queues {
   readonly #tasks: OpenTasks
   /** Every task with commands queued or a commit under way. */
-  readonly #queues = new Map<OpenTask, Queue>()
+  readonly #queues = new ChurnMap<OpenTask, Queue>()
   /** Those of them that the writer has not taken, longest waiting first. */
   readonly #ready = MutableList.make<Queue>()
   readonly #hasReady = Latch.makeUnsafe()
@@ -93,10 +94,10 @@ export class Queues {
     return this.#queues.size
   }
 
-  readonly has = (task: OpenTask) => this.#queues.has(task)
+  readonly has = (task: OpenTask) => this.#queues.get(task) !== undefined
 
   all(): Array<Queue> {
-    return [...this.#queues.values()]
+    return this.#queues.values()
   }
 
   readonly add = (task: OpenTask, submission: Submission): void => {

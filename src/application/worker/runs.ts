@@ -17,6 +17,7 @@ import type * as Scope from "effect/Scope"
 import * as Semaphore from "effect/Semaphore"
 import { type Command, type Emission, failureReport, type Report } from "../../domain/task/commands.ts"
 import { AppDatabase } from "../../ports/store/app-database.ts"
+import { ChurnMap } from "../../support/churn-map.ts"
 import { waitAtMost } from "../../support/interruption.ts"
 import { supervise } from "../../support/supervise.ts"
 import { WaitGroup } from "../../support/wait-group.ts"
@@ -76,7 +77,7 @@ export const makeRuns = Effect.fnUntraced(function* <R>(
     Context.add(yield* Effect.context<R>(), Clock.Clock, watchedClock(clock))
   )
   /** In the order in which they started, and so of their deadlines. */
-  const runs = new Map<string, Run<R>>()
+  const runs = new ChurnMap<string, Run<R>>()
   /** Fibers that run the agent's code. They belong to no scope, which one that cannot be interrupted would never let close. */
   const agentFibers = new WaitGroup()
   /** For the tasks that are being woken early. */
