@@ -1,5 +1,5 @@
 /** The bytes of commits and snapshots, and the hash chain over them. */
-import { createHash } from "node:crypto"
+import { hash } from "node:crypto"
 import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
@@ -12,7 +12,7 @@ import { countValues } from "../../support/json-size.ts"
 
 /** SHA-256, in hex, of the previous commit's hash followed by this one's body, and the body's size. */
 export const chainLink = (previous: string, body: string) => ({
-  hash: createHash("sha256").update(previous).update(body).digest("hex"),
+  hash: hash("sha256", previous + body),
   bytes: Buffer.byteLength(body)
 })
 

@@ -1,4 +1,3 @@
-import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import type { TaskFold } from "../../domain/task/fold.ts"
 import type { Head } from "../../domain/task/row.ts"
@@ -27,7 +26,7 @@ export class OpenTask {
   #recent: Array<DecodedCommit> = []
   #recentBytes = 0
   #recentPages = recentPages.atFirst
-  #change: Deferred.Deferred<void> | undefined
+  readonly #waiters = new Set<() => void>()
 
   constructor(id: string) {
     this.id = id
@@ -85,16 +84,17 @@ export class OpenTask {
 
   /** Waits until `isDone`, which is asked now and at each `signal`. */
   until(isDone: () => boolean): Effect.Effect<void> {
-    return Effect.suspend(() =>
-      isDone()
-        ? Effect.void
-        : Effect.flatMap(Deferred.await((this.#change ??= Deferred.makeUnsafe())), () => this.until(isDone))
-    )
+    return Effect.callback((resume) => {
+      const check = () => {
+        if (isDone() && this.#waiters.delete(check)) resume(Effect.void)
+      }
+      this.#waiters.add(check)
+      check()
+      return Effect.sync(() => this.#waiters.delete(check))
+    })
   }
 
   signal(): void {
-    const change = this.#change
-    this.#change = undefined
-    if (change) Deferred.doneUnsafe(change, Effect.void)
+    for (const check of this.#waiters) check()
   }
 }

@@ -14,7 +14,8 @@ export interface Body<E> {
   readonly next: Effect.Effect<Uint8Array | undefined, E>
   /** The length that its sender declared, or 0. */
   readonly declared: number
-  readonly whenLate: () => E
+  /** Missing for a body that is all here already, and so needs no timer. */
+  readonly whenLate: (() => E) | undefined
 }
 
 /** A body of unknown length reserves twice what has come, so that it seldom has to ask again. */
@@ -43,16 +44,17 @@ export const receiveBytes = <E>(
   body: Body<E>,
   limits: BodyLimits,
   reservation: Reservation
-): Effect.Effect<Uint8Array, E | A2AError> =>
-  body.declared > limits.requestBytes
-    ? Effect.fail(tooLarge(limits))
-    : Effect.andThen(
-        reservation.hold("request", body.declared),
-        Effect.timeoutOrElse(gather(body, limits, reservation), {
-          duration: limits.bodyMillis,
-          orElse: () => Effect.fail(body.whenLate())
-        })
-      )
+): Effect.Effect<Uint8Array, E | A2AError> => {
+  const { declared, whenLate } = body
+  if (declared > limits.requestBytes) return Effect.fail(tooLarge(limits))
+  const gathered = gather(body, limits, reservation)
+  return Effect.andThen(
+    reservation.hold("request", declared),
+    whenLate
+      ? Effect.timeoutOrElse(gathered, { duration: limits.bodyMillis, orElse: () => Effect.fail(whenLate()) })
+      : gathered
+  )
+}
 
 /** Drops a byte order mark, and refuses what a lenient decoder would quietly replace. */
 const utf8 = new TextDecoder("utf-8", { fatal: true })

@@ -22,7 +22,7 @@ export const readBytes = (
   reservation: Reservation
 ): Effect.Effect<Uint8Array, Failure> => {
   const declared = Number(request.headers["content-length"]) || 0
-  const whenLate = () => new Refusal({ status: 408, error: tooLate(limits) })
+  const whenLate = request.hasArrived ? undefined : () => new Refusal({ status: 408, error: tooLate(limits) })
   return receiveBytes({ next: request.openBody(limits), declared, whenLate }, limits, reservation)
 }
 

@@ -43,6 +43,8 @@ export interface HttpRequest {
   /** The connection's own end, where the server tells it. */
   readonly socket: Pick<Socket, "localAddress" | "localPort"> | undefined
   readonly link: Link
+  /** The whole body has come, though it may not have been read. */
+  readonly hasArrived?: boolean
   /** The app's parser has read the body. What it made of it is given as UTF-8 text, or as JSON if it is no text. */
   readonly wasParsed?: boolean
   readonly openBody: (limits: BodyLimits) => NextChunk

@@ -73,6 +73,7 @@ export const fromNode = (request: NodeRequest): HttpRequest => {
     socket: request.socket,
     wasParsed: request.readableEnded && !(request.body instanceof Uint8Array),
     link: linkOf(request.socket),
+    hasArrived: request.complete,
     openBody: () => (request.readableEnded ? parsedBody(request) : nextChunk(request))
   }
 }
