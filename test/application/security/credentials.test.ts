@@ -133,3 +133,12 @@ describe("failed sign-ins", () => {
     expect(await Promise.all(handshakes)).toContain(429)
   })
 })
+
+test("a blocking send whose token expires gets its task as it stands, and nothing later", async () => {
+  const request = { message: message("sleep 60000") }
+  const { task } = await result(server.url, "SendMessage", request, bearer(await token(2)))
+  expect(task.status.state).toBe("TASK_STATE_WORKING")
+  expect((await result(server.url, "CancelTask", { id: task.id }, asAnn)).status.state).toBe(
+    "TASK_STATE_CANCELED"
+  )
+})
