@@ -19,7 +19,7 @@ export {
 } from "./application/push/status.ts"
 export { purge, type RetentionPolicy } from "./application/operator/retention.ts"
 export { signalTask, type SignalTaskOptions } from "./application/operator/signal.ts"
-export type { SendSignalOptions } from "./application/operations/signal.ts"
+export type { SendSignalOptions } from "./application/ledger/signal.ts"
 export type { SecurityOptions } from "./application/security/security.ts"
 export { signCard } from "./application/card/signing/sign.ts"
 export {

@@ -2,15 +2,15 @@
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as ManagedRuntime from "effect/ManagedRuntime"
-import type { SendSignalOptions } from "../application/operations/signal.ts"
-import { Engine, type EngineOptions } from "./engine.ts"
 import type { SqlStoreOptions } from "../adapters/sql/store.ts"
+import type { SendSignalOptions } from "../application/ledger/signal.ts"
 import type { Agent } from "../ports/agent/agent.ts"
 import type { Storage } from "../ports/store/storage.ts"
-import { defaultStore, storeFromUrl } from "./stores.ts"
 import { type Promised, promisesWith } from "../support/promises.ts"
-import type { InProcess } from "../transports/gateway/in-process.ts"
 import type { Gateway } from "../transports/gateway/gateway.ts"
+import type { InProcess } from "../transports/gateway/in-process.ts"
+import { Engine, type EngineOptions } from "./engine.ts"
+import { defaultStore, storeFromUrl } from "./stores.ts"
 
 export interface RuntimeOptions extends EngineOptions {
   /** `sqlite:FILE`, `memory`, `postgres://…`, `mysql://…`, or a store's layer. `sqlite:a2a-ledger.db` unless given. */

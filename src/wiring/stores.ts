@@ -23,12 +23,20 @@ const choose = Effect.fnUntraced(function* (url: string, options: SqlStoreOption
   if (url === "memory") return (yield* Effect.promise(() => import("../adapters/memory/store.ts"))).layer
   if (/^sqlite:(?!(?:\/\/)?$)/.test(url)) {
     const { readFileUrl } = yield* Effect.promise(() => import("../adapters/sql/sqlite/file.ts"))
-    return (yield* Effect.promise(() => import("../sqlite.ts"))).layer(yield* readFileUrl(url, options))
+    return (yield* Effect.promise(() => import("../adapters/sql/sqlite/store.ts"))).layer(
+      yield* readFileUrl(url, options)
+    )
   }
   if (/^postgres(?:ql)?:\/\//.test(url))
-    return (yield* needing("@effect/sql-pg", () => import("../postgres.ts"))).layer({ ...options, url })
+    return (yield* needing("@effect/sql-pg", () => import("../adapters/sql/postgres/store.ts"))).layer({
+      ...options,
+      url
+    })
   if (/^(?:mysql|mariadb):\/\//.test(url))
-    return (yield* needing("@effect/sql-mysql2", () => import("../mysql.ts"))).layer({ ...options, url })
+    return (yield* needing("@effect/sql-mysql2", () => import("../adapters/sql/mysql/store.ts"))).layer({
+      ...options,
+      url
+    })
   // The URL is not repeated: it may hold a password.
   return yield* refuse("A store is sqlite:FILE, memory, postgres://… or mysql://…")
 })

@@ -5,7 +5,7 @@ import { isTerminal } from "../../domain/protocol/index.ts"
 import type { Purged, Retention, Sweep, Whose } from "../../ports/store/retention.ts"
 import { isConsumed } from "./consumers.ts"
 import { owesNotifications } from "./push-store.ts"
-import { type MemoryTask, type Tables } from "./tables.ts"
+import type { MemoryTask, Tables } from "./tables.ts"
 
 const rowsPerBatch = 500
 

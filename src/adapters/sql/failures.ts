@@ -1,8 +1,8 @@
 /** The one way in which a database's failures become a store's. */
 import * as Predicate from "effect/Predicate"
 import { isSqlError, type SqlError } from "effect/sql/SqlError"
-import { errorMessage } from "../../support/text.ts"
 import { StoreError } from "../../ports/store/task-store.ts"
+import { errorMessage } from "../../support/text.ts"
 import type { Dialect } from "./dialect.ts"
 
 export const refusal = (message: string) => new StoreError({ kind: "rejected", message })

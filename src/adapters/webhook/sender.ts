@@ -5,8 +5,8 @@ import * as https from "node:https"
 import { isIP, type LookupFunction } from "node:net"
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
-import { retryAfterMillis } from "../../support/time.ts"
 import { PushError, type PushRequest, type PushSender } from "../../ports/push-sender.ts"
+import { retryAfterMillis } from "../../support/time.ts"
 import { isPublicAddress } from "./addresses.ts"
 
 /** Which addresses webhooks may be posted to. */

@@ -79,7 +79,7 @@ export interface ConsumerOptions<R = never> {
 }
 
 const tasksPerPage = 500
-/** A task's first commit comes this soon after its id is minted, as a rule. The sweep finds the exceptions. */
+/** A task's first commit is usually stored within this time of its id being made. The sweep finds later ones. */
 const usualDelayMillis = 5_000
 const tasksPerSweep = 5_000
 

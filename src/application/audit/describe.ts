@@ -1,7 +1,7 @@
 /** Parts and events as text for people. */
 import { failureClassOf } from "../../domain/protocol/extensions.ts"
-import { errorLine, type LogEvent, type Wait } from "../../domain/task/events.ts"
 import type { Part } from "../../domain/protocol/index.ts"
+import { errorLine, type LogEvent, type Wait } from "../../domain/task/events.ts"
 import { clip } from "../../support/text.ts"
 import { brief } from "./finding.ts"
 

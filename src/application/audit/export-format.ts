@@ -101,7 +101,7 @@ class Envelope {
   hasEnded = false
 
   /** Why the record cannot come next. */
-  objection(record: ExportRecord): string | undefined {
+  faultIn(record: ExportRecord): string | undefined {
     const before = this.#records++
     if (this.hasEnded) return "it comes after the export's last line"
     if ((record.type === "export") !== (before === 0)) return `an export begins with its only "export" line`
@@ -134,8 +134,8 @@ export const readExport = <E, R>(
         if (text.trim() === "") continue
         const record = decodeLine(text)
         if (Result.isFailure(record)) return refuse(record.failure)
-        const objection = envelope.objection(record.success)
-        if (objection !== undefined) return refuse(objection)
+        const fault = envelope.faultIn(record.success)
+        if (fault !== undefined) return refuse(fault)
         read.push({ ...record.success, line: envelope.line })
       }
       return Stream.fromArray(read)

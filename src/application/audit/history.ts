@@ -1,11 +1,11 @@
 /** A task's past: its events, the task as it was, and what changed. These need only a `TaskStore`. */
 import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
-import { isVisible } from "../../domain/task/traits.ts"
+import type { Task } from "../../domain/protocol/index.ts"
 import { type LogEvent, openingIn } from "../../domain/task/events.ts"
 import { evolve } from "../../domain/task/evolve.ts"
 import { initial } from "../../domain/task/fold.ts"
-import type { Task } from "../../domain/protocol/index.ts"
+import { isVisible } from "../../domain/task/traits.ts"
 import { toTask } from "../../domain/task/view.ts"
 import { type Commit, type StoreError, TaskStore } from "../../ports/store/task-store.ts"
 import { readCommitBody } from "../ledger/codec.ts"

@@ -1,6 +1,6 @@
+import type { LogEvent } from "../../domain/task/events.ts"
 import { Frame } from "../../domain/task/frames.ts"
 import { responseOf } from "../../domain/task/traits.ts"
-import type { LogEvent } from "../../domain/task/events.ts"
 import type { TaskView } from "../../domain/task/view.ts"
 import { type Commit, StoreError } from "../../ports/store/task-store.ts"
 import { countValues } from "../../support/json-size.ts"

@@ -11,6 +11,7 @@ import { isTask, type TaskFold } from "../../domain/task/fold.ts"
 import { type StoreError, TaskStore } from "../../ports/store/task-store.ts"
 import type { Wakeups } from "../../ports/store/wakeups.ts"
 import { makeMonitor, type Monitor } from "../monitor.ts"
+import { forCaller } from "./caller-errors.ts"
 import type { OpenTask } from "./open-task.ts"
 import { OpenTasks } from "./open-tasks.ts"
 import type { CommandResult, Submission } from "./proposal.ts"
@@ -18,9 +19,8 @@ import { weightOfHead, weightOfStored } from "./read.ts"
 import { makeTaskReader, reserveReply, type TaskVisitor } from "./task-reader.ts"
 import { watchOtherNodes } from "./watcher.ts"
 import { makeWriter, type Writer } from "./writer.ts"
-import { forCaller } from "../operations/caller-errors.ts"
 
-/** Each may bring a mebibyte. */
+/** Bounds one read, since a task's snapshot may be a mebibyte. */
 const tasksPerLoad = 64
 
 /** Another scope's task looks like a missing one. */

@@ -6,10 +6,10 @@ import type { DecodedCommit } from "./commit.ts"
 import { emptyHead, weightOfHead } from "./read.ts"
 import { noSnapshot } from "./snapshot-policy.ts"
 
-/** Pages that are kept for longer than their readers need them mostly add to the collector's work. */
-const recentPages = { atFirst: 2, onceMissed: 16 }
+/** How many commits stay in memory: few, since keeping them costs garbage collection, until a reader has missed one. */
+const recentCommits = { atFirst: 2, onceMissed: 16 }
 const recentBytes = 2 ** 20
-/** A task that is no heavier than this is not worth shedding. */
+/** A task that is no heavier than this keeps its content, even when only subscribers use it. */
 const lightBytes = 64 * 1024
 
 /** A task that something on this node is using. It holds committed state only, and is dropped when unused. */
@@ -25,7 +25,7 @@ export class OpenTask {
   /** The latest commits, so that subscribers who keep up never read the store. */
   #recent: Array<DecodedCommit> = []
   #recentBytes = 0
-  #recentPages = recentPages.atFirst
+  #recentCommits = recentCommits.atFirst
   readonly #waiters = new Set<() => void>()
 
   constructor(id: string) {
@@ -37,16 +37,16 @@ export class OpenTask {
     return this.head.fold
   }
 
-  /** Moves on by `page`, or jumps to a head that was loaded. */
-  advance(head: Head, page?: DecodedCommit): void {
+  /** Moves on by `commit`, or jumps to a head that was loaded. */
+  advance(head: Head, commit?: DecodedCommit): void {
     this.head = head
-    if (page === undefined) {
+    if (commit === undefined) {
       this.#recent = []
       this.#recentBytes = 0
       return
     }
-    this.#recent.push(page)
-    this.#recentBytes += page.bytes
+    this.#recent.push(commit)
+    this.#recentBytes += commit.bytes
     this.#keepRecent(recentBytes, 1)
   }
 
@@ -65,20 +65,20 @@ export class OpenTask {
     this.#keepRecent(lightBytes, 0)
   }
 
-  #keepRecent(bytes: number, fewestPages: number): void {
+  #keepRecent(bytes: number, fewestCommits: number): void {
     while (
-      this.#recent.length > this.#recentPages ||
-      (this.#recentBytes > bytes && this.#recent.length > fewestPages)
+      this.#recent.length > this.#recentCommits ||
+      (this.#recentBytes > bytes && this.#recent.length > fewestCommits)
     ) {
       this.#recentBytes -= this.#recent.shift()?.bytes ?? 0
     }
   }
 
-  /** The pages with the events after `version`, unless they have left memory. */
+  /** The commits with the events after `version`, unless they have left memory. */
   recentAfter(version: number): ReadonlyArray<DecodedCommit> | undefined {
     const oldest = this.#recent[0]
-    if (oldest && oldest.after <= version) return this.#recent.filter((page) => page.version > version)
-    if (oldest) this.#recentPages = recentPages.onceMissed
+    if (oldest && oldest.after <= version) return this.#recent.filter((commit) => commit.version > version)
+    if (oldest) this.#recentCommits = recentCommits.onceMissed
     return undefined
   }
 

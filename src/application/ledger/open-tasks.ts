@@ -6,10 +6,10 @@ import { hasEnded, isSettled } from "../../domain/task/fold.ts"
 import type { Head } from "../../domain/task/row.ts"
 import type { StoredTask, StoreError, TaskStore } from "../../ports/store/task-store.ts"
 import { ChurnMap } from "../../support/churn-map.ts"
-import { OpenTask } from "./open-task.ts"
 import { damagedLog, DecodedCommit } from "./commit.ts"
+import { OpenTask } from "./open-task.ts"
 import type { Write } from "./proposal.ts"
-import { headAfter, pagesAfter, readOn, restore, weightOfStored } from "./read.ts"
+import { decodedCommitsAfter, headAfter, readOn, restore, weightOfStored } from "./read.ts"
 import { asLastSnapshot } from "./snapshot-policy.ts"
 import { readWithinBudget } from "./task-reader.ts"
 
@@ -95,7 +95,7 @@ export class OpenTasks {
   #adoptHead(task: OpenTask, head: Head): Effect.Effect<void, StoreError> {
     if (task.isShed) {
       const { version } = head.fold
-      // Its cursors have moved on while it was being loaded.
+      // Its subscribers have read later commits while it was being loaded.
       if (version < task.fold.version) {
         return Effect.flatMap(readOn(this.#store, head), (later) =>
           later === head ? Effect.fail(damagedLog(task.id, version)) : this.#adoptHead(task, later)
@@ -126,9 +126,9 @@ export class OpenTasks {
   follow(task: OpenTask): Effect.Effect<void, StoreError> {
     return Effect.suspend(() => {
       if (task.fold.version === 0) return this.#load(task)
-      return Stream.runForEach(pagesAfter(this.#store, task.id, task.fold.version), (page) =>
+      return Stream.runForEach(decodedCommitsAfter(this.#store, task.id, task.fold.version), (commit) =>
         Effect.sync(() => {
-          if (page.after === task.fold.version) this.#advance(task, headAfter(task.head, page), page)
+          if (commit.after === task.fold.version) this.#advance(task, headAfter(task.head, commit), commit)
         })
       )
     })

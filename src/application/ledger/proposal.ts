@@ -16,8 +16,8 @@ import type { PushRegistration } from "../../ports/store/push-store.ts"
 import { type Append, type IdempotencyKey, StoreError } from "../../ports/store/task-store.ts"
 import { countValues } from "../../support/json-size.ts"
 import { chainLink, commitBody, envelopeValues } from "./codec.ts"
-import type { OpenTask } from "./open-task.ts"
 import { DecodedCommit } from "./commit.ts"
+import type { OpenTask } from "./open-task.ts"
 import { dueSnapshot } from "./snapshot-policy.ts"
 
 export class KeyTaken extends Data.TaggedError("KeyTaken") {}

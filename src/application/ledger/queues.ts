@@ -9,9 +9,9 @@ import type { OpenTask } from "./open-task.ts"
 import type { OpenTasks } from "./open-tasks.ts"
 import {
   type CommandError,
+  type LogLimits,
   type Proposal,
   propose,
-  type LogLimits,
   type Stamp,
   type Submission
 } from "./proposal.ts"

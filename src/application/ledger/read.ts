@@ -35,7 +35,7 @@ export const commitsAfter = (
   )
 
 /** Decodes commits that should continue a log from `version`, which may lie inside the first of them. */
-const readPages = (
+const decodeCommits = (
   taskId: string,
   version: number,
   commits: ReadonlyArray<Commit>
@@ -51,7 +51,7 @@ const readPages = (
   return Effect.succeed(decoded)
 }
 
-export const pagesAfter = (
+export const decodedCommitsAfter = (
   store: Store,
   taskId: string,
   version: number
@@ -61,8 +61,8 @@ export const pagesAfter = (
     () => version,
     (reached, commits) =>
       Effect.map(
-        readPages(taskId, reached, commits),
-        (pages) => [Arr.lastNonEmpty(commits).version, pages] as const
+        decodeCommits(taskId, reached, commits),
+        (decoded) => [Arr.lastNonEmpty(commits).version, decoded] as const
       )
   )
 
@@ -73,11 +73,11 @@ export const emptyHead = (taskId: string): Head => ({
   logValues: 0
 })
 
-export const headAfter = (head: Head, page: DecodedCommit): Head => ({
-  fold: foldEvents(head.fold, page.events),
-  hash: page.hash,
-  logBytes: head.logBytes + page.bytes,
-  logValues: head.logValues + page.values
+export const headAfter = (head: Head, commit: DecodedCommit): Head => ({
+  fold: foldEvents(head.fold, commit.events),
+  hash: commit.hash,
+  logBytes: head.logBytes + commit.bytes,
+  logValues: head.logValues + commit.values
 })
 
 /** The memory to allow for a task, or for a reply that holds all of it. */
@@ -92,10 +92,12 @@ export const weightOfStored = ({ snapshot, tail }: StoredTask) => {
 
 /** `head` with all that the log holds after it. */
 export const readOn = (store: Store, head: Head): Effect.Effect<Head, StoreError> =>
-  Stream.runFold(pagesAfter(store, head.fold.view.id, head.fold.version), () => head, headAfter)
+  Stream.runFold(decodedCommitsAfter(store, head.fold.view.id, head.fold.version), () => head, headAfter)
 
 export const withTail = (base: Head, tail: ReadonlyArray<Commit>): Effect.Effect<Head, StoreError> =>
-  Effect.map(readPages(base.fold.view.id, base.fold.version, tail), (pages) => pages.reduce(headAfter, base))
+  Effect.map(decodeCommits(base.fold.view.id, base.fold.version, tail), (commits) =>
+    commits.reduce(headAfter, base)
+  )
 
 export interface Restored {
   readonly head: Head
@@ -125,11 +127,14 @@ export const foldAt = (
   taskId: string,
   generation: number
 ): Effect.Effect<TaskFold, StoreError> =>
-  pagesAfter(store, taskId, 0).pipe(
-    Stream.takeUntil((page) => page.generation >= generation),
+  decodedCommitsAfter(store, taskId, 0).pipe(
+    Stream.takeUntil((commit) => commit.generation >= generation),
     Stream.runFold(
       () => initial(taskId),
-      (from, page) =>
-        page.events.reduce((fold, event) => (fold.generation < generation ? evolve(fold, event) : fold), from)
+      (from, commit) =>
+        commit.events.reduce(
+          (fold, event) => (fold.generation < generation ? evolve(fold, event) : fold),
+          from
+        )
     )
   )

@@ -46,11 +46,11 @@ interface Entry {
 }
 
 /**
- * The work is shared between the lanes, so that one group is decided and shown while the store writes another. Many
- * tasks go in smaller groups than that: a task whose group is not yet made can still add to its commit.
+ * How many tasks go in a group. They are divided between the store's concurrent writers, so that one group is decided
+ * while another is written. Under heavy load groups are smaller still, so that waiting tasks gather more into a commit.
  */
-const groupTasks = (busyTasks: number, lanes: number) =>
-  clamp(busyTasks / lanes, { minimum: 16, maximum: clamp(busyTasks / 8, { minimum: 64, maximum: 512 }) })
+const groupTasks = (busyTasks: number, writers: number) =>
+  clamp(busyTasks / writers, { minimum: 16, maximum: clamp(busyTasks / 8, { minimum: 64, maximum: 512 }) })
 
 const groupBytes = 4 * 2 ** 20
 const retryMillis = 200
@@ -288,7 +288,7 @@ export const makeWriter = Effect.fnUntraced(function* (
     Effect.map(takeGroup),
     Effect.flatMap((group) => (group.entries.length > 0 ? send(group) : Effect.void))
   )
-  for (let lane = 0; lane < store.writers; lane++) yield* supervise("The writer", writeNextGroup)
+  for (let index = 0; index < store.writers; index++) yield* supervise("The writer", writeNextGroup)
 
   return { enqueue: queues.add, flushed: queues.whenEmpty, isWriting: queues.has, isWritable }
 })

@@ -4,11 +4,11 @@ import type * as Scope from "effect/Scope"
 import { type A2AError, taskNotFound } from "../../domain/protocol/errors.ts"
 import type { TaskFold } from "../../domain/task/fold.ts"
 import { StoreError } from "../../ports/store/task-store.ts"
+import { forCaller } from "../ledger/caller-errors.ts"
 import type { Ledger } from "../ledger/ledger.ts"
 import type { OpenTask } from "../ledger/open-task.ts"
 import { weightOfHead } from "../ledger/read.ts"
 import { CurrentReservation, type Reservation } from "../memory-budget.ts"
-import { forCaller } from "./caller-errors.ts"
 
 /** It holds no task while it waits, and so reads the task again. */
 const answerLater = <A>(

@@ -1,10 +1,10 @@
 import * as Effect from "effect/Effect"
 import { toTask } from "../../domain/task/view.ts"
+import { appliedForCaller } from "../ledger/caller-errors.ts"
 import type { Ledger } from "../ledger/ledger.ts"
 import type { Worker } from "../worker/worker.ts"
 import { answerAfter } from "./answer.ts"
 import type { UnaryUseCase } from "./call.ts"
-import { appliedForCaller } from "./caller-errors.ts"
 
 /** An append like any other, from any node. The worker that holds the claim sees it, stops the turn and cleans up. */
 export const cancel =

@@ -7,12 +7,12 @@ import * as Stream from "effect/Stream"
 import { type A2AError, Unavailable } from "../../domain/protocol/errors.ts"
 import { Frame } from "../../domain/task/frames.ts"
 import { weightOf } from "../../support/json-size.ts"
+import { failForCaller, forCaller } from "../ledger/caller-errors.ts"
+import { damagedLog, type DecodedCommit } from "../ledger/commit.ts"
 import type { Ledger } from "../ledger/ledger.ts"
 import type { OpenTask } from "../ledger/open-task.ts"
-import { damagedLog, type DecodedCommit } from "../ledger/commit.ts"
-import { pagesAfter, weightOfHead } from "../ledger/read.ts"
+import { decodedCommitsAfter, weightOfHead } from "../ledger/read.ts"
 import { CurrentReservation, type Reservation } from "../memory-budget.ts"
-import { failForCaller, forCaller } from "./caller-errors.ts"
 
 export interface FeedStart {
   /** The snapshot that the stream opens with. */
@@ -40,8 +40,8 @@ const holdAsCursor = (ledger: Ledger, task: OpenTask) =>
     () => Effect.sync(() => task.cursors--)
   )
 
-const weightOfPages = (pages: ReadonlyArray<DecodedCommit>) =>
-  pages.reduce((weight, { bytes, values }) => weight + weightOf(bytes, values), 0)
+const weightOfCommits = (commits: ReadonlyArray<DecodedCommit>) =>
+  commits.reduce((weight, { bytes, values }) => weight + weightOf(bytes, values), 0)
 
 /** Frames are reserved before they are read or written out, and until the binding comes back for the next ones. */
 const framesFrom = (
@@ -59,11 +59,11 @@ const framesFrom = (
   /** At most the weight of the log up to `version`. */
   let passed = 0
 
-  const framesOf = (pages: ReadonlyArray<DecodedCommit>) => {
+  const framesOf = (commits: ReadonlyArray<DecodedCommit>) => {
     const frames: Array<Frame> = []
-    for (const page of pages) {
-      version = page.version
-      for (const shared of page.frames(task.fold.view)) {
+    for (const commit of commits) {
+      version = commit.version
+      for (const shared of commit.frames(task.fold.view)) {
         if (ended || shared.generation <= generation) continue
         const frame =
           shared.final && shared.generation < liveFrom
@@ -79,9 +79,9 @@ const framesFrom = (
 
   const readStore = () =>
     Effect.flatMap(
-      forCaller(Stream.runHead(Stream.chunks(pagesAfter(ledger.store, task.id, version)))),
-      (pages) =>
-        pages._tag === "Some" ? Effect.succeed(pages.value) : failForCaller(damagedLog(task.id, version))
+      forCaller(Stream.runHead(Stream.chunks(decodedCommitsAfter(ledger.store, task.id, version)))),
+      (commits) =>
+        commits._tag === "Some" ? Effect.succeed(commits.value) : failForCaller(damagedLog(task.id, version))
     )
 
   const emit = (frames: ReadonlyArray<Frame>, weight: number) => {
@@ -91,15 +91,15 @@ const framesFrom = (
     return Effect.succeed(frames)
   }
 
-  const emitPages = (pages: ReadonlyArray<DecodedCommit>) => {
-    const weight = weightOfPages(pages)
+  const emitCommits = (commits: ReadonlyArray<DecodedCommit>) => {
+    const weight = weightOfCommits(commits)
     passed += weight
-    return emit(framesOf(pages), weight)
+    return emit(framesOf(commits), weight)
   }
 
   const catchUp = Effect.suspend(() => {
     const recent = task.recentAfter(version)
-    return recent ? emitPages(recent) : Effect.flatMap(readStore(), emitPages)
+    return recent ? emitCommits(recent) : Effect.flatMap(readStore(), emitCommits)
   })
 
   const pull: Pull.Pull<Arr.NonEmptyReadonlyArray<Frame>, A2AError> = Effect.suspend(() => {
@@ -107,7 +107,7 @@ const framesFrom = (
       if (reservation && !reservation.tryHold("reply", openingWeight))
         return Effect.andThen(reservation.holdEventually("reply", openingWeight), pull)
       const recent = task.recentAfter(version) ?? []
-      const weight = openingWeight + weightOfPages(recent)
+      const weight = openingWeight + weightOfCommits(recent)
       const opening = [first, ...framesOf((reservation?.tryHold("reply", weight) ?? true) ? recent : [])]
       first = undefined
       return emit(opening, opening.length > 1 ? weight : openingWeight)
@@ -116,7 +116,7 @@ const framesFrom = (
     if (ended) return Cause.done()
     if (task.fold.version > version) {
       const recent = task.recentAfter(version)
-      const weight = recent ? weightOfPages(recent) : weightOfHead(task.head) - passed
+      const weight = recent ? weightOfCommits(recent) : weightOfHead(task.head) - passed
       return reservation === undefined || reservation.tryHold("reply", weight)
         ? catchUp
         : Effect.andThen(reservation.holdEventually("reply", weight), catchUp)

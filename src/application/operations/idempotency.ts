@@ -1,11 +1,11 @@
 import { hash } from "node:crypto"
 import * as Result from "effect/Result"
 import type { ServiceParameters } from "../../domain/caller.ts"
-import { canonicalJson } from "../../support/json.ts"
 import { invalidField, type InvalidParams } from "../../domain/protocol/errors.ts"
 import { idempotency } from "../../domain/protocol/extensions.ts"
 import type { Message } from "../../domain/protocol/index.ts"
 import type { IdempotencyKey } from "../../ports/store/task-store.ts"
+import { canonicalJson } from "../../support/json.ts"
 
 export const keyField = `message.metadata["${idempotency.metadataKey}"]`
 

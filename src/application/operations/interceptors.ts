@@ -3,9 +3,9 @@ import type * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
 import type * as Stream from "effect/Stream"
 import type { A2AError } from "../../domain/protocol/errors.ts"
-import type { Frame } from "../../domain/task/frames.ts"
-import type { OperationName, RequestOf, ResponseOf, StreamingName } from "../../domain/protocol/operations.ts"
 import type { AgentInterface } from "../../domain/protocol/index.ts"
+import type { OperationName, RequestOf, ResponseOf, StreamingName } from "../../domain/protocol/operations.ts"
+import type { Frame } from "../../domain/task/frames.ts"
 import type { Call } from "./call.ts"
 
 /** A call, with how it came in. */

@@ -1,10 +1,10 @@
 /** Bounds the tasks that wait for a worker. Counts are read once a second, and added to locally in between. */
 import * as Effect from "effect/Effect"
 import type { TaskScope } from "../../domain/caller.ts"
-import { Unavailable } from "../../domain/protocol/errors.ts"
 import type { Limits } from "../../domain/limits.ts"
+import { Unavailable } from "../../domain/protocol/errors.ts"
 import { Leases } from "../../ports/store/leases.ts"
-import { forCaller } from "./caller-errors.ts"
+import { forCaller } from "../ledger/caller-errors.ts"
 
 export const makeQueueLimit = Effect.fnUntraced(function* ({ waitingTasks, waitingSharePerOwner }: Limits) {
   const leases = yield* Leases

@@ -1,15 +1,15 @@
 import * as Effect from "effect/Effect"
 import { invalidField } from "../../domain/protocol/errors.ts"
-import { ceilToMillis } from "../../domain/protocol/protojson.ts"
 import type { Task } from "../../domain/protocol/index.ts"
+import { ceilToMillis } from "../../domain/protocol/protojson.ts"
 import type { TaskFold } from "../../domain/task/fold.ts"
 import { toTask } from "../../domain/task/view.ts"
 import type { ListPosition } from "../../ports/store/task-store.ts"
 import { weigh } from "../../support/json-size.ts"
+import { forCaller } from "../ledger/caller-errors.ts"
 import type { Ledger } from "../ledger/ledger.ts"
 import { reserveReply } from "../ledger/task-reader.ts"
 import type { UnaryUseCase } from "./call.ts"
-import { forCaller } from "./caller-errors.ts"
 
 // A token is only a position, and the query is scoped whatever it says, so it needs no signature.
 const tokenOf = ({ statusAt, id }: ListPosition) => Buffer.from(`${statusAt} ${id}`).toString("base64url")

@@ -2,13 +2,13 @@ import * as Effect from "effect/Effect"
 import { UnsupportedOperation } from "../../domain/protocol/errors.ts"
 import { hasEnded } from "../../domain/task/fold.ts"
 import { snapshotFrame } from "../../domain/task/frames.ts"
-import type { Call, StreamingUseCase } from "./call.ts"
-import { feed } from "./feed.ts"
+import { forCaller } from "../ledger/caller-errors.ts"
 import type { Ledger } from "../ledger/ledger.ts"
 import type { OpenTask } from "../ledger/open-task.ts"
 import { foldAt, weightOfHead } from "../ledger/read.ts"
 import { reserveReply } from "../ledger/task-reader.ts"
-import { forCaller } from "./caller-errors.ts"
+import type { Call, StreamingUseCase } from "./call.ts"
+import { feed } from "./feed.ts"
 
 /** The generation that the caller has seen. A `Last-Event-ID` that is no position of this task is ignored. */
 export const positionOf = (task: OpenTask, { serviceParameters }: Call): number | undefined => {

@@ -5,7 +5,7 @@ import type { A2AError } from "../../domain/protocol/errors.ts"
 import type { TaskStore } from "../../ports/store/task-store.ts"
 import type { Wakeups } from "../../ports/store/wakeups.ts"
 import { makeLedger } from "../ledger/ledger.ts"
-import { makeSignal, type SendSignalOptions } from "../operations/signal.ts"
+import { makeSignal, type SendSignalOptions } from "../ledger/signal.ts"
 
 /** The options of `signalTask`. */
 export interface SignalTaskOptions extends SendSignalOptions {

@@ -9,7 +9,6 @@ import {
   taskNotFound,
   UnsupportedOperation
 } from "../../domain/protocol/errors.ts"
-import type { TaskFold } from "../../domain/task/fold.ts"
 import type { TaskPushNotificationConfig } from "../../domain/protocol/index.ts"
 import { violationsOf } from "../../domain/push/config.ts"
 import {
@@ -18,11 +17,12 @@ import {
   type Webhook,
   withRegistration
 } from "../../domain/push/webhook.ts"
+import type { TaskFold } from "../../domain/task/fold.ts"
 import type { PushSender } from "../../ports/push-sender.ts"
 import type { PushStore } from "../../ports/store/push-store.ts"
-import type { Call, Push } from "../operations/call.ts"
+import { forCaller } from "../ledger/caller-errors.ts"
 import type { Ledger } from "../ledger/ledger.ts"
-import { forCaller } from "../operations/caller-errors.ts"
+import type { Call, Push } from "../operations/call.ts"
 import { openingGeneration } from "./notifications.ts"
 import type { Vault } from "./vault.ts"
 

@@ -55,7 +55,7 @@ export const isHeldBy = ({ id, holder }: Webhook, { webhook }: Delivery) =>
 /** After this long a delivery goes to the back of the queue, so that long streams cannot keep every slot. */
 const longestRunMillis = 10_000
 
-// It may quote a peer, and text that a database refuses would fail every other delivery's report with it.
+// The message may quote a peer. It is stored with other deliveries' progress, so it must be text that a database takes.
 const describe = (cause: Cause.Cause<unknown>) =>
   (Cause.prettyErrors(cause)[0]?.message ?? "Interrupted").slice(0, 500).replace(/[\p{Cc}\p{Cs}]+/gu, " ")
 

@@ -8,9 +8,9 @@ import * as Latch from "effect/Latch"
 import { claimed, hostOf, progressed, type PushTiming, type Webhook } from "../../domain/push/webhook.ts"
 import type { DueWebhook, PushStore } from "../../ports/store/push-store.ts"
 import { traceIdOf } from "../../ports/telemetry.ts"
+import { waitAtMost } from "../../support/interruption.ts"
 import { supervise } from "../../support/supervise.ts"
 import { WaitGroup } from "../../support/wait-group.ts"
-import { waitAtMost } from "../../support/interruption.ts"
 import { type Delivery, deliveryOf, isHeldBy } from "./delivery.ts"
 import { DeliverySlots } from "./slots.ts"
 
@@ -61,7 +61,8 @@ export const dispatch = Effect.fnUntraced(function* (
     fork(running.during(Effect.andThen(deliver(delivery), wake.open)))
   }
 
-  const exchange = Effect.fnUntraced(function* (due: ReadonlyArray<DueWebhook>) {
+  /** Stores the progress of deliveries and claims the webhooks that are due, in one transaction. */
+  const reportAndClaim = Effect.fnUntraced(function* (due: ReadonlyArray<DueWebhook>) {
     const wanted = Map.groupBy(due, ({ taskId }) => taskId)
     // A hold of this node's own that has run out is renewed, not claimed a second time.
     const reporting = [...deliveries].filter(
@@ -101,13 +102,13 @@ export const dispatch = Effect.fnUntraced(function* (
     const slots = new DeliverySlots([...deliveries].filter(({ outcome }) => outcome === "running"))
     const query = { agents: settings.agents, ...slots.exhausted, limit: claimsPerRound }
     const due = slots.free > 0 ? yield* store.due(query) : []
-    yield* exchange(due.filter((webhook) => slots.take(webhook)))
+    yield* reportAndClaim(due.filter((webhook) => slots.take(webhook)))
     if (due.length === claimsPerRound) wake.openUnsafe()
   })
 
   // An outage only delays deliveries: the node's lease reports it, and the next round tries again.
   const round = (claiming: boolean) =>
-    Effect.catch(claiming ? claimDue : exchange([]), ({ kind, message }) =>
+    Effect.catch(claiming ? claimDue : reportAndClaim([]), ({ kind, message }) =>
       kind === "rejected" ? Effect.logError(`Push notifications are held up: ${message}`) : Effect.void
     )
   const forever = (effect: Effect.Effect<unknown>) => supervise("The push dispatcher", effect)

@@ -1,19 +1,19 @@
 /** What a webhook is owed: the log after its cursor, read a piece at a time. */
 import * as Stream from "effect/Stream"
-import { evolve } from "../../domain/task/evolve.ts"
-import { initial, type TaskFold } from "../../domain/task/fold.ts"
-import { responseOf } from "../../domain/task/traits.ts"
-import { snapshotFrame } from "../../domain/task/frames.ts"
 import type { StreamResponse } from "../../domain/protocol/index.ts"
 import type { LockedTask, PushCursor, Webhook } from "../../domain/push/webhook.ts"
+import { evolve } from "../../domain/task/evolve.ts"
+import { initial, type TaskFold } from "../../domain/task/fold.ts"
+import { snapshotFrame } from "../../domain/task/frames.ts"
+import { responseOf } from "../../domain/task/traits.ts"
 import type { StoreError, TaskStore } from "../../ports/store/task-store.ts"
 import { damagedLog } from "../ledger/commit.ts"
-import { pagesAfter } from "../ledger/read.ts"
+import { decodedCommitsAfter } from "../ledger/read.ts"
 
 export interface Notification {
   /** Where the webhook stands once it has this. */
   readonly cursor: PushCursor
-  /** Made when it is sent: a page of the log can stand for many large snapshots. */
+  /** Made when it is sent: one commit can stand for many large snapshots. */
   readonly response: () => StreamResponse
 }
 
@@ -39,11 +39,11 @@ export const notificationsOf = (
     let fold = fromStart ? initial(task.id) : undefined
     let bytes = 0
 
-    return pagesAfter(store, task.id, version).pipe(
-      Stream.map((page) => {
+    return decodedCommitsAfter(store, task.id, version).pipe(
+      Stream.map((commit) => {
         const notifications: Array<Notification> = []
-        bytes += page.bytes
-        for (const event of page.events.slice(version - page.after)) {
+        bytes += commit.bytes
+        for (const event of commit.events.slice(version - commit.after)) {
           version++
           const folded = (fold &&= evolve(fold, event))
           if (event.type === "MessageAccepted") trace = event.request.trace

@@ -5,9 +5,9 @@
 import type { DueQuery, DueWebhook } from "../../ports/store/push-store.ts"
 
 const total = 2048
-/** A host alone gets 121 slots. */
+/** A host may hold this share of the free slots, which comes to 121 if it is alone. */
 const hostShare = 1 / 16
-/** A caller alone gets seven eighths, since on many servers all tasks are one caller's. */
+/** A caller may hold this many times the free slots: seven eighths of all, since often every task is one caller's. */
 const ownerShare = 7
 
 type Claimant = Pick<DueWebhook, "host" | "owner">

@@ -2,16 +2,16 @@
 import * as Effect from "effect/Effect"
 import { type Caller, isStranger } from "../../domain/caller.ts"
 import { Forbidden } from "../../domain/protocol/errors.ts"
-import type { OperationName } from "../../domain/protocol/operations.ts"
 import type { Task } from "../../domain/protocol/index.ts"
+import type { OperationName } from "../../domain/protocol/operations.ts"
 import type { TaskFold } from "../../domain/task/fold.ts"
 import { toTask } from "../../domain/task/view.ts"
 import { type HookResult, runHook } from "../../ports/hook.ts"
 import { weigh } from "../../support/json-size.ts"
-import type { Interceptor, Invocation } from "../operations/interceptors.ts"
+import { failForCaller } from "../ledger/caller-errors.ts"
 import type { Ledger } from "../ledger/ledger.ts"
 import { reserveReply } from "../ledger/task-reader.ts"
-import { failForCaller } from "../operations/caller-errors.ts"
+import type { Interceptor, Invocation } from "../operations/interceptors.ts"
 
 /** What the `authorize` hook is asked: may this caller do this? */
 export interface Access {

@@ -35,8 +35,6 @@ export const violationsOf = ({
     return description ? [{ field, description }] : []
   })
 
-/** The headers of a notification, in lower case. */
-
 /** The protocol names no header for a configuration's token, and its SDKs use these two. Both are sent. */
 export const tokenHeaders = ["x-a2a-notification-token", "a2a-notification-token"] as const
 

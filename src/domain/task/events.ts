@@ -2,8 +2,8 @@
 import * as Schema from "effect/Schema"
 import { clip } from "../../support/text.ts"
 import { TaskScope, TraceContext } from "../caller.ts"
-import { Json, JsonObject } from "../protocol/protojson.ts"
 import { Artifact, Message, TaskStatus } from "../protocol/index.ts"
+import { Json, JsonObject } from "../protocol/protojson.ts"
 
 const optionalJson = Schema.optionalKey(JsonObject)
 const optionalStrings = Schema.optionalKey(Schema.Array(Schema.String))

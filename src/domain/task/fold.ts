@@ -3,8 +3,8 @@ import * as HashSet from "effect/HashSet"
 import * as Schema from "effect/Schema"
 import { TaskScope } from "../caller.ts"
 import { isTerminal, Message, Task, TaskState } from "../protocol/index.ts"
-import { emptyView, type TaskView, toTask, viewOf } from "./view.ts"
 import { KeySources, Signal, TurnRequest, Wait } from "./events.ts"
+import { emptyView, type TaskView, toTask, viewOf } from "./view.ts"
 
 const optionalString = Schema.optionalKey(Schema.String)
 const optionalInt = Schema.optionalKey(Schema.Int)

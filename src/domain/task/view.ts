@@ -1,8 +1,8 @@
 /** A task as clients see it, in a form that takes each update in constant time. Server and client share it. */
 import * as HashMap from "effect/HashMap"
 import type * as Schema from "effect/Schema"
-import type { Artifact, Message, Part, StreamResponse, Task, TaskStatus } from "../protocol/index.ts"
 import { extend, toArray, type Trail } from "../../support/trail.ts"
+import type { Artifact, Message, Part, StreamResponse, Task, TaskStatus } from "../protocol/index.ts"
 
 type Details = Omit<Artifact, "parts">
 

@@ -10,7 +10,7 @@ import * as Scheduler from "effect/Scheduler"
 import * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
 import * as MemoryStore from "../../adapters/memory/store.ts"
-import { pagesAfter } from "../../application/ledger/read.ts"
+import { decodedCommitsAfter } from "../../application/ledger/read.ts"
 import type { LogEvent } from "../../domain/task/events.ts"
 import { foldEvents } from "../../domain/task/evolve.ts"
 import { initial, type TaskFold } from "../../domain/task/fold.ts"
@@ -151,7 +151,7 @@ export class World {
   #read(): Effect.Effect<void> {
     this.#commitsRead = this.commits
     const from = this.events.length > 0 ? this.fold : initial(this.taskId)
-    const pages = pagesAfter(Context.get(this.#storage, TaskStore), this.taskId, from.version)
+    const pages = decodedCommitsAfter(Context.get(this.#storage, TaskStore), this.taskId, from.version)
     return Effect.map(Effect.orDie(Stream.runCollect(pages)), (commits) => {
       const events = commits.flatMap((commit) => commit.events)
       for (const event of events) this.events.push(event)

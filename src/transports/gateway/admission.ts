@@ -4,12 +4,12 @@ import { extensionsOf } from "../../application/card/card.ts"
 import type { Invocation } from "../../application/operations/interceptors.ts"
 import { tenantRefusal } from "../../application/security/authorize.ts"
 import type { Caller, TraceContext } from "../../domain/caller.ts"
+import type { Limits } from "../../domain/limits.ts"
 import {
   type A2AError,
   PushNotificationNotSupported,
   UnsupportedOperation
 } from "../../domain/protocol/errors.ts"
-import type { Limits } from "../../domain/limits.ts"
 import { isStreaming, type OperationName, type RequestOf } from "../../domain/protocol/operations.ts"
 import type { AgentDescription } from "../../ports/agent/agent.ts"
 import { overlongId, oversized } from "./bounds.ts"

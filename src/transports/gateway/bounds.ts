@@ -1,5 +1,6 @@
 /** The limits on a request's size and shape, and their refusals on every binding. */
 import * as Result from "effect/Result"
+import type { Limits } from "../../domain/limits.ts"
 import {
   invalidField,
   type InvalidParams,
@@ -7,10 +8,9 @@ import {
   ParseError,
   RequestTooLarge
 } from "../../domain/protocol/errors.ts"
+import type { Message } from "../../domain/protocol/index.ts"
 import { countValues, excessOf, weightOf } from "../../support/json-size.ts"
 import { errorMessage } from "../../support/text.ts"
-import type { Limits } from "../../domain/limits.ts"
-import type { Message } from "../../domain/protocol/index.ts"
 
 export const tooLarge = ({ requestBytes }: Pick<Limits, "requestBytes">) =>
   new RequestTooLarge({ message: `The request is larger than ${requestBytes} bytes` })

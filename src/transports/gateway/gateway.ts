@@ -3,14 +3,14 @@ import * as Context from "effect/Context"
 import type * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
 import type * as Stream from "effect/Stream"
+import type { Callback, SignalRequest } from "../../application/ledger/signal.ts"
 import type { Link, Reservation } from "../../application/memory-budget.ts"
-import type { Callback, SignalRequest } from "../../application/operations/signal.ts"
 import type { Caller, ProtocolVersion, ServiceParameters } from "../../domain/caller.ts"
-import type { A2AError } from "../../domain/protocol/errors.ts"
-import type { Frame } from "../../domain/task/frames.ts"
 import type { Limits } from "../../domain/limits.ts"
-import type { OperationName, ResponseOf, StreamingName, UnaryName } from "../../domain/protocol/operations.ts"
+import type { A2AError } from "../../domain/protocol/errors.ts"
 import type { AgentCard, AgentInterface } from "../../domain/protocol/index.ts"
+import type { OperationName, ResponseOf, StreamingName, UnaryName } from "../../domain/protocol/operations.ts"
+import type { Frame } from "../../domain/task/frames.ts"
 
 /** What a binding knows of a call besides its operation and parameters. */
 export interface Incoming {

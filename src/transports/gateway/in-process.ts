@@ -6,13 +6,13 @@ import { sendRequestOf } from "../../application/client/message.ts"
 import { anonymous, type Caller, type ServiceParameters } from "../../domain/caller.ts"
 import type { Content } from "../../domain/protocol/content.ts"
 import type { A2AError } from "../../domain/protocol/errors.ts"
-import type { RequestOf, ResponseOf, StreamingName, UnaryName } from "../../domain/protocol/operations.ts"
 import type {
   AgentCard,
   SendMessageRequest,
   SendMessageResponse,
   StreamResponse
 } from "../../domain/protocol/index.ts"
+import type { RequestOf, ResponseOf, StreamingName, UnaryName } from "../../domain/protocol/operations.ts"
 import type { Gateway, Incoming } from "./gateway.ts"
 
 /** Who makes an in-process call, and its headers. */

@@ -2,7 +2,9 @@
 import type { ProtocolVersion, ServiceParameters } from "../../domain/caller.ts"
 import { ExtensionSupportRequired, VersionNotSupported } from "../../domain/protocol/errors.ts"
 import type { AgentExtension } from "../../domain/protocol/index.ts"
-import { extensionsHeader } from "../v03/names.ts"
+
+/** What 0.3 calls `a2a-extensions`. */
+export const extensionsHeader = "x-a2a-extensions"
 
 /**
  * `asked` is the `A2A-Version` as sent. Without one a call is 0.3, unless it has a name or path that only 1.0 has

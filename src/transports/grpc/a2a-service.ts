@@ -2,14 +2,14 @@
 import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
 import { VersionNotSupported } from "../../domain/protocol/errors.ts"
-import type { Frame } from "../../domain/task/frames.ts"
+import type { AgentInterface } from "../../domain/protocol/index.ts"
 import {
   isStreaming,
   type OperationName,
   type StreamingName,
   type UnaryName
 } from "../../domain/protocol/operations.ts"
-import type { AgentInterface } from "../../domain/protocol/index.ts"
+import type { Frame } from "../../domain/task/frames.ts"
 import { type Answer, type Gateway, type Incoming, translatedCardSigner } from "../gateway/gateway.ts"
 import { negotiateVersion } from "../gateway/negotiate.ts"
 import { positionWriter } from "../gateway/position.ts"

@@ -1,11 +1,11 @@
 /** The gRPC port: A2A in both versions, health and reflection. */
 import { createServer, Socket } from "node:net"
 import {
+  status as Code,
   Server,
   ServerCredentials,
   ServerInterceptingCall,
-  type ServerInterceptor,
-  status as Code
+  type ServerInterceptor
 } from "@grpc/grpc-js"
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
@@ -14,7 +14,7 @@ import { constVoid, identity } from "effect/Function"
 import * as Latch from "effect/Latch"
 import * as Option from "effect/Option"
 import { Gateway } from "../gateway/gateway.ts"
-import { stopListening, listenOn } from "../gateway/listen.ts"
+import { listenOn, stopListening } from "../gateway/listen.ts"
 import { hideDefect, internalError } from "../gateway/pipeline.ts"
 import type { TlsOptions } from "../gateway/tls.ts"
 import { a2aRoutes, type ServiceOptions } from "./a2a-service.ts"

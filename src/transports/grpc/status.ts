@@ -1,5 +1,5 @@
 /** Errors as gRPC statuses with `google.rpc` details (A2A 1.0 §10.6), and back. */
-import { Metadata, status as Code, type StatusObject } from "@grpc/grpc-js"
+import { status as Code, Metadata, type StatusObject } from "@grpc/grpc-js"
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 import type { ProtocolVersion } from "../../domain/caller.ts"

@@ -6,10 +6,10 @@ import { isStreaming } from "../../domain/protocol/operations.ts"
 import type { Endpoint } from "../../ports/client-transport.ts"
 import { withoutSecrets } from "../../support/text.ts"
 import type { WireError } from "../gateway/errors.ts"
-import { badResponse } from "../http/client/errors.ts"
-import { type HttpSender } from "../http/client/sender.ts"
-import { type Framing, httpBinding } from "../http/client/client.ts"
 import { bindingNames } from "../gateway/operations.ts"
+import { type Framing, httpBinding } from "../http/client/client.ts"
+import { badResponse } from "../http/client/errors.ts"
+import type { HttpSender } from "../http/client/sender.ts"
 import * as V03 from "../v03/index.ts"
 
 /** The error in a JSON-RPC response, if it holds one. */

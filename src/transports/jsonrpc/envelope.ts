@@ -2,8 +2,8 @@
 import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
 import { type A2AError, InvalidRequest } from "../../domain/protocol/errors.ts"
-import { detailsOf, errorCodes } from "../gateway/errors.ts"
 import { parseJson } from "../gateway/bounds.ts"
+import { detailsOf, errorCodes } from "../gateway/errors.ts"
 
 export type RpcId = string | number | bigint | null
 

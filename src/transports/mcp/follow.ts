@@ -10,7 +10,7 @@ import * as Stream from "effect/Stream"
 import { classify } from "../../application/client/failures.ts"
 import { TaskTracker } from "../../application/client/tracker.ts"
 import { stateName, textOf } from "../../domain/protocol/content.ts"
-import { type StreamResponse } from "../../domain/protocol/index.ts"
+import type { StreamResponse } from "../../domain/protocol/index.ts"
 import type { CallError } from "../../ports/client-transport.ts"
 import { errorResult, resultOf } from "./results.ts"
 

@@ -5,9 +5,9 @@ import * as Result from "effect/Result"
 import { invalidField } from "../../domain/protocol/errors.ts"
 import type { Endpoint } from "../../ports/client-transport.ts"
 import type { WireError } from "../gateway/errors.ts"
-import type { HttpSender } from "../http/client/sender.ts"
-import { type Framing, httpBinding, withQuery } from "../http/client/client.ts"
 import { bindingNames, operations } from "../gateway/operations.ts"
+import { type Framing, httpBinding, withQuery } from "../http/client/client.ts"
+import type { HttpSender } from "../http/client/sender.ts"
 import * as V03 from "../v03/index.ts"
 
 const statusIn = (body: unknown, http: number): WireError | undefined => {

@@ -37,7 +37,7 @@ const schemaSecurity = (requirements: ReadonlyArray<SecurityRequirement> | undef
   requirements?.map(({ schemes }) => Record.map(schemes, (scopes) => scopes.list ?? []))
 
 /** The fields that tell a 0.3 client where to call, from the interfaces that the card lists for 0.3. */
-const entrance = ({ supportedInterfaces, capabilities }: AgentCard) => {
+const urlFields = ({ supportedInterfaces, capabilities }: AgentCard) => {
   const interfaces = supportedInterfaces
     .filter(({ protocolVersion }) => protocolVersion.startsWith("0.3"))
     .map(({ url, protocolBinding }) => ({ url, transport: protocolBinding }))
@@ -59,7 +59,7 @@ export const writeCard = (card: AgentCard, form: Form = "schema") => {
   const known = (candidate: SecurityScheme) => !candidate.oauth2SecurityScheme?.flows.deviceCode
   return {
     ...Struct.omit(card, ["supportedInterfaces", "securityRequirements", "signatures"]),
-    ...entrance(card),
+    ...urlFields(card),
     capabilities: Struct.omit(card.capabilities, ["extendedAgentCard"]),
     securitySchemes: securitySchemes && Record.map(Record.filter(securitySchemes, known), scheme),
     security: security(securityRequirements),
@@ -73,7 +73,7 @@ export const writeCard = (card: AgentCard, form: Form = "schema") => {
 /** The 1.0 card with 0.3's fields beside its own, for a reader whose version is not known. */
 export const hybridCard = (card: AgentCard) => ({
   ...card,
-  ...entrance(card),
+  ...urlFields(card),
   securitySchemes:
     card.securitySchemes &&
     Record.map(card.securitySchemes, (scheme) => ({ ...scheme, ...schemaScheme(scheme) })),

@@ -1,16 +1,17 @@
 /** Protocol 0.3 as a pure translation to and from 1.0, for servers and clients alike. */
 import * as Predicate from "effect/Predicate"
 import type { A2AError } from "../../domain/protocol/errors.ts"
-import type { Frame } from "../../domain/task/frames.ts"
 import type { OperationName, RequestOf, ResponseOf } from "../../domain/protocol/operations.ts"
+import type { Frame } from "../../domain/task/frames.ts"
 import { explain, grpcRenamings, jsonRpcRenamings, type Renamings, restRenamings } from "./errors.ts"
-import { grpcTranslations, jsonRpcTranslations, restTranslations, type Translations } from "./operations.ts"
 import type { Form } from "./names.ts"
+import { grpcTranslations, jsonRpcTranslations, restTranslations, type Translations } from "./operations.ts"
 import { writerOf } from "./write.ts"
 
 export { hybridCard, readCard, writeCard } from "./card.ts"
 export { readRestError, writeRestError } from "./errors.ts"
-export { extensionsHeader, methods, renamedRpcs, routesOf } from "./names.ts"
+export { extensionsHeader } from "../gateway/negotiate.ts"
+export { methods, renamedRpcs, routesOf } from "./names.ts"
 
 /**
  * How one version is spoken on one binding. Reading never fails: it gives undecoded 1.0, whose decoder finds

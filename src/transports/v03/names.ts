@@ -55,5 +55,3 @@ export const routesOf = (name: OperationName): readonly [RestRoute, ...Array<Res
   // Every 0.3 server takes the proto's GET for a subscription, and only some the text's POST.
   return Arr.reverse(routes)
 }
-
-export const extensionsHeader = "x-a2a-extensions"

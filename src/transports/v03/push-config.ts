@@ -1,6 +1,6 @@
 /** Push configurations between versions. 0.3 nests the webhook in a resource, and has a list of schemes. */
-import type { RequestOf } from "../../domain/protocol/operations.ts"
 import type { TaskPushNotificationConfig } from "../../domain/protocol/index.ts"
+import type { RequestOf } from "../../domain/protocol/operations.ts"
 import { type Codec, type Fields, object } from "./loose.ts"
 
 const readAuthentication = object(({ schemes, credentials }) => {

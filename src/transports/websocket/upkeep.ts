@@ -22,7 +22,8 @@ export const upkeep = (
   { ws, socket, identity }: ConnectionOptions,
   { keepAlive = "15 seconds", signIn = "10 seconds", idle = "5 minutes" }: Timing
 ): Effect.Effect<void> => {
-  const turnAway = () => close(closeCodes.authentication, new Unauthenticated({ message: "Not signed in" }))
+  const closeUnauthenticated = () =>
+    close(closeCodes.authentication, new Unauthenticated({ message: "Not signed in" }))
   const idleBeats = Duration.toMillis(idle) / Duration.toMillis(keepAlive)
   let silent = 0
   let unused = 0
@@ -32,7 +33,7 @@ export const upkeep = (
   socket.on("data", ({ length }: Buffer) => {
     silent = 0
     if (identity.isSignedIn || (received += length) <= bytesBeforeSignIn) return
-    turnAway()
+    closeUnauthenticated()
     ws.pause()
   })
 
@@ -48,7 +49,7 @@ export const upkeep = (
 
   const beating = Effect.forever(Effect.delay(beat, keepAlive))
   const deadline = Effect.sync(() => {
-    if (!identity.isSignedIn) turnAway()
+    if (!identity.isSignedIn) closeUnauthenticated()
   })
   return identity.isSignedIn
     ? beating

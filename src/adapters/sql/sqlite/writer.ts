@@ -15,11 +15,11 @@ const hasTextOver = (inserts: ReadonlyArray<Insert>, length: number) =>
   )
 
 /** A few short rows are written sooner where they are than handed over and back, and a huge one is not worth copying. */
-const staysHere = (inserts: ReadonlyArray<Insert>) =>
+const suitsMainThread = (inserts: ReadonlyArray<Insert>) =>
   inserts.reduce((sum, { rows }) => sum + rows.length, 0) < 8 &&
   (!hasTextOver(inserts, 2 ** 16) || hasTextOver(inserts, 2 ** 22))
 
-const brokenOff = (cause: unknown) =>
+const commitInDoubt = (cause: unknown) =>
   new SqlError({ reason: new ConnectionError({ cause, message: "A commit did not finish" }) })
 
 const isValue = (value: unknown): value is Value =>
@@ -46,7 +46,7 @@ const startThread = (file: DatabaseFile, onEnd: () => void) => {
   void ended.then((cause) => {
     // One that never became ready is not started again.
     if (thread.isReady) onEnd()
-    for (const answer of thread.answers.splice(0)) answer(Effect.fail(brokenOff(cause)))
+    for (const answer of thread.answers.splice(0)) answer(Effect.fail(commitInDoubt(cause)))
   })
   return thread
 }
@@ -70,12 +70,12 @@ export const withWriterThread = Effect.fnUntraced(function* (file: DatabaseFile)
         condition: [text, values.filter(isValue)],
         inserts: inserts.flatMap(insertStatements)
       }
-      const isForHere = staysHere(inserts)
-      if (!isForHere) thread ??= startThread(file, () => (thread = undefined))
+      const isForMainThread = suitsMainThread(inserts)
+      if (!isForMainThread) thread ??= startThread(file, () => (thread = undefined))
       onSend()
       // While the thread is writing, every group goes there, since the thread holds the lock.
-      if (!thread?.isReady || (isForHere && thread.answers.length === 0))
-        return resume(Effect.try({ try: () => here.write(group), catch: brokenOff }))
+      if (!thread?.isReady || (isForMainThread && thread.answers.length === 0))
+        return resume(Effect.try({ try: () => here.write(group), catch: commitInDoubt }))
       thread.answers.push(resume)
       thread.worker.postMessage(group)
     })

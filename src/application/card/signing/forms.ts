@@ -2,9 +2,9 @@
 import * as Arr from "effect/Array"
 import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
-import { canonicalJson } from "../../../support/json.ts"
 import { decoder } from "../../../domain/protocol/decode.ts"
 import { AgentCard } from "../../../domain/protocol/index.ts"
+import { canonicalJson } from "../../../support/json.ts"
 import { escapeUnit } from "../../../support/text.ts"
 
 export interface SignedForm {

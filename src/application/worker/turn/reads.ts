@@ -8,7 +8,7 @@ import { toTask } from "../../../domain/task/view.ts"
 import type { ListPosition, StoreError } from "../../../ports/store/task-store.ts"
 import { weigh } from "../../../support/json-size.ts"
 import type { Ledger } from "../../ledger/ledger.ts"
-import { pagesAfter } from "../../ledger/read.ts"
+import { decodedCommitsAfter } from "../../ledger/read.ts"
 import { copyOf } from "../../ledger/values.ts"
 import type { RunHost } from "./run.ts"
 
@@ -19,7 +19,7 @@ const patiently = <A>(read: Effect.Effect<A, StoreError>): Effect.Effect<A> =>
 
 /** The log up to `version`. What a retry has carried over counts as its own. */
 export const eventsOf = (ledger: Ledger, taskId: string, version: number) =>
-  Effect.map(patiently(Stream.runCollect(pagesAfter(ledger.store, taskId, 0))), (commits) =>
+  Effect.map(patiently(Stream.runCollect(decodedCommitsAfter(ledger.store, taskId, 0))), (commits) =>
     commits.flatMap(({ events }) => events.map(unwrapped)).slice(0, version)
   )
 
@@ -57,7 +57,7 @@ export const tasksById = Effect.fnUntraced(function* (host: RunHost, taskIds: Re
 export const stepsOf = Effect.fnUntraced(function* (host: RunHost, taskId: string) {
   const isReadable = taskId === host.task.id || (yield* tasksById(host, [taskId])).length > 0
   if (!isReadable) return []
-  const steps = pagesAfter(host.ledger.store, taskId, 0).pipe(
+  const steps = decodedCommitsAfter(host.ledger.store, taskId, 0).pipe(
     Stream.flatMap(({ events }) => Stream.fromIterable(events)),
     Stream.filter((event) => event.type === "StepRecorded"),
     Stream.map(({ name, value }) => ({ name, value: copyOf(value) }))

@@ -22,7 +22,7 @@ import {
 } from "../../../ports/agent/steps.ts"
 import type { ArtifactOptions, Say, StatusOptions, Turn } from "../../../ports/agent/turn.ts"
 import { copyOf } from "../../ledger/values.ts"
-import { newCallback } from "../../operations/signal.ts"
+import { newCallback } from "../../ledger/signal.ts"
 import { delegate } from "../delegation/delegate.ts"
 import type { Parent } from "../delegation/parent.ts"
 import { draftOf, metadataOf, updateOf } from "./checks.ts"

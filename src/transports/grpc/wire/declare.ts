@@ -2,9 +2,9 @@
 import { create, createFileRegistry, type DescFile, type MessageInitShape } from "@bufbuild/protobuf"
 import {
   type DescriptorProtoSchema,
+  FileDescriptorProtoSchema,
   FieldDescriptorProto_Label as Label,
-  FieldDescriptorProto_Type as Type,
-  FileDescriptorProtoSchema
+  FieldDescriptorProto_Type as Type
 } from "@bufbuild/protobuf/wkt"
 import { camelToSnake } from "effect/String"
 

@@ -1,9 +1,9 @@
 /** What an HTTP response that is no A2A result means. */
-import { retryAfterMillis } from "../../../support/time.ts"
 import { type CallError, TransportError } from "../../../ports/client-transport.ts"
 import { withoutSecrets } from "../../../support/text.ts"
+import { retryAfterMillis } from "../../../support/time.ts"
 import { errorFromWire } from "../../gateway/errors.ts"
-import { type HttpResponse } from "./sender.ts"
+import type { HttpResponse } from "./sender.ts"
 
 export const badResponse = (message: string) => new TransportError({ reason: "bad-response", message })
 

@@ -1,7 +1,7 @@
 /** Callback URLs. A POST is the signal, and a GET is a page with a button that posts. */
 import { randomUUID } from "node:crypto"
 import * as Effect from "effect/Effect"
-import { type Callback, callbackAt } from "../../../application/operations/signal.ts"
+import { type Callback, callbackAt } from "../../../application/ledger/signal.ts"
 import { isHint } from "../../../domain/task/children.ts"
 import { weighRequest } from "../../gateway/bounds.ts"
 import type { Gateway } from "../../gateway/gateway.ts"

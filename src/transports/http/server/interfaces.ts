@@ -1,6 +1,6 @@
 /** Where a card tells its reader to call. */
-import type { OfferedInterface } from "../../../domain/protocol/interfaces.ts"
 import { isLoopback } from "../../../application/address.ts"
+import type { OfferedInterface } from "../../../domain/protocol/interfaces.ts"
 import { authorityOf } from "../../gateway/listen.ts"
 import { bindingNames } from "../../gateway/operations.ts"
 import type { HttpRequest } from "./exchange.ts"

@@ -2,7 +2,7 @@ import * as Effect from "effect/Effect"
 import * as Result from "effect/Result"
 import { type A2AError, InternalError, Unavailable } from "../../domain/protocol/errors.ts"
 import type { StoreError } from "../../ports/store/task-store.ts"
-import type { Applied, CommandResult } from "../ledger/proposal.ts"
+import type { Applied, CommandResult } from "./proposal.ts"
 
 /** What a caller is told when the store fails. The store's own words go to the server's log only. */
 export const failForCaller = (error: StoreError): Effect.Effect<never, Unavailable | InternalError> => {

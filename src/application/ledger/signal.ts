@@ -11,10 +11,10 @@ import type { Signal } from "../../domain/task/events.ts"
 import { excessOf } from "../../support/json-size.ts"
 import { canonicalJson } from "../../support/json.ts"
 import { errorMessage } from "../../support/text.ts"
-import type { Ledger } from "../ledger/ledger.ts"
-import type { OpenTask } from "../ledger/open-task.ts"
-import { findRetry } from "../ledger/retry-link.ts"
 import { appliedForCaller, forCaller } from "./caller-errors.ts"
+import type { Ledger } from "./ledger.ts"
+import type { OpenTask } from "./open-task.ts"
+import { findRetry } from "./retry-link.ts"
 
 /** A signal's idempotency key and sender. */
 export interface SendSignalOptions {
