@@ -1,5 +1,5 @@
-/** A worker thread that audits one period, and writes its summaries to its standard output. */
-import { workerData } from "node:worker_threads"
+/** A worker thread that audits the period that it is sent, and writes its summaries to its standard output. */
+import { parentPort } from "node:worker_threads"
 import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
 import { auditBatches } from "../../application/audit/audit.ts"
@@ -8,11 +8,10 @@ import { printAll } from "../shared/output.ts"
 import { type ReportInput, withStore } from "../shared/store.ts"
 import { findingLines, summariesOf } from "./summaries.ts"
 
-const input: ReportInput & TaskFilter = workerData
-
-await summariesOf(input, auditBatches, findingLines).pipe(
-  Stream.map((summary) => JSON.stringify(summary)),
-  printAll,
-  withStore(input, "read"),
-  Effect.runPromise
-)
+parentPort?.once("message", (input: ReportInput & TaskFilter) => {
+  const lines = Stream.map(summariesOf(input, auditBatches, findingLines), (summary) =>
+    JSON.stringify(summary)
+  )
+  // A failure is left unhandled, which ends the thread with it.
+  void Effect.runPromise(printAll(lines).pipe(withStore(input, "read")))
+})

@@ -33,11 +33,11 @@ const decodeSummary = Schema.decodeUnknownEffect(Schema.fromJsonString(BatchSumm
 
 /** The thread's output is a pipe, so it waits for a slow reader as the main thread does. */
 const auditInThread = Effect.fnUntraced(function* (input: ReportInput & TaskFilter) {
-  const workerData = { ...input, queryTimeout: input.queryTimeout && Duration.toMillis(input.queryTimeout) }
   const thread = yield* Effect.acquireRelease(
-    Effect.sync(() => new Worker(entry, { workerData, stdout: true })),
+    Effect.sync(() => new Worker(entry, { stdout: true })),
     (started) => Effect.promise(() => started.terminate())
   )
+  thread.postMessage({ ...input, queryTimeout: input.queryTimeout && Duration.toMillis(input.queryTimeout) })
   const ended = once(thread, "exit").then(
     ([code]) =>
       code === 0

@@ -81,9 +81,9 @@ const start = (
   call.sendMessageWithContext({}, request)
   call.halfClose()
   call.startRead()
-  const cancel = Effect.sync(
-    () => void (isOpen && call.cancelWithStatus(Code.CANCELLED, "The caller has left"))
-  )
+  const cancel = Effect.sync(() => {
+    if (isOpen) call.cancelWithStatus(Code.CANCELLED, "The caller has left")
+  })
   return { readNext: () => call.startRead(), cancel }
 }
 

@@ -1,11 +1,13 @@
 /** A group writer on a thread of its own. A commit that fails ends the thread, which leaves the write in doubt. */
-import { parentPort, workerData } from "node:worker_threads"
-import { type Group, openGroupWriter } from "./groups.ts"
+import { parentPort } from "node:worker_threads"
+import { type DatabaseFile, type Group, openGroupWriter } from "./groups.ts"
 
-const { write, close } = openGroupWriter(workerData, 5_000)
-parentPort?.on("message", (request: Group | "close") => {
-  if (request !== "close") return parentPort?.postMessage(write(request))
-  close()
-  parentPort?.close()
+parentPort?.once("message", (file: DatabaseFile) => {
+  const { write, close } = openGroupWriter(file, 5_000)
+  parentPort?.on("message", (request: Group | "close") => {
+    if (request !== "close") return parentPort?.postMessage(write(request))
+    close()
+    parentPort?.close()
+  })
+  parentPort?.postMessage("ready")
 })
-parentPort?.postMessage("ready")

@@ -36,7 +36,8 @@ interface Thread {
 const entry = new URL(`./sqlite-thread${extname(import.meta.url)}`, import.meta.url)
 
 const startThread = (file: DatabaseFile, onEnd: () => void) => {
-  const worker = new Worker(entry, { execArgv: [], workerData: file })
+  const worker = new Worker(entry, { execArgv: [] })
+  worker.postMessage(file)
   const ended = new Promise((resolve) => worker.on("error", resolve).on("exit", resolve))
   const thread: Thread = { isReady: false, answers: [], worker, ended }
   worker.on("message", (message: boolean | "ready") => {
