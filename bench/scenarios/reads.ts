@@ -14,17 +14,21 @@ export const getAny = (ids) => async (connection) => {
   assert.ok(task.id === id && task.artifacts.length === 1, "GetTask gave another task")
 }
 
-const stored = 2_000
+const stored = 4_000
 
-const listPage = (filterOf) => async (connection, index) => {
-  const { tasks, totalSize } = await connection.call("ListTasks", { pageSize: 50, ...filterOf(index) })
-  assert.deepEqual([tasks.length, totalSize], [50, stored])
+const listPage = async (connection, pageToken) => {
+  const page = await connection.call("ListTasks", { pageSize: 50, pageToken })
+  assert.deepEqual([page.tasks.length, page.totalSize], [50, stored])
+  return page.nextPageToken
 }
 
-const noFilter = () => ({})
-
-/** Passes every task, but leaves no two calls with a count to share. */
-const ownFilter = (index) => ({ statusTimestampAfter: new Date(1e12 + index).toISOString() })
+/** Calls take the pages in turn, so a task is asked for again only after all the others: too late for a cache. */
+const paging = async (server) => {
+  const tokens = []
+  const next = async (connection) => tokens.push(await listPage(connection, tokens.at(-1)))
+  await load(server, next, { connections: 1, count: stored / 50 - 1 })
+  return () => load(server, (connection, index) => listPage(connection, tokens[index % tokens.length]))
+}
 
 const onStore = (kind, name) => async () => {
   const [ours, theirs] = [
@@ -36,24 +40,12 @@ const onStore = (kind, name) => async () => {
     ours: () => load(ours.server, getAny(ours.ids)),
     theirs: () => load(theirs.server, getAny(theirs.ids))
   })
-  const listing = (filterOf) =>
-    alternate({
-      ours: () => load(ours.server, listPage(filterOf)),
-      theirs: () => load(theirs.server, listPage(filterOf))
-    })
-  const [list, filtered] = [await listing(noFilter), await listing(ownFilter)]
+  const list = await alternate({ ours: await paging(ours.server), theirs: await paging(theirs.server) })
   return [
     comparison(`GetTask, ${name}`, "/s", get.ours, `SDK, ${name}`, get.theirs, { atLeast: 2 }),
-    comparison(`ListTasks, 50 of 2,000, ${name}`, "/s", list.ours, `SDK, ${name}`, list.theirs, {
+    comparison(`ListTasks, pages of 50 in 4,000, ${name}`, "/s", list.ours, `SDK, ${name}`, list.theirs, {
       atLeast: 2
-    }),
-    comparison(
-      `ListTasks, each with its own filter, ${name}`,
-      "/s",
-      filtered.ours,
-      `SDK, ${name}`,
-      filtered.theirs
-    )
+    })
   ]
 }
 
