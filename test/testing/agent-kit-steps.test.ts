@@ -32,7 +32,7 @@ describe.each(styles)("the kit, with %s,", (_, agentOf) => {
     const reference = yield turn.waitFor("settled", { timeout: "1 hour" })
     yield turn.sleep("night", "30 days")
     yield act("remind")
-    return `${reference} on day ${Math.floor(now() / 86_400_000)}`
+    return `${reference} on day ${Math.round((now() - Date.now()) / 86_400_000)}`
   })
   const story = { messages: ["go", noAnswer, "yes"], signals: [{ name: "settled", value: "R1" }] }
 

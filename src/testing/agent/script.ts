@@ -10,6 +10,7 @@ import { isInterrupted } from "../../domain/protocol/index.ts"
 import { hasEnded, isSettled, type TaskFold, waitsOf } from "../../domain/task/fold.ts"
 import { shownQuestion } from "../../domain/task/waits.ts"
 import type { Engine } from "../../wiring/engine.ts"
+import { startOfTime } from "./time.ts"
 
 /** In `messages`: leaves a question unanswered, so that it times out. */
 export const noAnswer: unique symbol = Symbol("noAnswer")
@@ -34,7 +35,8 @@ export interface ScriptOptions {
 
 export type Move = (engine: Engine["Service"]) => Effect.Effect<unknown, A2AError>
 
-const timeOf = ({ after }: ScriptedSignal) => (after === undefined ? undefined : Duration.toMillis(after))
+const timeOf = ({ after }: ScriptedSignal) =>
+  after === undefined ? undefined : startOfTime + Duration.toMillis(after)
 
 export class Script {
   readonly #options: ScriptOptions

@@ -19,8 +19,11 @@ interface Alarm {
   readonly ring: () => void
 }
 
+/** About now, since agents make dates from `Date.now()`, and the same for every run, so that runs can be compared. */
+export const startOfTime = Date.now()
+
 export class VirtualTime {
-  #now = 0
+  #now = startOfTime
   readonly #alarms = new Set<Alarm>()
 
   get now(): number {
