@@ -10,7 +10,7 @@ const { enableCompileCache } = await import("node:module")
 enableCompileCache()
 // The commands that read a whole store keep nothing for long, yet V8 would let their heaps grow to twice the size.
 // Its young generation grows as modules load: to the 8 MB that suit them with Effect, and to 64 MB with the rest.
-if (["audit", "rebuild", "export", "import"].includes(process.argv[2] ?? "")) {
+if (["audit", "rebuild", "export", "import", "retry", "cancel-tasks"].includes(process.argv[2] ?? "")) {
   const [{ setFlagsFromString }] = await Promise.all([import("node:v8"), import("effect/Effect")])
   setFlagsFromString("--no-allocation-site-pretenuring --semi-space-growth-factor=1 --min-semi-space-size=8")
 }
