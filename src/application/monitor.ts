@@ -84,10 +84,8 @@ export const makeMonitor = Effect.fnUntraced(function* (
       warn(`The task has ended as ${stateOf(task)}, with the class ${failureClass}`, task)
   }
 
-  const tookOver = (task: TaskFold, worker: string) => {
-    count?.("takeovers")
-    warn(`The task is taken from the worker ${worker}, whose lease has run out`, task)
-  }
+  const tookOver = (task: TaskFold, worker: string) =>
+    recurring("takeovers", `The task is taken from the worker ${worker}, whose lease has run out`, task)
 
   const elapsed = (task: TaskFold, { id, timestamp }: EventOf<"WaitEnded">) => {
     const { dueAt = timestamp } = waitsOf(task).find((wait) => wait.id === id) ?? {}
