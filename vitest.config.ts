@@ -12,8 +12,8 @@ export default defineConfig(({ mode }) => ({
     // Loading Effect anew for each file would double the suite's time.
     isolate: false,
     restoreMocks: true,
-    // Many tests wait on other processes, so two workers are worth having even on two cores.
-    maxWorkers: Math.max(2, availableParallelism() - 1),
+    // Many tests wait on other processes, so three workers are worth having even on two cores.
+    maxWorkers: Math.max(3, availableParallelism() - 1),
     testTimeout: 60_000,
     hookTimeout: 120_000,
     // `npm test` spawns the built command; a bare `vitest` spawns the source, so that it needs no build.

@@ -32,13 +32,21 @@ describe.each(styles)("the kit, with %s,", (_, agentOf) => {
     const reference = yield turn.waitFor("settled", { timeout: "1 hour" })
     yield turn.sleep("night", "30 days")
     yield act("remind")
-    return `${reference} on day ${Math.round((now() - Date.now()) / 86_400_000)}`
+    return `${reference} on day ${Math.floor(now() / 86_400_000)}`
   })
   const story = { messages: ["go", noAnswer, "yes"], signals: [{ name: "settled", value: "R1" }] }
 
   it("skips a month, lets a question time out, and calls back", async () => {
     const { task, effects } = await run(refund, story)
     expect([textOf(task), effects]).toEqual(["R1 on day 33", { pay: 1, remind: 1 }])
+  })
+
+  it("takes a date that is made from the real time for what it is", async () => {
+    const tomorrow = agentOf(function* (turn, { now }) {
+      yield turn.sleep("night", new Date(Date.now() + 86_400_000))
+      return `day ${Math.round(now() / 86_400_000)}`
+    })
+    expect(textOf((await run(tomorrow)).task)).toBe("day 1")
   })
 
   it("runs the clean-up of a task that fails", async () => {

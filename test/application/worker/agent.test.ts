@@ -216,12 +216,7 @@ describe("an agent that may reply", () => {
 
   it("answers with a bare message that leaves no task", async () => {
     const { engine, run } = await startEngine(replying)
-    const { message } = await run(
-      engine.send({
-        message: userMessage("reply", { contextId: "c" }),
-        configuration: { returnImmediately: true }
-      })
-    )
+    const { message } = await run(engine.send({ message: userMessage("reply", { contextId: "c" }) }))
     expect(message).toMatchObject({ role: "ROLE_AGENT", contextId: "c", parts: [{ text: "Direct" }] })
     expect(message.taskId).toBeUndefined()
     expect((await run(Stream.runCollect(engine.stream("reply")))).map(textOf)).toEqual(["Direct"])

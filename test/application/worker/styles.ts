@@ -5,6 +5,7 @@
 import { Duration, Effect } from "effect"
 import { Agent } from "../../../src/index.ts"
 import { agent } from "../../../src/promise.ts"
+import { startOfTime } from "../../../src/testing/agent/time.ts"
 
 const description = { name: "Test", description: "", onCrash: "resume" }
 
@@ -53,7 +54,7 @@ const effectStyle = (body, { onCancel, ...details } = {}) =>
           (work) =>
           (...args) =>
             Effect.try({ try: () => work(...args), catch: (error) => error }),
-        now: () => clock.currentTimeMillisUnsafe(),
+        now: () => clock.currentTimeMillisUnsafe() - startOfTime,
         pause: Effect.sleep,
         race: Effect.raceAllFirst,
         all: (effects) => Effect.all(effects, { concurrency: "unbounded" })
@@ -72,7 +73,7 @@ const asyncStyle = (body, { onCancel, ...details } = {}) =>
       return toAsync(body)(turn, {
         code: toAsync,
         call: (work) => work,
-        now: () => clock.currentTimeMillisUnsafe(),
+        now: () => clock.currentTimeMillisUnsafe() - startOfTime,
         // Like most real calls, it knows nothing of any signal.
         pause: (duration) => Effect.runPromise(clock.sleep(Duration.fromInputUnsafe(duration))),
         race: (promises) => Promise.race(promises),

@@ -3,6 +3,7 @@ import { describe, expect, it } from "vitest"
 import { z } from "zod"
 import { InvalidSignal, textOf, TimedOut } from "../../../src/index.ts"
 import { noAnswer } from "../../../src/testing.ts"
+import { startOfTime } from "../../../src/testing/agent/time.ts"
 import { styles } from "./styles.ts"
 import { answersOf, day, play, playCrashed } from "./support.ts"
 
@@ -23,7 +24,7 @@ describe.each(styles)("%s", (_, agentOf) => {
   it.each([
     ["a duration", "3 days", 3 * day],
     ["milliseconds", 50, 50],
-    ["a Date", new Date(400 * day), 400 * day],
+    ["a Date", new Date(startOfTime + 400 * day), 400 * day],
     ["a Date that has passed", new Date(-5), 0]
   ])("sleeps for %s", async (_, until, expected) => {
     const { text } = await play(

@@ -5,6 +5,7 @@ import demo from "../../../../src/cli/serve/demo.ts"
 import { Client, connect, InternalError, textOf, userMessage } from "../../../../src/client.ts"
 import { agent } from "../../../../src/promise.ts"
 import { checkAgent, runAgent } from "../../../../src/testing.ts"
+import { startOfTime } from "../../../../src/testing/agent/time.ts"
 import { listen, startEngine } from "../../../support/engine.ts"
 import { startOfficial, startOfficialV03 } from "../../client/official.ts"
 import { cardFor, task as taskIn } from "../../client/support.ts"
@@ -231,7 +232,7 @@ it("polls some hundred times for a child that takes three days and fails every f
   const days = 3 * 86_400_000
   const polls = []
   const get = Effect.clockWith((clock) =>
-    polls.push(clock.currentTimeMillisUnsafe()) % 5 === 0
+    polls.push(clock.currentTimeMillisUnsafe() - startOfTime) % 5 === 0
       ? Effect.fail(new InternalError({ message: "Being deployed" }))
       : Effect.succeed(taskIn(polls.at(-1) < days ? "WORKING" : "COMPLETED"))
   )
