@@ -58,7 +58,7 @@ export const sends = {
       echo()
     )
     return [
-      comparison("Send, SQLite", "/s", ours, "SDK, memory", inMemory, { atLeast: 2 }),
+      comparison("Send, SQLite", "/s", ours, "SDK, memory", inMemory, { atLeast: 3 }),
       comparison("Send, SQLite", "/s", ours, "SDK, SQLite", theirs, { atLeast: 10 })
     ]
   },
