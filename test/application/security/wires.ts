@@ -7,23 +7,10 @@ import { onTestFinished } from "vitest"
 import { interfacesOf } from "../../../src/domain/protocol/interfaces.ts"
 import { fetchCard } from "../../../src/client.ts"
 import { isStreaming } from "../../../src/domain/protocol/operations.ts"
-import { grpcBinding } from "../../../src/transports/grpc/client.ts"
-import { nodeSender } from "../../../src/transports/http/client/node.ts"
-import { jsonRpcBinding } from "../../../src/transports/jsonrpc/client.ts"
-import { restBinding } from "../../../src/transports/rest/client.ts"
-import { webSocketBinding } from "../../../src/transports/websocket/client.ts"
 import { listen } from "../../support/engine.ts"
+import { bindings, wires } from "../../support/wires.ts"
 
-const bindings = {
-  jsonrpc: jsonRpcBinding(nodeSender),
-  rest: restBinding(nodeSender),
-  grpc: grpcBinding,
-  websocket: webSocketBinding
-}
-
-export const wires = Object.entries(bindings).flatMap(([binding, { versions }]) =>
-  versions.map((version) => ({ binding, version }))
-)
+export { wires }
 
 /** 0.3 lists tasks on REST alone. */
 export const canList = ({ binding, version }) => version === "1.0" || binding === "rest"

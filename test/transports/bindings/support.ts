@@ -8,24 +8,11 @@ import demo from "../../../src/cli/serve/demo.ts"
 import { Agent } from "../../../src/index.ts"
 import { Server } from "../../../src/node.ts"
 import { talk } from "../../../src/testing/binding/fixture.ts"
-import { grpcBinding } from "../../../src/transports/grpc/client.ts"
-import { nodeSender } from "../../../src/transports/http/client/node.ts"
-import { jsonRpcBinding } from "../../../src/transports/jsonrpc/client.ts"
-import { restBinding } from "../../../src/transports/rest/client.ts"
-import { webSocketBinding } from "../../../src/transports/websocket/client.ts"
 import { engineLayer } from "../../support/engine.ts"
 import { message } from "../../support/rpc.ts"
+import { bindings, wires } from "../../support/wires.ts"
 
-const bindings = {
-  jsonrpc: jsonRpcBinding(nodeSender),
-  rest: restBinding(nodeSender),
-  grpc: grpcBinding,
-  websocket: webSocketBinding
-}
-
-export const wires = Object.entries(bindings).flatMap(([binding, { versions }]) =>
-  versions.map((version) => ({ binding, version }))
-)
+export { wires }
 
 export const onEachWire = (title, tests) => describe.each(wires)(`${title}, on $binding $version`, tests)
 
